@@ -1,0 +1,50 @@
+#pragma once
+
+#include "cli/command.hpp"
+#include "cli/values.hpp"
+#include "dedup/options.hpp"
+#include "io/line_reader.hpp"
+#include "io/spool.hpp"
+
+namespace sf {
+
+/// The options that several tools share.
+struct CommonOptions {
+  StoreAddress address;
+  std::string version;
+  unsigned threads = 0;
+  std::string list_file;
+
+  /// --data and -j
+  void add_store(Command& command);
+  /// With those, --at and --cache.
+  void add_reader(Command& command);
+  /// With those of add_store, --wait.
+  void add_writer(Command& command);
+  void add_wait(Command& command);
+  void add_version(Command& command, std::string_view help);
+  /// -T and -0
+  void add_list(Command& command, Console& console);
+
+  /// Takes the bundle from the front of the operands.
+  const StoreAddress& take_bundle(std::vector<std::string>& operands);
+  /// Nothing without -T.
+  std::optional<PathList> open_list(const Console& console) const;
+  /// Adds all of the list. A writer does this before it takes the lock, which the list's source may need.
+  void read_list(const Console& console, Spool& paths) const;
+};
+
+void add_nul_option(Command& command, Console& console);
+void add_json_option(Command& command, Console& console);
+/// -q and --json
+void add_report_options(Command& command, Console& console);
+void add_index_options(Command& command, DedupOptions& options);
+void add_index_report(JsonWriter& json, const IndexReport& report);
+std::string describe_index(const IndexReport& report);
+
+/// Throws UsageError if more than one of these options was given.
+void allow_only_one(std::initializer_list<std::pair<std::string_view, bool>> options);
+/// Throws UsageError if an operand is empty, which must never be taken for the root.
+void refuse_empty_paths(const std::vector<std::string>& operands);
+
+}  // namespace sf

@@ -1,0 +1,93 @@
+#include "sfcat/content_output.hpp"
+
+#include "base/quoting.hpp"
+#include "format/entry_json.hpp"
+
+namespace sf {
+namespace {
+
+void add_file(ContentReader& reader, Entry& entry, ByteRange range) {
+  if (entry.is_file()) return reader.add(std::move(entry), range);
+  const PathError error = entry.is_symlink()
+                              ? PathError{"is a symlink to ", entry.target, ", not a file"}
+                              : PathError{"is a ", type_name(entry.attributes.mode), ", not a file"};
+  reader.add_failure(entry.path.empty() ? "." : std::move(entry.path), std::make_exception_ptr(error));
+}
+
+void write_part(Output& out, const Part& part) {
+  if (part.hole) return out.write_zeros(part.length);
+  out.write(part.bytes);
+}
+
+}  // namespace
+
+void write_contents(const Snapshot& snapshot, const Selection& selection, ByteRange range, WorkerPool& pool,
+                    Console& console) {
+  PartReader parts{snapshot.store()};
+  ContentReader reader{parts, pool, {.in_order = [&](const Part& part) {
+                         if (part.error) return console.failed(part.entry.path, part.error);
+                         write_part(console.out(), part);
+                         console.advance(part.last ? 1 : 0, part.length);
+                       }}};
+  visit_selection(snapshot, selection, false, pool,
+                  {.found = [&](Entry& entry) { add_file(reader, entry, range); },
+                   .missing = [&](const std::string& path,
+                                  const std::exception_ptr& error) { reader.add_failure(path, error); },
+                   .idle =
+                       [&] {
+                         reader.drain();
+                         console.out().flush();
+                       }});
+  reader.drain();
+}
+
+void serve_batch(const Snapshot& snapshot, PathList& requests, ByteRange range, WorkerPool& pool,
+                 Console& console) {
+  Output& out = console.out();
+  const std::exception_ptr missing = std::make_exception_ptr(no_such_entry());
+  const auto answer_error = [&](const Part& part) {
+    if (part.error == missing) return out.write("missing\n");
+    // The size has been promised, so there is no way to say that the rest will not come.
+    if (!part.first) std::rethrow_exception(part.error);
+    out.print("error ", printable(message_of(part.error)), '\n');
+    try {
+      std::rethrow_exception(part.error);
+    } catch (const DamageError& damage) {
+      console.damaged(part.entry.path, damage.what());
+    } catch (const Error&) {
+      return;
+    }
+  };
+  PartReader parts{snapshot.store()};
+  ContentReader reader{parts, pool, {.in_order = [&](const Part& part) {
+                         if (part.error) return answer_error(part);
+                         if (part.first)
+                           out.print(std::min(range.length, part.entry.size - part.offset), '\n');
+                         write_part(out, part);
+                         if (part.last) out.write("\n");
+                       }}};
+  PathResolver resolver{snapshot, pool, [&](PathResolver::Answer& answer) {
+                          if (answer.entry) return add_file(reader, *answer.entry, range);
+                          reader.add_failure(std::move(answer.given),
+                                             answer.malformed ? answer.malformed : missing);
+                        }};
+  for (;;) {
+    const bool is_waiting = requests.lines().ready();
+    const std::optional<std::string_view> line = is_waiting ? requests.lines().next() : std::nullopt;
+    if (!line) {
+      resolver.drain();
+      reader.drain();
+      out.flush();
+      if (is_waiting) return;
+      requests.lines().ready(-1);
+      continue;
+    }
+    try {
+      resolver.add(requests.path_of(*line));
+    } catch (const PathError&) {
+      resolver.add("", std::current_exception());
+    }
+  }
+}
+
+}  // namespace sf

@@ -1,0 +1,126 @@
+#include "cli/common_options.hpp"
+#include "read/extractor.hpp"
+#include "sfcat/content_output.hpp"
+#include "tar/sampler.hpp"
+#include "tar/tar_writer.hpp"
+
+namespace sf {
+namespace {
+
+ByteRange parse_range(std::string_view text) {
+  if (text.find(':') == std::string_view::npos) throw UsageError{"\"", text, "\" is not OFFSET:LENGTH"};
+  const uint64_t offset = parse_size(take_until(text, ':'));
+  return {offset, text.empty() ? UINT64_MAX : parse_size(text)};
+}
+
+void parse_shard(std::string_view text, Sampling& sampling) {
+  if (text.find('/') == std::string_view::npos) throw UsageError{"\"", text, "\" is not I/N"};
+  const std::string_view index = take_until(text, '/');
+  sampling.shards = parse_count(text, 1, UINT32_MAX);
+  sampling.shard = parse_count(index, 0, sampling.shards - 1);
+}
+
+class CatTool {
+ public:
+  Command describe(Console& console) {
+    console_ = &console;
+    Command command{.name = "sfcat",
+                    .summary = "Read files from a store: to standard output, as a tar, or into a directory.",
+                    .usage =
+                        "BUNDLE [OPTION]... PATH...\nBUNDLE --batch\nBUNDLE --tar [PATH]...\nBUNDLE "
+                        "--extract DIR [PATH]...",
+                    .examples =
+                        "sfcat photos.sf train/1.jpg > 1.jpg\n"
+                        "sfls photos.sf -R --type f | shuf | sfcat photos.sf -T - | wc -c\n"
+                        "sfcat photos.sf --tar train --shuffle 7 --shard 0/8 | tar -t\n"
+                        "sfcat photos.sf --extract restored --at v1",
+                    .run = [this](std::vector<std::string> operands) { run(std::move(operands)); }};
+    common_.add_list(command, console);
+    command.option({"--range", "OFFSET:LENGTH", "only this part of each file",
+                    [this](const std::string& text) { range_ = parse_range(text); }});
+    command.flag("--batch", "answer one path a line with its size and bytes", batch_);
+    command.text("--extract", "DIR", "write the entries beneath DIR", directory_);
+    command.flag("--tar", "write a pax archive", tar_);
+    command.option({"--shuffle", "SEED", "with --tar, order the samples by this number",
+                    [this](const std::string& text) { sampling().seed = parse_count(text, 0, UINT64_MAX); }});
+    command.option({"--shard", "I/N", "with --tar, only part I of N, from 0",
+                    [this](const std::string& text) { parse_shard(text, sampling()); }});
+    command.option({"--drop-last", "", "give all shards the same number of samples",
+                    [this](const std::string&) { sampling().drop_last = true; }});
+    command.flag("-q,--quiet", "show no progress", console.quiet);
+    common_.add_reader(command);
+    return command;
+  }
+
+ private:
+  Sampling& sampling() { return sampling_ ? *sampling_ : sampling_.emplace(); }
+
+  void run(std::vector<std::string> operands) {
+    const StoreAddress& address = common_.take_bundle(operands);
+    const bool has_paths = !operands.empty() || !common_.list_file.empty();
+    allow_only_one({{"--batch", batch_}, {"--tar", tar_}, {"--extract", !directory_.empty()}});
+    allow_only_one({{"--range", range_.has_value()}, {"--tar", tar_}, {"--extract", !directory_.empty()}});
+    allow_only_one({{"--batch", batch_}, {"paths", has_paths}});
+    if (sampling_ && !tar_) throw UsageError{"--shuffle, --shard and --drop-last need --tar"};
+    if (!has_paths && !batch_ && !tar_ && directory_.empty())
+      throw UsageError{"nothing to read: give paths, -T, --batch, --tar or --extract"};
+    if (tar_ && console_->out().is_terminal()) throw UsageError{"a tar is not written to a terminal"};
+    refuse_empty_paths(operands);
+    if (batch_) common_.list_file = "-";
+    std::optional<PathList> list = common_.open_list(*console_);
+    Store store{address};
+    const Snapshot snapshot{store, common_.version};
+    WorkerPool pool{common_.threads};
+    const Selection selection{std::move(operands), list ? &*list : nullptr};
+    if (!directory_.empty()) return extract(snapshot, selection, pool);
+    console_->share_terminal_with_data();
+    if (tar_) return write_tar(snapshot, selection, pool);
+    if (batch_) return serve_batch(snapshot, list.value(), range_.value_or(ByteRange{}), pool, *console_);
+    write_contents(snapshot, selection, range_.value_or(ByteRange{}), pool, *console_);
+  }
+
+  void visit_trees(const Snapshot& snapshot, const Selection& selection, WorkerPool& pool,
+                   const std::function<void(Entry&)>& found) {
+    visit_selection(
+        snapshot, selection, true, pool,
+        {.found = found, .missing = [&](const std::string& path, const std::exception_ptr& error) {
+           console_->failed(path, error);
+         }});
+  }
+
+  void extract(const Snapshot& snapshot, const Selection& selection, WorkerPool& pool) {
+    PartReader parts{snapshot.store()};
+    Extractor extractor{parts, pool, directory_, *console_};
+    visit_trees(snapshot, selection, pool, [&](Entry& entry) { extractor.add(std::move(entry)); });
+    extractor.finish();
+  }
+
+  void write_tar(const Snapshot& snapshot, const Selection& selection, WorkerPool& pool) {
+    PartReader parts{snapshot.store()};
+    TarWriter writer{parts, pool, console_->out(), !sampling_, *console_};
+    const auto write = [&](Entry& entry) { writer.add(std::move(entry)); };
+    if (sampling_) {
+      Sampler sampler{*sampling_};
+      visit_trees(snapshot, selection, pool, [&](const Entry& entry) { sampler.add(entry); });
+      sampler.finish(write);
+    } else {
+      visit_trees(snapshot, selection, pool, write);
+    }
+    writer.finish();
+  }
+
+  Console* console_ = nullptr;
+  CommonOptions common_;
+  std::optional<ByteRange> range_;
+  std::optional<Sampling> sampling_;
+  std::string directory_;
+  bool batch_ = false;
+  bool tar_ = false;
+};
+
+}  // namespace
+}  // namespace sf
+
+int main(int argc, char** argv) {
+  return sf::run_tool<sf::CatTool>("sfcat", argc, argv);
+}

@@ -1,0 +1,97 @@
+#include "check/check.hpp"
+#include "cli/common_options.hpp"
+
+namespace sf {
+namespace {
+
+/// Also prints damage as JSON, for scripts that fetch the named files again.
+class DamageLister final : public Observer {
+ public:
+  explicit DamageLister(Console& console) : console_{console} {}
+
+  void damaged(std::string_view path, std::string_view cause) override {
+    console_.damaged(path, cause);
+    if (!console_.json) return;
+    console_.object(
+        [&](JsonWriter& json) { (path.empty() ? json : json.text("path", path)).text("damage", cause); });
+  }
+  void note(std::string_view text) override { console_.note(text); }
+  void advance(uint64_t files, uint64_t bytes) override { console_.advance(files, bytes); }
+  void waiting_for_lock() override { console_.waiting_for_lock(); }
+
+ private:
+  Console& console_;
+};
+
+class CheckTool {
+ public:
+  Command describe(Console& console) {
+    Command command{
+        .name = "sfcheck",
+        .summary = "Verify a store, and name its damaged files.",
+        .usage = "BUNDLE [--quick] [--repair]\nBUNDLE --rebuild",
+        .examples =
+            "sfcheck photos.sf\n"
+            "sfcheck photos.sf --repair; sfpack photos.sf photos/\n"
+            "sfcheck photos.sf --rebuild",
+        .most_operands = 1,
+        .run = [this, &console](std::vector<std::string> operands) { run(std::move(operands), console); }};
+    command.flag("--quick", "check the bundle and that all data is there, without reading it",
+                 request_.quick);
+    command.flag("--repair", "mend what can be, and let packing again heal damaged files", request_.repair);
+    command.flag("--rebuild", "make the bundle anew from the data location alone", rebuild_);
+    add_report_options(command, console);
+    common_.add_writer(command);
+    return command;
+  }
+
+ private:
+  void run(std::vector<std::string> operands, Console& console) {
+    const StoreAddress& address = common_.take_bundle(operands);
+    allow_only_one({{"--rebuild", rebuild_}, {"--quick or --repair", request_.quick || request_.repair}});
+    if (rebuild_) {
+      const TxnId head = rebuild_bundle(address, console);
+      if (console.json) return console.object([&](JsonWriter& json) { json.number("txn", head); });
+      if (!console.quiet) console.out().print("rebuilt the bundle up to transaction ", head, '\n');
+      return;
+    }
+    console.unit = "chunk";
+    request_.threads = common_.threads;
+    DamageLister lister{console};
+    print(check(address, request_, lister), console);
+  }
+
+  void print(const CheckReport& report, Console& console) const {
+    if (console.json) {
+      return console.object([&](JsonWriter& json) {
+        json.number("txn", report.txn)
+            .number("aggregates", report.aggregates)
+            .number("chunks", report.chunks)
+            .number("bytes", report.bytes);
+        json.number("damaged_chunks", report.damaged_chunks).number("damaged_files", report.damaged_files);
+        json.number("other_faults", report.other_faults).number("repairs", report.repairs);
+      });
+    }
+    if (console.quiet) return;
+    const bool is_sound = report.damaged_files + report.other_faults == 0;
+    console.out().print(request_.quick ? "found " : "read ", counted(report.chunks, "chunk"), " (",
+                        human_size(report.bytes), ") in ", counted(report.aggregates, "aggregate"), ": ",
+                        is_sound ? "ok"
+                                 : concat(counted(report.damaged_files, "damaged file"), ", ",
+                                          counted(report.other_faults, "other fault")),
+                        '\n');
+    if (!is_sound && !request_.repair)
+      console.out().print("run sfcheck --repair, and then pack the damaged files again\n");
+  }
+
+  CommonOptions common_;
+  CheckRequest request_;
+  bool rebuild_ = false;
+};
+
+}  // namespace
+}  // namespace sf
+
+int main(int argc, char** argv) {
+  return sf::run_tool<sf::CheckTool>("sfcheck", argc, argv);
+}

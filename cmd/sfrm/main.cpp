@@ -1,0 +1,49 @@
+#include "cli/common_options.hpp"
+#include "edit/edit.hpp"
+
+namespace sf {
+namespace {
+
+class RemoveTool {
+ public:
+  Command describe(Console& console) {
+    Command command{
+        .name = "sfrm",
+        .summary = "Remove paths from a store. sfcompact frees their space later.",
+        .usage = "BUNDLE [OPTION]... PATH...\nBUNDLE [OPTION]... -T FILE",
+        .examples =
+            "sfrm photos.sf -r train/cats\n"
+            "sfls logs.sf -R --type f --older 90d -0 | sfrm logs.sf -0 -T -",
+        .run = [this, &console](std::vector<std::string> operands) { run(std::move(operands), console); }};
+    command.flag("-r,--recursive", "remove directories with all that they hold", request_.recursive);
+    command.flag("-f,--force", "pass over paths that are absent, and allow the root", request_.force);
+    command.flag("-n,--dry-run", "print what would go, and change nothing", dry_run_);
+    common_.add_list(command, console);
+    common_.add_writer(command);
+    return command;
+  }
+
+ private:
+  void run(std::vector<std::string> operands, Console& console) {
+    const StoreAddress& address = common_.take_bundle(operands);
+    if (operands.empty() && common_.list_file.empty())
+      throw UsageError{"nothing to remove: give paths or -T"};
+    refuse_empty_paths(operands);
+    Store store{address};
+    for (const std::string& operand : operands) request_.paths.add_record(operand);
+    common_.read_list(console, request_.paths);
+    if (dry_run_) request_.dry_run = [&](std::string_view path) { console.line(console.shown(path)); };
+    remove_paths(store, request_, console);
+  }
+
+  CommonOptions common_;
+  RemoveRequest request_;
+  bool dry_run_ = false;
+};
+
+}  // namespace
+}  // namespace sf
+
+int main(int argc, char** argv) {
+  return sf::run_tool<sf::RemoveTool>("sfrm", argc, argv);
+}

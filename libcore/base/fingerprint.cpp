@@ -1,0 +1,19 @@
+// The low-level calls link only SHA-256 itself. EVP would add the provider machinery, and a millisecond, to
+// every start.
+#define OPENSSL_API_COMPAT 10101
+#include <openssl/sha.h>
+
+#include "base/hash.hpp"
+
+namespace sf {
+
+Fingerprint fingerprint_of(std::string_view bytes) {
+  Fingerprint fingerprint;
+  SHA256_CTX context;
+  SHA256_Init(&context);
+  SHA256_Update(&context, bytes.data(), bytes.size());
+  SHA256_Final(reinterpret_cast<unsigned char*>(fingerprint.data()), &context);
+  return fingerprint;
+}
+
+}  // namespace sf

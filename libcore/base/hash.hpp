@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+namespace sf {
+
+/// XXH3, 64 bits.
+uint64_t hash64(std::string_view bytes, uint64_t seed = 0);
+inline uint32_t checksum_of(std::string_view bytes) {
+  return static_cast<uint32_t>(hash64(bytes));
+}
+
+using Digest = std::array<char, 16>;
+Digest random_digest();
+uint64_t random_number();
+
+/// XXH3, 128 bits, of bytes that arrive in pieces.
+class DigestBuilder {
+ public:
+  DigestBuilder();
+  ~DigestBuilder();
+  void add(std::string_view bytes);
+  Digest result() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// SHA-256. Chunks are equal when their fingerprints are.
+using Fingerprint = std::array<char, 32>;
+Fingerprint fingerprint_of(std::string_view bytes);
+
+}  // namespace sf

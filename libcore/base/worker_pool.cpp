@@ -1,0 +1,118 @@
+#include "base/worker_pool.hpp"
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+namespace sf {
+namespace {
+
+constexpr unsigned threads_for_slow_io = 32;
+constexpr unsigned most_cores_used = 32;
+
+unsigned usable_cores() {
+  cpu_set_t allowed;
+  return ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : most_cores_used;
+}
+
+/// Tells a task that slept on I/O from one that computed or was preempted.
+class SleepMeter {
+ public:
+  bool mostly_slept() const {
+    const rusage after = usage();
+    const auto elapsed = std::chrono::steady_clock::now() - start_;
+    const long sleeps = after.ru_nvcsw - before_.ru_nvcsw;
+    return sleeps > 2 * (after.ru_nivcsw - before_.ru_nivcsw) && elapsed > std::chrono::milliseconds{1} &&
+           2 * (cpu_time() - cpu_start_) < elapsed;
+  }
+
+ private:
+  static rusage usage() {
+    rusage now{};
+    ::getrusage(RUSAGE_THREAD, &now);
+    return now;
+  }
+  static std::chrono::nanoseconds cpu_time() {
+    timespec time{};
+    ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
+  }
+
+  rusage before_ = usage();
+  std::chrono::nanoseconds cpu_start_ = cpu_time();
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace
+
+size_t descriptor_limit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
+}
+
+WorkerPool::WorkerPool(unsigned threads)
+    : cores_{threads != 0 ? threads : std::min(usable_cores(), most_cores_used)} {
+  // A thread holds up to four descriptors, and half of the limit is left to the rest of the program.
+  const auto affordable = static_cast<unsigned>(std::clamp<size_t>(descriptor_limit() / 8, 3, 1024) - 2);
+  limit_ = std::min(threads != 0 ? threads : threads_for_slow_io, affordable);
+  wanted_ = cores_ = std::min(cores_, limit_);
+}
+
+WorkerPool::~WorkerPool() {
+  {
+    const std::lock_guard lock{mutex_};
+    stopping_ = true;
+  }
+  wake_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void WorkerPool::post(std::function<void()> task) {
+  {
+    const std::lock_guard lock{mutex_};
+    tasks_.push_back(std::move(task));
+    start_thread_if_useful();
+  }
+  wake_.notify_one();
+}
+
+void WorkerPool::start_thread_if_useful() {
+  if (stopping_ || threads_.size() >= std::min<size_t>(wanted_, running_ + tasks_.size())) return;
+  try {
+    threads_.emplace_back([this] { work(); });
+  } catch (const std::system_error&) {
+    // Under a process limit, the threads that exist do the work.
+    if (threads_.empty()) throw;
+    limit_ = wanted_ = static_cast<unsigned>(threads_.size());
+  }
+}
+
+void WorkerPool::work() {
+  std::unique_lock lock{mutex_};
+  for (;;) {
+    wake_.wait(lock, [&] { return stopping_ || (!tasks_.empty() && running_ < wanted_); });
+    if (tasks_.empty()) return;
+    std::function<void()> task = std::move(tasks_.front());
+    tasks_.pop_front();
+    ++running_;
+    lock.unlock();
+    const SleepMeter meter;
+    std::exchange(task, nullptr)();
+    const bool slept = meter.mostly_slept();
+    lock.lock();
+    --running_;
+    if (slept) {
+      wanted_ = std::min(wanted_ + 2, limit_);
+      start_thread_if_useful();
+      wake_.notify_one();
+    } else if (wanted_ > cores_) {
+      --wanted_;
+    }
+  }
+}
+
+}  // namespace sf

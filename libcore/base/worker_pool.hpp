@@ -1,0 +1,42 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace sf {
+
+/// Runs tasks on one thread a core, and on more while tasks sleep on a disk or a network.
+class WorkerPool {
+ public:
+  /// `threads` fixes the number; 0 lets it adapt.
+  explicit WorkerPool(unsigned threads);
+  ~WorkerPool();
+
+  /// `task` must not throw.
+  void post(std::function<void()> task);
+  unsigned cores() const { return cores_; }
+  unsigned thread_limit() const { return limit_; }
+
+ private:
+  void work();
+  void start_thread_if_useful();
+
+  unsigned cores_;
+  unsigned limit_;
+  unsigned wanted_;
+  unsigned running_ = 0;
+  bool stopping_ = false;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::deque<std::function<void()>> tasks_;
+  std::vector<std::thread> threads_;
+};
+
+/// How many files the process may have open.
+size_t descriptor_limit();
+
+}  // namespace sf

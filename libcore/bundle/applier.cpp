@@ -1,0 +1,143 @@
+#include "bundle/applier.hpp"
+
+#include "bundle/catalog.hpp"
+#include "bundle/schema.hpp"
+
+namespace sf {
+
+void Applier::reset() {
+  database_.script(bundle_reset);
+  bundle_.forget_attributes();
+  bundle_.state().head = {};
+  bundle_.state().reference_sum = 0;
+}
+
+void Applier::apply(const Record& record) {
+  std::visit([this](const auto& value) { carry_out(value); }, record);
+}
+
+void Applier::seal(const Digest& digest) {
+  if (!txn_.id) Decoder::malformed();
+  carry_out(PastTxn{txn_, digest});
+}
+
+void Applier::carry_out(const Begin& begin) {
+  if (begin.txn.id != bundle_.state().head + 1 ||
+      begin.previous != digest_of(bundle_, bundle_.state().head)) {
+    throw DamageError{"it does not follow from transaction ", bundle_.state().head};
+  }
+  txn_ = begin.txn;
+}
+
+void Applier::carry_out(const End& end) {
+  nodes_.flush();
+  if (has_redirects_) redirect_rows();
+  if (dropped_slices_) database_.run("DELETE FROM hooks WHERE container NOT IN (SELECT first FROM slices)");
+  bundle_.state().next = end.next;
+  ended_ = true;
+}
+
+void Applier::carry_out(const PastTxn& past) {
+  const TxnInfo& txn = past.txn;
+  database_.run("INSERT INTO transactions VALUES(?, ?, ?, ?, ?, ?)", txn.id, txn.time, txn.action, txn.token,
+                txn.first_seq, past.digest);
+  bundle_.state().head = txn.id;
+}
+
+void Applier::carry_out(const ExtentsAdded& added) {
+  for (const Extent& extent : added.extents) {
+    database_.run("INSERT INTO extents VALUES(?, ?, ?, ?)", added.list, extent.offset, extent.length,
+                  extent.chunk);
+    bundle_.state().reference_sum += reference_weight(extent.chunk.value);
+  }
+}
+
+void Applier::carry_out(const SliceSet& set) {
+  const SliceRow& row = set.row;
+  database_.run("INSERT OR REPLACE INTO slices VALUES(?, ?, ?, ?, ?, ?)", row.first, row.count, row.aggregate,
+                row.offset, row.dictionary, Blob{row.table});
+  // A container is only ever moved with every chunk verified, or dropped.
+  database_.run("DELETE FROM damage WHERE chunk >= ? AND chunk < ?", row.first, row.first + row.count);
+}
+
+void Applier::carry_out(const HooksAdded& added) {
+  for (const uint64_t key : added.keys)
+    database_.run("INSERT OR IGNORE INTO hooks VALUES(?, ?)", key, added.container);
+}
+
+void Applier::carry_out(const AggregateInfo& aggregate) {
+  database_.run("INSERT INTO aggregates VALUES(?, ?, ?, ?)", aggregate.id, aggregate.size, aggregate.large,
+                aggregate.tag);
+}
+
+void Applier::carry_out(const AggregatesRetired& retired) {
+  database_.run(
+      "DELETE FROM damage WHERE chunk IN (SELECT chunk FROM slices CROSS JOIN damage"
+      " WHERE aggregate BETWEEN ? AND ? AND chunk >= first AND chunk < first + count)",
+      retired.first, retired.last);
+  dropped_slices_ |=
+      database_.run("DELETE FROM slices WHERE aggregate BETWEEN ? AND ?", retired.first, retired.last) > 0;
+  database_.run("DELETE FROM aggregates WHERE id BETWEEN ? AND ?", retired.first, retired.last);
+  // Neighbouring ranges are joined, so the table stays as small as the number of gaps.
+  const auto before = database_.value<AggregateId>(
+      "SELECT iif(last = ?1 - 1, first, 0) FROM retired WHERE first < ?1 ORDER BY first DESC", retired.first);
+  const auto after =
+      database_.value<AggregateId>("SELECT last FROM retired WHERE first = ?", retired.last + 1);
+  database_.run("DELETE FROM retired WHERE first = ?", retired.last + 1);
+  database_.run("INSERT OR REPLACE INTO retired VALUES(?, ?)", before ? before : retired.first,
+                after ? after : retired.last);
+}
+
+void Applier::carry_out(const DictionaryAdded& added) {
+  database_.run("INSERT OR IGNORE INTO dictionaries VALUES(?, ?, ?)", added.id, added.order,
+                Blob{added.bytes});
+}
+
+void Applier::carry_out(const Tag& tag) {
+  if (tag.txn) {
+    database_.run("INSERT OR REPLACE INTO tags VALUES(?, ?)", tag.name, tag.txn);
+  } else {
+    database_.run("DELETE FROM tags WHERE name = ?", tag.name);
+  }
+}
+
+// Collected until the end, so that all of them cost one pass over the rows.
+void Applier::carry_out(const Redirect& redirect) {
+  if (!std::exchange(has_redirects_, true)) {
+    database_.script(
+        "CREATE TEMP TABLE IF NOT EXISTS redirects(old INTEGER PRIMARY KEY, new INT); DELETE FROM "
+        "temp.redirects");
+  }
+  database_.run("INSERT OR REPLACE INTO temp.redirects VALUES(?, ?)", redirect.from, redirect.to);
+}
+
+void Applier::redirect_rows() {
+  bundle_.state().reference_sum += database_.value<int64_t>(
+      "SELECT sum(new % 65521 - old % 65521) FROM (SELECT content AS chunk FROM nodes WHERE typeof(content) "
+      "= 'integer'"
+      " UNION ALL SELECT chunk FROM extents) CROSS JOIN temp.redirects ON old = chunk");
+  database_.run(
+      "UPDATE nodes SET content = (SELECT new FROM temp.redirects WHERE old = content)"
+      " WHERE typeof(content) = 'integer' AND content IN (SELECT old FROM temp.redirects)");
+  database_.run(
+      "UPDATE extents SET chunk = (SELECT new FROM temp.redirects WHERE old = chunk) WHERE chunk IN (SELECT "
+      "old FROM temp.redirects)");
+}
+
+void Applier::carry_out(const Quarantine& quarantine) {
+  database_.run(
+      quarantine.damaged ? "INSERT OR IGNORE INTO damage VALUES(?)" : "DELETE FROM damage WHERE chunk = ?",
+      quarantine.chunk);
+}
+
+void Applier::carry_out(const Origin& origin) {
+  database_.run("INSERT OR REPLACE INTO origins VALUES(?, ?, ?, ?)", origin.id, origin.prefix,
+                origin.location, origin.next_seq);
+}
+
+void Applier::carry_out(const Alias& alias) {
+  database_.run("INSERT INTO aliases VALUES(?, ?, ?, ?)", alias.origin, alias.foreign, alias.count,
+                alias.local);
+}
+
+}  // namespace sf

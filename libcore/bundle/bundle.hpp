@@ -1,0 +1,88 @@
+#pragma once
+
+#include "bundle/sqlite.hpp"
+#include "format/records.hpp"
+#include "format/store_info.hpp"
+
+namespace sf {
+
+struct BundleState {
+  StoreId store{};
+  std::string data_location;  ///< empty for the default
+  TxnId head;
+  Retention retention;
+  Counters next;
+  /// Follows every row that refers to content, so that rows lost to damage are noticed before data is
+  /// deleted.
+  int64_t reference_sum = 0;
+};
+
+/// A connection to a bundle, for one thread at a time.
+class Bundle {
+ public:
+  /// Refuses, untouched, a file that is not a bundle.
+  static std::unique_ptr<Bundle> open(const std::string& path);
+  /// Turns an empty file, which nobody else knows of, into a bundle. An empty path gives a temporary one.
+  static std::unique_ptr<Bundle> create(const std::string& path, const StoreId& store,
+                                        const std::string& data_location);
+  /// Whether the file starts as a bundle does, however damaged the rest is.
+  static bool is_bundle(const std::string& path);
+  /// A temporary copy that this process may change.
+  std::unique_ptr<Bundle> private_copy();
+
+  /// Holds SQLite's shared lock, and with it one state. Scopes nest; keep them short.
+  class Reading {
+   public:
+    explicit Reading(Bundle& bundle);
+    Reading(const Reading&) = delete;
+    ~Reading();
+
+   private:
+    Bundle& bundle_;
+  };
+
+  /// Changes last only if commit() is called.
+  class Writing {
+   public:
+    explicit Writing(Bundle& bundle);
+    Writing(const Writing&) = delete;
+    ~Writing();
+    void commit();
+
+   private:
+    Bundle& bundle_;
+  };
+
+  /// As of the latest scope.
+  BundleState& state() { return state_; }
+  /// As of now.
+  const BundleState& fresh_state();
+  Database& database() { return database_; }
+  const std::string& name() const { return database_.name(); }
+
+  /// Valid until the next call.
+  const Attributes& attributes(int64_t id);
+  /// The id of this set, which is added if it is new.
+  int64_t intern(const Attributes& attributes);
+  void forget_attributes();
+
+  uint64_t size_in_bytes();
+  /// Gives free pages back to the file system. `thorough` also repacks pages that are partly empty.
+  void shrink(bool thorough);
+  /// Throws DamageError unless SQLite finds its own structures sound.
+  void check_structure();
+
+  explicit Bundle(const std::string& path) : database_{path} {}
+
+ private:
+  void load_state();
+
+  Database database_;
+  BundleState state_;
+  int depth_ = 0;
+  bool tuned_for_writing_ = false;
+  std::unordered_map<int64_t, Attributes> attributes_;
+  std::pair<int64_t, const Attributes*> last_attributes_{0, nullptr};
+};
+
+}  // namespace sf

@@ -1,0 +1,237 @@
+#include "bundle/catalog.hpp"
+
+#include "bundle/expiry_sql.hpp"
+#include "bundle/nodes.hpp"
+
+#define SF_SLICES "SELECT first, count, aggregate, offset, dictionary, chunks FROM slices "
+#define SF_TRANSACTIONS "SELECT id, time, action, token, first_seq, digest FROM transactions "
+
+namespace sf {
+namespace {
+
+/// Reads a row into a value whose `fields` are the row's columns, in order.
+struct ColumnReader {
+  template <class... Values>
+  void operator()(Values&... values) const {
+    rows.read(values...);
+  }
+  const Rows& rows;
+};
+
+template <class Value>
+Value value_of(const Rows& rows) {
+  Value value;
+  if constexpr (std::same_as<Value, PastTxn>) {
+    rows.read(value.txn.id, value.txn.time, value.txn.action, value.txn.token, value.txn.first_seq,
+              value.digest);
+  } else if constexpr (std::same_as<Value, ChunkId>) {
+    rows.read(value);
+  } else {
+    const ColumnReader reader{rows};
+    fields(reader, value);
+  }
+  return value;
+}
+
+template <class Value>
+std::optional<Value> first_of(Rows rows) {
+  return rows.next() ? std::optional{value_of<Value>(rows)} : std::nullopt;
+}
+
+template <class Value>
+std::vector<Value> all_of(Rows rows) {
+  std::vector<Value> values;
+  while (rows.next()) values.push_back(value_of<Value>(rows));
+  return values;
+}
+
+using Emit = std::function<void(const Record&)>;
+
+template <class Value>
+void emit_all(Rows rows, const Emit& emit) {
+  while (rows.next()) emit(value_of<Value>(rows));
+}
+
+void emit_extents(Database& database, const Emit& emit) {
+  ExtentsAdded group;
+  for (Rows rows = database.query("SELECT list, offset, length, chunk FROM extents ORDER BY list, offset");
+       rows.next();) {
+    ExtentListId list;
+    Extent extent;
+    rows.read(list, extent.offset, extent.length, extent.chunk);
+    if (!group.extents.empty() && (list != group.list || group.extents.size() == ExtentsAdded::most))
+      emit(std::exchange(group, {}));
+    group.list = list;
+    group.extents.push_back(extent);
+  }
+  if (!group.extents.empty()) emit(group);
+}
+
+}  // namespace
+
+std::optional<SliceRow> find_slice(Bundle& bundle, ChunkId chunk) {
+  return first_of<SliceRow>(bundle.database().query(SF_SLICES "WHERE first <= ? ORDER BY first DESC", chunk));
+}
+
+std::optional<SliceRow> next_slice(Bundle& bundle, ChunkId chunk) {
+  return first_of<SliceRow>(bundle.database().query(SF_SLICES "WHERE first > ? ORDER BY first", chunk));
+}
+
+std::vector<SliceRow> slices_in(Bundle& bundle, AggregateId aggregate) {
+  return all_of<SliceRow>(
+      bundle.database().query(SF_SLICES "WHERE aggregate = ? ORDER BY offset", aggregate));
+}
+
+uint64_t count_slices(Bundle& bundle, uint64_t limit) {
+  return bundle.database().value<uint64_t>("SELECT count(*) FROM (SELECT 1 FROM slices LIMIT ?)", limit);
+}
+
+std::vector<ChunkId> containers_with_hook(Bundle& bundle, uint64_t key) {
+  return all_of<ChunkId>(bundle.database().query("SELECT container FROM hooks WHERE key = ? LIMIT 4", key));
+}
+
+std::vector<AggregateInfo> all_aggregates(Bundle& bundle) {
+  return all_of<AggregateInfo>(
+      bundle.database().query("SELECT id, size, large, tag FROM aggregates ORDER BY id"));
+}
+
+bool has_aggregate(Bundle& bundle, AggregateId id) {
+  return bundle.database().value<bool>("SELECT 1 FROM aggregates WHERE id = ?", id);
+}
+
+bool is_retired(Bundle& bundle, AggregateId id) {
+  return bundle.database().value<bool>("SELECT last >= ?1 FROM retired WHERE first <= ?1 ORDER BY first DESC",
+                                       id);
+}
+
+AggregateId last_aggregate(Bundle& bundle) {
+  return std::max(bundle.database().value<AggregateId>("SELECT max(id) FROM aggregates"),
+                  bundle.database().value<AggregateId>("SELECT last FROM retired ORDER BY first DESC"));
+}
+
+bool has_damage(Bundle& bundle) {
+  return bundle.database().value<bool>("SELECT 1 FROM damage");
+}
+
+bool has_quarantine(Bundle& bundle, AggregateId aggregate) {
+  return bundle.database().value<bool>(
+      "SELECT 1 FROM slices CROSS JOIN damage WHERE aggregate = ? AND chunk >= first AND chunk < first + "
+      "count",
+      aggregate);
+}
+
+bool is_quarantined(Bundle& bundle, ChunkId chunk) {
+  return bundle.database().value<bool>("SELECT 1 FROM damage WHERE chunk = ?", chunk);
+}
+
+std::vector<ChunkId> quarantined_in(Bundle& bundle, ChunkId first, uint64_t count) {
+  return all_of<ChunkId>(bundle.database().query("SELECT chunk FROM damage WHERE chunk >= ? AND chunk < ?",
+                                                 first, first + count));
+}
+
+std::shared_ptr<const Dictionary> load_dictionary(Bundle& bundle, DictionaryId id) {
+  auto dictionary = std::make_shared<Dictionary>(
+      bundle.database().value<std::string>("SELECT bytes FROM dictionaries WHERE id = ?", id));
+  if (dictionary->id() != id) throw DamageError{"dictionary ", id, " in ", bundle.name(), " is damaged"};
+  return dictionary;
+}
+
+bool has_dictionary(Bundle& bundle, DictionaryId id) {
+  return bundle.database().value<bool>("SELECT 1 FROM dictionaries WHERE id = ?", id);
+}
+
+DictionaryId newest_dictionary(Bundle& bundle) {
+  return bundle.database().value<DictionaryId>("SELECT id FROM dictionaries ORDER BY position DESC, id");
+}
+
+std::optional<PastTxn> find_txn(Bundle& bundle, TxnId id) {
+  return first_of<PastTxn>(bundle.database().query(SF_TRANSACTIONS "WHERE id = ?", id));
+}
+
+Digest digest_of(Bundle& bundle, TxnId id) {
+  return bundle.database().value<Digest>("SELECT digest FROM transactions WHERE id = ?", id);
+}
+
+TxnId last_txn_until(Bundle& bundle, int64_t time) {
+  const auto later =
+      bundle.database().value<TxnId>("SELECT id FROM transactions WHERE time > ? ORDER BY id", time);
+  return later ? later - 1 : bundle.state().head;
+}
+
+TxnId txn_of_seq(Bundle& bundle, uint64_t seq) {
+  return bundle.database().value<TxnId>("SELECT id FROM transactions WHERE first_seq <= ? ORDER BY id DESC",
+                                        seq);
+}
+
+bool has_token(Bundle& bundle, std::string_view token) {
+  return bundle.database().value<bool>("SELECT 1 FROM transactions WHERE token = ? AND token <> ''", token);
+}
+
+std::vector<Tag> all_tags(Bundle& bundle) {
+  return all_of<Tag>(bundle.database().query("SELECT name, txn FROM tags ORDER BY name"));
+}
+
+TxnId find_tag(Bundle& bundle, std::string_view name) {
+  return bundle.database().value<TxnId>("SELECT txn FROM tags WHERE name = ?", name);
+}
+
+bool is_version_whole(Bundle& bundle, TxnId txn) {
+  return txn >= bundle.state().retention.horizon ||
+         bundle.database().value<bool>("SELECT 1 FROM tags WHERE txn = ?", txn);
+}
+
+Expirable find_expirable(Bundle& bundle, TxnId cutoff) {
+  Expirable found;
+  if (Rows row = bundle.database().query("SELECT count(*), max(died)" SF_EXPIRABLE, cutoff); row.next())
+    row.read(found.count, found.last_death);
+  return found;
+}
+
+uint64_t count_versions(Bundle& bundle) {
+  return bundle.database().value<uint64_t>("SELECT count(*) FROM nodes");
+}
+
+std::vector<Origin> all_origins(Bundle& bundle) {
+  return all_of<Origin>(
+      bundle.database().query("SELECT id, prefix, location, next_seq FROM origins ORDER BY id"));
+}
+
+NodeId find_alias(Bundle& bundle, OriginId origin, NodeId foreign) {
+  return bundle.database().value<NodeId>(
+      "SELECT iif(?2 - foreign_id < count, local_id + (?2 - foreign_id), 0) FROM aliases"
+      " WHERE origin = ?1 AND foreign_id <= ?2 ORDER BY foreign_id DESC",
+      origin, foreign);
+}
+
+void dump_records(Bundle& bundle, const Emit& emit) {
+  const Bundle::Reading scope{bundle};
+  Database& database = bundle.database();
+  emit_all<PastTxn>(database.query(SF_TRANSACTIONS "ORDER BY id"), emit);
+  emit(bundle.state().retention);
+  emit_all<DictionaryAdded>(database.query("SELECT id, position, bytes FROM dictionaries ORDER BY id"), emit);
+  emit_all<AggregatesRetired>(database.query("SELECT first, last FROM retired ORDER BY first"), emit);
+  for (const AggregateInfo& aggregate : all_aggregates(bundle)) emit(aggregate);
+  for (Rows rows = database.query(SF_SLICES "ORDER BY first"); rows.next();)
+    emit(SliceSet{value_of<SliceRow>(rows)});
+  for (Rows rows = database.query("SELECT container, key FROM hooks ORDER BY key, container"); rows.next();) {
+    HooksAdded hook{{}, {0}};
+    rows.read(hook.container, hook.keys[0]);
+    emit(hook);
+  }
+  emit_all<Quarantine>(database.query("SELECT chunk, 1 FROM damage ORDER BY chunk"), emit);
+  for (const Tag& tag : all_tags(bundle)) emit(tag);
+  for (const Origin& origin : all_origins(bundle)) emit(origin);
+  emit_all<Alias>(
+      database.query("SELECT origin, foreign_id, count, local_id FROM aliases ORDER BY origin, foreign_id"),
+      emit);
+  emit_extents(database, emit);
+  Record record{NodeVersion{}};
+  scan_versions(bundle, {}, [&](const NodeVersion& version) {
+    std::get<NodeVersion>(record) = version;
+    emit(record);
+    return true;
+  });
+  emit(End{bundle.state().next});
+}
+
+}  // namespace sf

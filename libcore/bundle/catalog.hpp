@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+
+#include "bundle/bundle.hpp"
+
+// Queries on everything but the tree.
+namespace sf {
+
+/// The container whose range of ids starts at or before `chunk`.
+std::optional<SliceRow> find_slice(Bundle& bundle, ChunkId chunk);
+/// The first container that starts after `chunk`.
+std::optional<SliceRow> next_slice(Bundle& bundle, ChunkId chunk);
+/// In offset order.
+std::vector<SliceRow> slices_in(Bundle& bundle, AggregateId aggregate);
+/// Counts no further than `limit`.
+uint64_t count_slices(Bundle& bundle, uint64_t limit);
+std::vector<ChunkId> containers_with_hook(Bundle& bundle, uint64_t key);
+
+std::vector<AggregateInfo> all_aggregates(Bundle& bundle);
+bool has_aggregate(Bundle& bundle, AggregateId id);
+bool is_retired(Bundle& bundle, AggregateId id);
+/// The highest id that was ever committed or retired.
+AggregateId last_aggregate(Bundle& bundle);
+
+bool has_damage(Bundle& bundle);
+bool has_quarantine(Bundle& bundle, AggregateId aggregate);
+bool is_quarantined(Bundle& bundle, ChunkId chunk);
+std::vector<ChunkId> quarantined_in(Bundle& bundle, ChunkId first, uint64_t count);
+
+/// Throws DamageError if it is absent or its bytes do not give its id.
+std::shared_ptr<const Dictionary> load_dictionary(Bundle& bundle, DictionaryId id);
+bool has_dictionary(Bundle& bundle, DictionaryId id);
+DictionaryId newest_dictionary(Bundle& bundle);
+
+std::optional<PastTxn> find_txn(Bundle& bundle, TxnId id);
+/// All zeros for transaction 0.
+Digest digest_of(Bundle& bundle, TxnId id);
+/// The last transaction such that neither it nor any before it is later than `time`.
+TxnId last_txn_until(Bundle& bundle, int64_t time);
+/// The transaction that holds this record of the stream, or the last one.
+TxnId txn_of_seq(Bundle& bundle, uint64_t seq);
+bool has_token(Bundle& bundle, std::string_view token);
+
+std::vector<Tag> all_tags(Bundle& bundle);
+TxnId find_tag(Bundle& bundle, std::string_view name);
+/// Whether no row of this version has been forgotten.
+bool is_version_whole(Bundle& bundle, TxnId txn);
+/// The rows that Expire{cutoff} would forget.
+struct Expirable {
+  uint64_t count = 0;
+  TxnId last_death;
+};
+Expirable find_expirable(Bundle& bundle, TxnId cutoff);
+uint64_t count_versions(Bundle& bundle);
+
+std::vector<Origin> all_origins(Bundle& bundle);
+/// The node that a stream's id stands for, or 0.
+NodeId find_alias(Bundle& bundle, OriginId origin, NodeId foreign);
+
+/// The whole content of the bundle as the records of a snapshot, in an order that depends only on that
+/// content.
+void dump_records(Bundle& bundle, const std::function<void(const Record&)>& emit);
+
+}  // namespace sf

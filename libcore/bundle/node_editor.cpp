@@ -1,0 +1,142 @@
+#include "bundle/node_editor.hpp"
+
+#include "bundle/expiry_sql.hpp"
+
+// reference_weight of a row of nodes.
+#define SF_NODE_WEIGHT "iif(typeof(content) = 'integer', abs(content) % 65521, 0) + 1"
+
+namespace sf {
+
+void NodeEditor::apply(const NodeChange& change, TxnId txn) {
+  const Entry& entry = change.entry;
+  switch (change.op) {
+    case NodeOp::create: return insert(entry, txn);
+    case NodeOp::remove: return close(entry.path, txn);
+    case NodeOp::move:
+      if (is_within(entry.path, change.from)) Decoder::malformed();
+      close(change.from, txn);
+      insert(entry, txn);
+      if (entry.is_directory()) move_contents(change.from, entry.path, txn);
+      return;
+    case NodeOp::link:
+      if (!change.from.empty()) {
+        Entry first = entry;
+        first.path = change.from;
+        replace(first, txn);
+      }
+      return insert(entry, txn);
+    case NodeOp::update:
+      if (!entry.attributes.linked) return replace(entry, txn);
+      flush();
+      Entry renamed = entry;
+      for (Entry& name : find_node(bundle_, entry.id, end_of_time)) {
+        renamed.path = std::move(name.path);
+        replace(renamed, txn);
+      }
+  }
+}
+
+void NodeEditor::insert(const Entry& entry, TxnId born, TxnId died) {
+  const int64_t attributes = bundle_.intern(entry.attributes);
+  // Signed, because SQLite stores that in four bytes.
+  const auto stamp = static_cast<int32_t>(entry.stamp);
+  Rows row =
+      bundle_.database().query("INSERT INTO nodes VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", entry.path, born,
+                               std::nullopt, attributes, entry.size, entry.chunk.value - entry.extents.value,
+                               entry.mtime.seconds, entry.mtime.nanoseconds, entry.id, stamp);
+  if (died) row.bind(3, died);
+  if (!entry.is_file() || entry.attributes.origin) row.bind(6, Blob{entry.target});
+  row.next();
+  bundle_.state().reference_sum += reference_weight(entry.chunk.value + entry.extents.value);
+  extend_run(entry, born);
+}
+
+void NodeEditor::extend_run(const Entry& entry, TxnId born) {
+  // Within one directory, few rows of other transactions can come to lie between those of a run.
+  const bool continues = run_.count > 0 && run_.count < max_run_length &&
+                         entry.id == run_.first_id + run_.count && born == run_.born &&
+                         entry.path > run_.last_path && parent_of(entry.path) == parent_of(run_.last_path);
+  if (!continues) {
+    flush();
+    run_.first_id = entry.id;
+    run_.born = born;
+    run_.first_path = entry.path;
+  }
+  run_.last_path = entry.path;
+  ++run_.count;
+}
+
+void NodeEditor::flush() {
+  if (run_.count == 0) return;
+  bundle_.database().run("INSERT INTO runs VALUES(?, ?, ?, ?, ?)", run_.first_id, run_.born, run_.first_path,
+                         run_.last_path, run_.count);
+  run_.count = 0;
+}
+
+void NodeEditor::close(const std::string& path, TxnId txn) {
+  Database& database = bundle_.database();
+  if (database.run("UPDATE nodes SET died = ?2 WHERE path = ?1 AND born < ?2 AND +died IS NULL", path, txn) ==
+      1)
+    return;
+  // A row that ends in the transaction that wrote it belongs to no version.
+  const auto weight =
+      database.value<int64_t>("SELECT " SF_NODE_WEIGHT " FROM nodes WHERE path = ? AND born = ?", path, txn);
+  if (weight == 0)
+    throw DamageError{bundle_.name(), ": the log changes ", path, ", which the bundle does not have"};
+  database.run("DELETE FROM nodes WHERE path = ? AND born = ?", path, txn);
+  bundle_.state().reference_sum -= weight;
+}
+
+void NodeEditor::replace(const Entry& entry, TxnId txn) {
+  close(entry.path, txn);
+  insert(entry, txn);
+}
+
+void NodeEditor::move_contents(const std::string& from, const std::string& to, TxnId txn) {
+  constexpr size_t page_size = 4096;
+  PathRange rest = PathRange::beneath(from);
+  std::vector<Entry> page;
+  do {
+    page.clear();
+    scan_entries(bundle_, rest, end_of_time, Detail::all, [&](Entry& entry) {
+      page.push_back(std::move(entry));
+      return page.size() < page_size;
+    });
+    if (!page.empty()) rest.first = page.back().path;
+    for (const Entry& entry : page) close(entry.path, txn);
+    for (Entry& entry : page) {
+      entry.path = join_path(to, relative_to(entry.path, from));
+      check_path_length(entry.path);
+      insert(entry, txn);
+    }
+  } while (page.size() == page_size);
+}
+
+void NodeEditor::expire(TxnId cutoff) {
+  flush();
+  Database& database = bundle_.database();
+  BundleState& state = bundle_.state();
+  TxnId last_death;
+  int64_t weight = 0;
+  if (Rows row = database.query("SELECT max(died), sum(" SF_NODE_WEIGHT ")" SF_EXPIRABLE, cutoff); row.next())
+    row.read(last_death, weight);
+  // The horizon rises in the same SQLite transaction, so no reader sees a version with rows missing.
+  state.retention.horizon = std::max(state.retention.horizon, last_death);
+  database.run("DELETE" SF_EXPIRABLE, cutoff);
+
+#define SF_UNUSED_EXTENTS " FROM extents WHERE list NOT IN (SELECT -content FROM nodes WHERE content < 0)"
+  if (database.value<bool>("SELECT 1 FROM extents")) {
+    weight += database.value<int64_t>("SELECT sum(chunk % 65521 + 1)" SF_UNUSED_EXTENTS);
+    database.run("DELETE" SF_UNUSED_EXTENTS);
+  }
+  state.reference_sum -= weight;
+  database.run(
+      "DELETE FROM runs WHERE born < ? AND NOT EXISTS (SELECT 1 FROM nodes n WHERE n.path BETWEEN first_path "
+      "AND last_path"
+      " AND +n.born = +runs.born AND n.id - first_id BETWEEN 0 AND count - 1)",
+      last_death);
+  database.run("DELETE FROM attributes WHERE id NOT IN (SELECT DISTINCT attributes FROM nodes)");
+  bundle_.forget_attributes();
+}
+
+}  // namespace sf

@@ -1,0 +1,204 @@
+#include "bundle/nodes.hpp"
+
+#include <algorithm>
+
+// Macros, so that each statement stays one literal.
+#define SF_ENTRY "n.path, n.attributes, n.size, n.content, n.mtime, n.mtime_ns, n.id, n.stamp, n.born"
+#define SF_VISIBLE " n.born <= ?1 AND (n.died IS NULL OR n.died > ?1) "
+#define SF_IN_RANGE " FROM nodes n WHERE n.path >= ?2 AND n.path < ?3 "
+
+namespace sf {
+namespace {
+
+constexpr int died_column = 9;
+
+void read_content(const Rows& row, int column, ChunkId& chunk, ExtentListId& extents) {
+  const int64_t content = row.integer(column);
+  chunk = {content > 0 ? static_cast<uint64_t>(content) : 0};
+  extents = {content < 0 ? 0 - static_cast<uint64_t>(content) : 0};
+}
+
+void read_entry(Bundle& bundle, const Rows& row, Detail detail, Entry& entry) {
+  entry.path = row.bytes(0);
+  if (detail == Detail::path) return;
+  entry.attributes = bundle.attributes(row.integer(1));
+  entry.size = static_cast<uint64_t>(std::max<int64_t>(row.integer(2), 0));
+  entry.chunk = {};
+  entry.extents = {};
+  entry.target.clear();
+  if (!entry.is_file() || entry.attributes.origin) {
+    entry.target = row.bytes(3);
+  } else if (detail == Detail::all) {
+    read_content(row, 3, entry.chunk, entry.extents);
+  }
+  entry.mtime.seconds = row.integer(4);
+  if (detail == Detail::listing) return;
+  entry.mtime.nanoseconds = static_cast<uint32_t>(row.integer(5)) % 1'000'000'000;
+  entry.id.value = static_cast<uint64_t>(row.integer(6));
+  entry.stamp = static_cast<uint32_t>(row.integer(7));
+  entry.born.value = static_cast<uint64_t>(row.integer(8));
+}
+
+Entry entry_of(Bundle& bundle, const Rows& row) {
+  Entry entry;
+  read_entry(bundle, row, Detail::all, entry);
+  return entry;
+}
+
+std::vector<Entry> entries_of(Bundle& bundle, Rows rows) {
+  std::vector<Entry> entries;
+  while (rows.next()) entries.push_back(entry_of(bundle, rows));
+  return entries;
+}
+
+Rows query_range(Bundle& bundle, const char* sql, const PathRange& range, TxnId at) {
+  Rows rows = bundle.database().query(sql, at, range.first, range.end);
+  // Every blob sorts after every text.
+  if (range.end.empty()) rows.bind(3, Blob{});
+  return rows;
+}
+
+const char* scan_statement(Bundle& bundle, TxnId at, Detail detail) {
+  // Where all rows are current, as in a store that has only been added to, none needs testing.
+  const bool all_visible = at >= bundle.state().head && at != end_of_time &&
+                           !bundle.database().value<bool>("SELECT 1 FROM nodes WHERE died IS NOT NULL");
+  switch (detail) {
+    case Detail::path:
+      return all_visible ? "SELECT n.path" SF_IN_RANGE "ORDER BY n.path"
+                         : "SELECT n.path" SF_IN_RANGE "AND" SF_VISIBLE "ORDER BY n.path";
+    case Detail::listing:
+      return all_visible
+                 ? "SELECT n.path, n.attributes, n.size, n.content, n.mtime" SF_IN_RANGE "ORDER BY n.path"
+                 : "SELECT n.path, n.attributes, n.size, n.content, n.mtime" SF_IN_RANGE "AND" SF_VISIBLE
+                   "ORDER BY n.path";
+    default: return "SELECT " SF_ENTRY SF_IN_RANGE "AND" SF_VISIBLE "ORDER BY n.path";
+  }
+}
+
+}  // namespace
+
+std::optional<Entry> find_entry(Bundle& bundle, std::string_view path, TxnId at) {
+  Rows row = bundle.database().query(
+      "SELECT " SF_ENTRY ", n.died FROM nodes n WHERE n.path = ?2 AND n.born <= ?1 ORDER BY n.born DESC", at,
+      path);
+  if (!row.next()) return std::nullopt;
+  if (const TxnId died{static_cast<uint64_t>(row.integer(died_column))}; died && died <= at)
+    return std::nullopt;
+  return entry_of(bundle, row);
+}
+
+void scan_entries(Bundle& bundle, const PathRange& range, TxnId at, Detail detail,
+                  const std::function<bool(Entry&)>& visit) {
+  Entry entry;
+  for (Rows rows = query_range(bundle, scan_statement(bundle, at, detail), range, at); rows.next();) {
+    read_entry(bundle, rows, detail, entry);
+    if (!visit(entry)) return;
+  }
+}
+
+std::string next_path(Bundle& bundle, std::string_view path) {
+  return bundle.database().value<std::string>("SELECT path FROM nodes WHERE path > ? ORDER BY path", path);
+}
+
+std::vector<Entry> last_entries(Bundle& bundle, const PathRange& range, TxnId at, size_t limit) {
+  Rows rows = query_range(
+      bundle, "SELECT " SF_ENTRY SF_IN_RANGE "AND" SF_VISIBLE "ORDER BY n.path DESC LIMIT ?4", range, at);
+  rows.bind(4, limit);
+  return entries_of(bundle, std::move(rows));
+}
+
+std::vector<Entry> find_node(Bundle& bundle, NodeId id, TxnId at) {
+  std::vector<Entry> names = entries_of(
+      bundle, bundle.database().query(
+                  "SELECT " SF_ENTRY " FROM runs r CROSS JOIN nodes n"
+                  " WHERE r.first_id BETWEEN ?2 - ?3 AND ?2 AND r.first_id + r.count > ?2 AND +r.born <= ?1"
+                  " AND n.path BETWEEN r.first_path AND r.last_path AND n.id = ?2 AND +n.born = +r.born "
+                  "AND" SF_VISIBLE,
+                  at, id, max_run_length));
+  std::ranges::sort(names, {}, &Entry::path);
+  names.erase(std::ranges::unique(names, {}, &Entry::path).begin(), names.end());
+  return names;
+}
+
+std::optional<Entry> find_version(Bundle& bundle, std::string_view path, TxnId born) {
+  Rows row = bundle.database().query(
+      "SELECT " SF_ENTRY
+      " FROM nodes n WHERE n.path = ? AND n.born = ? AND (n.died IS NULL OR n.died > ?"
+      " OR EXISTS (SELECT 1 FROM tags WHERE txn >= n.born AND txn < n.died))",
+      path, born, bundle.state().retention.horizon);
+  return row.next() ? std::optional{entry_of(bundle, row)} : std::nullopt;
+}
+
+void scan_versions(Bundle& bundle, const PathRange& range,
+                   const std::function<bool(const NodeVersion&)>& visit) {
+  NodeVersion version;
+  for (Rows rows = query_range(bundle, "SELECT " SF_ENTRY ", n.died" SF_IN_RANGE "ORDER BY n.path, n.born",
+                               range, {});
+       rows.next();) {
+    read_entry(bundle, rows, Detail::all, version.entry);
+    version.died.value = static_cast<uint64_t>(rows.integer(died_column));
+    if (!visit(version)) return;
+  }
+}
+
+void scan_changed_paths(Bundle& bundle, TxnId from, TxnId to,
+                        const std::function<void(std::string_view)>& visit) {
+  Rows rows = bundle.database().query(
+      "SELECT path FROM nodes WHERE died > ?1 AND died <= ?2 UNION ALL"
+      " SELECT n.path FROM runs r CROSS JOIN nodes n WHERE r.born > ?1 AND r.born <= ?2"
+      " AND n.path BETWEEN r.first_path AND r.last_path AND +n.born = +r.born AND n.id - r.first_id BETWEEN "
+      "0 AND r.count - 1",
+      from, to);
+  while (rows.next()) visit(rows.bytes(0));
+}
+
+std::vector<Extent> find_extents(Bundle& bundle, const Entry& file, uint64_t offset, uint64_t end,
+                                 size_t limit) {
+  if (file.chunk)
+    return {{0, static_cast<uint32_t>(std::min<uint64_t>(file.size, max_chunk_size + 1)), file.chunk}};
+  std::vector<Extent> extents;
+  if (!file.extents) return extents;
+  Rows rows = bundle.database().query(
+      "SELECT offset, length, chunk FROM extents WHERE list = ?1"
+      " AND offset >= coalesce((SELECT max(offset) FROM extents WHERE list = ?1 AND offset <= ?2), 0)"
+      " AND offset < ?3 ORDER BY offset LIMIT ?4",
+      file.extents, offset, end, limit);
+  for (uint64_t reached = 0; rows.next();) {
+    Extent& extent = extents.emplace_back();
+    rows.read(extent.offset, extent.length, extent.chunk);
+    if (extent.offset < reached || extent.offset > file.size || extent.length > file.size - extent.offset ||
+        extent.length == 0 || extent.length > max_chunk_size) {
+      throw DamageError{bundle.name(), ": the bundle is damaged (extents overlap or lie outside their file)"};
+    }
+    reached = extent.offset + extent.length;
+  }
+  if (extents.empty() && !bundle.database().value<bool>("SELECT 1 FROM extents WHERE list = ?", file.extents))
+    throw MissingError{"its extents are no longer in the store"};
+  return extents;
+}
+
+void scan_content_uses(Bundle& bundle, const std::function<void(const ContentUse&)>& visit_node,
+                       const std::function<void(ExtentListId, ChunkId)>& visit_extent) {
+  int64_t sum = 0;
+  for (Rows rows = bundle.database().query("SELECT born, died, content FROM nodes"); rows.next();) {
+    ContentUse use;
+    rows.read(use.born, use.died);
+    if (rows.is_integer(2)) read_content(rows, 2, use.chunk, use.extents);
+    sum += reference_weight(use.chunk.value + use.extents.value);
+    visit_node(use);
+  }
+  for (Rows rows = bundle.database().query("SELECT list, chunk FROM extents"); rows.next();) {
+    ExtentListId list;
+    ChunkId chunk;
+    rows.read(list, chunk);
+    sum += reference_weight(chunk.value);
+    visit_extent(list, chunk);
+  }
+  if (sum != bundle.state().reference_sum) {
+    throw DamageError{
+        bundle.name(),
+        ": the bundle is damaged (its rows are not those of the log); sfcheck --rebuild makes it anew"};
+  }
+}
+
+}  // namespace sf

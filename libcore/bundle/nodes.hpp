@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+
+#include "base/entry_path.hpp"
+#include "bundle/bundle.hpp"
+
+// Queries on the tree. Each sees the version after transaction `at`; call them within a Reading or Writing
+// scope.
+namespace sf {
+
+/// The most ids that one row of the `runs` table covers.
+inline constexpr uint64_t max_run_length = 128;
+
+/// How much of each entry a scan fills in. Every column costs time.
+enum class Detail : uint8_t { path, listing, all };
+
+std::optional<Entry> find_entry(Bundle& bundle, std::string_view path, TxnId at);
+
+/// Calls `visit` for the entries of `range`, in byte order, until it returns false.
+/// `visit` may move from the entry, and must not scan.
+void scan_entries(Bundle& bundle, const PathRange& range, TxnId at, Detail detail,
+                  const std::function<bool(Entry&)>& visit);
+
+/// The first path after `path` that any kept version has; empty if there is none.
+std::string next_path(Bundle& bundle, std::string_view path);
+/// The last entries of `range`, last first.
+std::vector<Entry> last_entries(Bundle& bundle, const PathRange& range, TxnId at, size_t limit);
+
+/// Every name of a node, sorted.
+std::vector<Entry> find_node(Bundle& bundle, NodeId id, TxnId at);
+
+/// The version of `path` that transaction `born` wrote, if it is still kept.
+std::optional<Entry> find_version(Bundle& bundle, std::string_view path, TxnId born);
+
+/// Calls `visit` for every kept version in `range`, by path and age, until it returns false.
+void scan_versions(Bundle& bundle, const PathRange& range,
+                   const std::function<bool(const NodeVersion&)>& visit);
+
+/// Calls `visit`, in no order and perhaps twice, for each path that a transaction after `from`, up to `to`,
+/// changed.
+void scan_changed_paths(Bundle& bundle, TxnId from, TxnId to,
+                        const std::function<void(std::string_view)>& visit);
+
+/// At most `limit` extents of a file that start before `end`, from the one at or before `offset` on.
+/// Throws MissingError if the file's list has been forgotten.
+std::vector<Extent> find_extents(Bundle& bundle, const Entry& file, uint64_t offset = 0,
+                                 uint64_t end = INT64_MAX, size_t limit = INT64_MAX);
+
+/// A row's use of content: exactly one of `chunk` and `extents` is set, or neither.
+struct ContentUse {
+  ChunkId chunk;
+  ExtentListId extents;
+  TxnId born;
+  TxnId died;
+};
+
+/// Visits every kept version's use of content, then every extent. Throws DamageError, at the end,
+/// if the rows are not those that the log wrote.
+void scan_content_uses(Bundle& bundle, const std::function<void(const ContentUse&)>& visit_node,
+                       const std::function<void(ExtentListId, ChunkId)>& visit_extent);
+
+/// What one reference adds to BundleState::reference_sum.
+inline int64_t reference_weight(uint64_t id) {
+  return static_cast<int64_t>(id % 65521) + 1;
+}
+
+}  // namespace sf

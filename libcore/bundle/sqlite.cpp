@@ -1,0 +1,183 @@
+#include "bundle/sqlite.hpp"
+
+#include <sqlite3.h>
+
+#include <chrono>
+#include <thread>
+
+namespace sf {
+namespace {
+
+constexpr int busy_milliseconds = 300'000;
+
+int wait_while_busy(void* /*context*/, int attempts) {
+  std::this_thread::sleep_for(std::chrono::milliseconds{1});
+  return static_cast<int>(attempts < busy_milliseconds);
+}
+
+void configure_library() {
+  // The allocation statistics take a global lock.
+  [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
+}  // namespace
+
+Rows::~Rows() {
+  sqlite3_reset(statement_);
+}
+
+bool Rows::next() {
+  const int result = sqlite3_step(statement_);
+  if (result != SQLITE_ROW && result != SQLITE_DONE) database_.fail();
+  return result == SQLITE_ROW;
+}
+
+int64_t Rows::integer(int column) const {
+  return sqlite3_column_int64(statement_, column);
+}
+
+std::string_view Rows::bytes(int column) const {
+  sqlite3_value* value = sqlite3_column_value(statement_, column);
+  const void* data = sqlite3_value_blob(value);
+  return {data == nullptr ? "" : static_cast<const char*>(data),
+          data == nullptr ? 0 : static_cast<size_t>(sqlite3_value_bytes(value))};
+}
+
+bool Rows::is_integer(int column) const {
+  return sqlite3_column_type(statement_, column) == SQLITE_INTEGER;
+}
+
+void Rows::bind(int index, int64_t value) {
+  sqlite3_bind_int64(statement_, index, value);
+}
+void Rows::bind(int index, std::nullopt_t) {
+  sqlite3_bind_null(statement_, index);
+}
+
+// A null pointer would bind NULL instead of an empty string.
+void Rows::bind(int index, std::string_view text) {
+  if (sqlite3_bind_text64(statement_, index, text.empty() ? "" : text.data(), text.size(), SQLITE_STATIC,
+                          SQLITE_UTF8) != SQLITE_OK) {
+    database_.fail();
+  }
+}
+
+void Rows::bind(int index, Blob blob) {
+  if (sqlite3_bind_blob64(statement_, index, blob.bytes.empty() ? "" : blob.bytes.data(), blob.bytes.size(),
+                          SQLITE_STATIC) != SQLITE_OK) {
+    database_.fail();
+  }
+}
+
+Database::Database(const std::string& path) : name_{path.empty() ? "temporary database" : path} {
+  configure_library();
+  // With "./" in front, SQLite takes neither "file:x" nor ":memory:" for anything but a file.
+  const std::string plain = path.empty() || path.starts_with('/') ? path : concat("./", path);
+  if (sqlite3_open_v2(plain.c_str(), &connection_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr) !=
+      SQLITE_OK) {
+    const int code = sqlite3_system_errno(connection_);
+    sqlite3_close(connection_);
+    throw IoError{"open", name_, code != 0 ? code : ENAMETOOLONG};
+  }
+  sqlite3_extended_result_codes(connection_, 1);
+  sqlite3_busy_handler(connection_, wait_while_busy, nullptr);
+  // The file may come from a stranger, so nothing in its schema may run.
+  sqlite3_db_config(connection_, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
+  sqlite3_db_config(connection_, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, nullptr);
+  sqlite3_db_config(connection_, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
+  allow_views(false);
+  sqlite3_drop_modules(connection_, nullptr);
+  sqlite3_limit(connection_, SQLITE_LIMIT_LENGTH, 16 * MiB);
+}
+
+Database::~Database() {
+  for (const auto& [sql, statement] : statements_) sqlite3_finalize(statement);
+  sqlite3_close(connection_);
+}
+
+void Database::allow_views(bool allowed) {
+  sqlite3_db_config(connection_, SQLITE_DBCONFIG_ENABLE_VIEW, static_cast<int>(allowed), nullptr);
+}
+
+sqlite3_stmt* Database::prepared(const char* sql) {
+  sqlite3_stmt*& statement = statements_[sql];
+  if (statement == nullptr &&
+      sqlite3_prepare_v3(connection_, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, nullptr) != SQLITE_OK) {
+    fail();
+  }
+  return statement;
+}
+
+int64_t Database::changes() const {
+  return sqlite3_changes64(connection_);
+}
+
+void Database::script(const std::string& sql) {
+  if (sqlite3_exec(connection_, sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) fail();
+}
+
+void Database::abandon_transaction() noexcept {
+  if (sqlite3_get_autocommit(connection_) == 0)
+    sqlite3_exec(connection_, "ROLLBACK", nullptr, nullptr, nullptr);
+}
+
+std::string Database::file_header() {
+  constexpr int size = 100;
+  std::string header(size, '\0');
+  sqlite3_file* file = nullptr;
+  sqlite3_file_control(connection_, "main", SQLITE_FCNTL_FILE_POINTER, static_cast<void*>(&file));
+  // A short read fills the rest with zeros, which no bundle starts with.
+  if (file != nullptr && file->pMethods != nullptr) file->pMethods->xRead(file, header.data(), size, 0);
+  return header;
+}
+
+void Database::flush_cache() {
+  if (sqlite3_db_cacheflush(connection_) == SQLITE_FULL)
+    throw DatabaseError{concat(name_, ": cannot write: ", errno_text(ENOSPC)), true};
+}
+
+bool Database::is_read_only() const {
+  return sqlite3_db_readonly(connection_, "main") == 1;
+}
+
+bool Database::was_replaced() const {
+  int moved = 0;
+  sqlite3_file_control(connection_, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+  return moved != 0;
+}
+
+void Database::copy_from(Database& source) {
+  sqlite3_backup* backup = sqlite3_backup_init(connection_, "main", source.connection_, "main");
+  if (backup == nullptr) fail();
+  const int result = sqlite3_backup_step(backup, -1);
+  if (sqlite3_backup_finish(backup) != SQLITE_OK || result != SQLITE_DONE) fail();
+}
+
+void Database::fail() const {
+  const int code = sqlite3_extended_errcode(connection_);
+  const char* message = sqlite3_errmsg(connection_);
+  if (code == SQLITE_READONLY_ROLLBACK) {
+    throw Error{name_,
+                ": a writer died while changing it; someone who may write to it must run: sfcheck --quick ",
+                name_};
+  }
+  switch (code & 0xff) {
+    case SQLITE_NOMEM: throw std::bad_alloc{};
+    case SQLITE_BUSY: throw BusyError{name_, ": another process has kept it locked for minutes"};
+    case SQLITE_ERROR:
+    case SQLITE_CONSTRAINT:
+    case SQLITE_CORRUPT:
+    case SQLITE_MISMATCH:
+    case SQLITE_NOTADB:
+    case SQLITE_TOOBIG:
+      throw DamageError{name_, ": the bundle is damaged (", message, "); sfcheck --rebuild makes it anew"};
+    case SQLITE_FULL: throw DatabaseError{concat(name_, ": cannot write: ", errno_text(ENOSPC)), true};
+    default: break;
+  }
+  const int cause = sqlite3_system_errno(connection_);
+  const bool from_system = cause != 0 && ((code & 0xff) == SQLITE_IOERR || (code & 0xff) == SQLITE_CANTOPEN);
+  throw DatabaseError{concat(name_, ": ", from_system ? errno_text(cause) : message),
+                      from_system && (cause == ENOSPC || cause == EDQUOT)};
+}
+
+}  // namespace sf

@@ -1,0 +1,138 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <unordered_map>
+
+#include "base/coding.hpp"
+#include "base/hash.hpp"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace sf {
+
+/// Binds as a BLOB, where a string binds as TEXT.
+struct Blob {
+  std::string_view bytes;
+};
+
+/// SQLite failed; `full` says that it was for want of space.
+struct DatabaseError : Error {
+  DatabaseError(std::string_view message, bool disk_full) : Error{message}, full{disk_full} {}
+  bool full;
+};
+
+class Database;
+
+/// A running statement. Strings are bound without a copy, so they must outlive it.
+class Rows {
+ public:
+  Rows(Database& database, sqlite3_stmt* statement) : database_{database}, statement_{statement} {}
+  Rows(Rows&& other) noexcept
+      : database_{other.database_}, statement_{std::exchange(other.statement_, nullptr)} {}
+  ~Rows();
+
+  bool next();
+
+  int64_t integer(int column) const;
+  /// Valid until the next row.
+  std::string_view bytes(int column) const;
+  bool is_integer(int column) const;
+
+  /// Reads the columns from the first on.
+  template <class... Values>
+  void read(Values&... values) const {
+    int column = 0;
+    (read_column(column++, values), ...);
+  }
+
+  void bind(int index, int64_t value);
+  void bind(int index, std::string_view text);
+  void bind(int index, Blob blob);
+  void bind(int index, std::nullopt_t);
+  void bind(int index, std::integral auto value) { bind(index, static_cast<int64_t>(value)); }
+  void bind(int index, const Digest& digest) { bind(index, Blob{bytes_of(digest)}); }
+  template <class Kind>
+  void bind(int index, Id<Kind> id) {
+    bind(index, id.value);
+  }
+
+ private:
+  template <std::integral Number>
+  void read_column(int column, Number& number) const {
+    number = static_cast<Number>(integer(column));
+  }
+  template <class Kind>
+  void read_column(int column, Id<Kind>& id) const {
+    read_column(column, id.value);
+  }
+  void read_column(int column, std::string& text) const { text = bytes(column); }
+  void read_column(int column, Digest& digest) const { bytes(column).copy(digest.data(), digest.size()); }
+
+  Database& database_;
+  sqlite3_stmt* statement_;
+};
+
+/// One connection, for one thread at a time.
+class Database {
+ public:
+  /// Opens an existing file, for writing where that is allowed. An empty path gives a private
+  /// database that spills to the temporary directory.
+  explicit Database(const std::string& path);
+  Database(const Database&) = delete;
+  ~Database();
+
+  /// `sql` is a literal: the prepared statement is found again by its address.
+  template <class... Values>
+  Rows query(const char* sql, const Values&... values) {
+    Rows rows{*this, prepared(sql)};
+    [[maybe_unused]] int index = 0;
+    (rows.bind(++index, values), ...);
+    return rows;
+  }
+
+  /// Returns how many rows were changed.
+  template <class... Values>
+  int64_t run(const char* sql, const Values&... values) {
+    query(sql, values...).next();
+    return changes();
+  }
+
+  /// The first column of the first row; zero or empty if there is none.
+  template <class Result, class... Values>
+  Result value(const char* sql, const Values&... values) {
+    Result result{};
+    if (Rows rows = query(sql, values...); rows.next()) rows.read(result);
+    return result;
+  }
+
+  /// Runs several statements, none of which has parameters.
+  void script(const std::string& sql);
+  /// Ends the open transaction, if there is one, without keeping its changes.
+  void abandon_transaction() noexcept;
+  /// The start of the file, read without a lock and without opening it again, which would drop this process's
+  /// locks.
+  std::string file_header();
+  /// Writes the open transaction's pages to the file, which locks readers out until it ends.
+  void flush_cache();
+  bool is_read_only() const;
+  /// Whether the path now names another file.
+  bool was_replaced() const;
+  void copy_from(Database& source);
+  /// Lets the statements of a script create and use views.
+  void allow_views(bool allowed);
+
+  const std::string& name() const { return name_; }
+  [[noreturn]] void fail() const;
+
+ private:
+  sqlite3_stmt* prepared(const char* sql);
+  int64_t changes() const;
+
+  std::string name_;
+  sqlite3* connection_ = nullptr;
+  std::unordered_map<const char*, sqlite3_stmt*> statements_;
+};
+
+}  // namespace sf

@@ -1,0 +1,228 @@
+#include "check/check.hpp"
+
+#include "bundle/catalog.hpp"
+#include "check/data_check.hpp"
+#include "compact/checkpoints.hpp"
+#include "compact/rewriter.hpp"
+
+namespace sf {
+namespace {
+
+struct BundleContent {
+  TxnId head;
+  Digest digest;
+};
+
+BundleContent content_of(Bundle& bundle) {
+  const Bundle::Reading scope{bundle};
+  BodyWriter body{0, [](uint64_t, std::string_view) {}};
+  dump_records(bundle, [&](const Record& record) { body.add(record); });
+  return {bundle.state().head, body.finish().digest};
+}
+
+struct MetadataFaults {
+  std::string bundle;
+  std::string log;
+};
+
+MetadataFaults check_metadata(Store& store, bool quick) {
+  MetadataFaults faults;
+  const Store::Lease bundle = store.borrow();
+  BundleContent content{};
+  try {
+    const Bundle::Reading scope{*bundle};
+    bundle->check_structure();
+    plan_compaction(*bundle, {});
+    content = quick ? BundleContent{bundle->state().head, {}} : content_of(*bundle);
+  } catch (const DamageError& error) {
+    faults.bundle = error.what();
+  }
+  try {
+    Log log = store.log();
+    if (faults.bundle.empty()) log.check_head(*bundle, content.head);
+    if (quick) {
+      if (store.storage().can_list()) LogFolder{store}.count_foldable(content.head);
+      return faults;
+    }
+    const std::unique_ptr<Bundle> replayed = Bundle::create("", store.id(), "");
+    log.catch_up(*replayed, content.head);
+    // A snapshot may have taken the replay past the bundle, which then cannot be compared.
+    if (faults.bundle.empty() && replayed->state().head == content.head &&
+        content_of(*replayed).digest != content.digest) {
+      faults.bundle = concat(
+          store.path(), ": the bundle is damaged (it differs from the log); sfcheck --rebuild makes it anew");
+    }
+    log.catch_up(*replayed);
+    log.check_no_gap(replayed->state().head);
+    if (replayed->state().head < content.head)
+      throw MissingError{store.storage().location(), ": the log lacks transaction ",
+                         replayed->state().head + 1};
+  } catch (const DamageError& error) {
+    faults.log = error.what();
+  }
+  return faults;
+}
+
+/// A sound bundle has all that the log had, up to its own head.
+void mend_log(Store& store, Observer& observer) {
+  const auto lock = store.lock(observer);
+  const Store::Lease bundle = store.borrow();
+  Log log = store.log();
+  for (const TxnId txn : log.segments()) {
+    std::optional<LogBody> segment;
+    try {
+      if (txn <= bundle->fresh_state().head && !log.folded_digest_of(txn)) segment = log.find_segment(txn);
+      if (segment) log.read(*segment, [](const Record&) {});
+    } catch (const DamageError&) {
+      continue;
+    }
+    if (segment && segment->entry.digest != digest_of(*bundle, txn)) log.check_head(*bundle, txn);
+  }
+  LogFolder folder{store};
+  folder.publish_snapshot(*bundle);
+  folder.delete_covered();
+}
+
+class Check {
+ public:
+  Check(const StoreAddress& address, const CheckRequest& request, Observer& observer)
+      : address_{address}, request_{request}, observer_{observer} {}
+
+  CheckReport run() {
+    try {
+      store_.emplace(address_);
+    } catch (const DamageError&) {
+      if (!request_.repair) throw;
+      rebuild();
+    }
+    store_->check_pairing();
+    if (!request_.repair) {
+      auto metadata = std::async(std::launch::async, check_metadata, std::ref(*store_), request_.quick);
+      std::optional<DataFaults> faults;
+      try {
+        faults = check_data(*store_, request_, report_, observer_);
+      } catch (const DamageError& error) {
+        report_fault(error.what());
+      }
+      if (report(metadata.get()) && faults) report(*faults);
+      return report_;
+    }
+    if (!report(mend_metadata()) || report_.other_faults > 0) return report_;
+    Writer writer{*store_, observer_};
+    DataFaults faults = check_data(*store_, request_, report_, observer_);
+    quarantine(writer, faults);
+    mend_frames(writer, faults);
+    report(faults);
+    return report_;
+  }
+
+ private:
+  void rebuild() {
+    store_.reset();
+    rebuild_bundle(address_, observer_);
+    store_.emplace(address_);
+    repaired("made the bundle anew from the log");
+  }
+
+  void repaired(std::string_view what) {
+    ++report_.repairs;
+    observer_.note(what);
+  }
+
+  void report_fault(std::string_view fault) {
+    ++report_.other_faults;
+    observer_.damaged("", fault);
+  }
+
+  MetadataFaults mend_metadata() {
+    MetadataFaults faults = check_metadata(*store_, false);
+    if (faults.bundle.empty() == faults.log.empty()) return faults;
+    if (faults.log.empty()) {
+      rebuild();
+    } else {
+      mend_log(*store_, observer_);
+      repaired("replaced the damaged log by a snapshot of the bundle");
+    }
+    return check_metadata(*store_, false);
+  }
+
+  /// Returns whether the bundle is sound.
+  bool report(const MetadataFaults& faults) {
+    if (!faults.bundle.empty()) report_fault(faults.bundle);
+    if (!faults.log.empty()) report_fault(faults.log);
+    return faults.bundle.empty();
+  }
+
+  void report(const DataFaults& faults) {
+    // A compaction may have run meanwhile, so what matters is what the newest state still uses.
+    const Store::Lease bundle = report_.other_faults > 0 || (faults.chunks.empty() && faults.frames.empty())
+                                    ? store_->borrow()
+                                    : store_->newest();
+    report_.txn = bundle->fresh_state().head;
+    if (!faults.chunks.empty()) name_damaged_files(*bundle, faults, report_, observer_);
+    if (faults.frames.empty()) return;
+    std::vector<std::string> unexplained;
+    {
+      const Bundle::Reading scope{*bundle};
+      for (const AggregateUsage& usage : measure_usage(*bundle, {*bundle, {}})) {
+        const auto fault = faults.frames.find(usage.info.id);
+        if (fault != faults.frames.end() && usage.live_chunks > 0 && !has_quarantine(*bundle, usage.info.id))
+          unexplained.push_back(fault->second);
+      }
+    }
+    for (const std::string& fault : unexplained) report_fault(fault);
+  }
+
+  /// Marks damaged chunks, so that packing their files again heals them, and clears those that read again.
+  void quarantine(Writer& writer, const DataFaults& faults) {
+    uint64_t changes = 0;
+    writer.commit("repair", [&](Transaction& transaction) {
+      Bundle& bundle = transaction.bundle();
+      std::vector<Quarantine> marks;
+      for (const ChunkId chunk : quarantined_in(bundle, {}, bundle.state().next.chunk.value)) {
+        if (faults.cause_of(chunk) == nullptr) marks.push_back({chunk, false});
+      }
+      SoundChunks sound{bundle};
+      for (const auto& [first, run] : faults.chunks) {
+        for (ChunkId chunk = first; chunk < first + run.count; chunk.take()) {
+          if (sound.contains(chunk)) marks.push_back({chunk, true});
+        }
+      }
+      for (const Quarantine& mark : marks) transaction.add(mark);
+      changes = marks.size();
+    });
+    if (changes > 0)
+      repaired(concat("changed the quarantine of ", counted(changes, "chunk"),
+                      "; packing damaged files again heals them"));
+  }
+
+  void mend_frames(Writer& writer, DataFaults& faults) {
+    if (faults.frames.empty()) return;
+    const CompactRequest keep_all{.keep_seconds = INT32_MAX, .threads = request_.threads};
+    const CompactionPlan plan = plan_compaction(*store_->borrow(), keep_all);
+    Rewriter rewriter{writer, plan, keep_all, observer_};
+    for (const AggregateInfo& aggregate : store_->read(all_aggregates)) {
+      if (!faults.frames.contains(aggregate.id) ||
+          store_->read([&](Bundle& bundle) { return has_quarantine(bundle, aggregate.id); }))
+        continue;
+      CompactReport done;
+      rewriter.rewrite({&aggregate, 1}, done);
+      if (done.aggregates_rewritten > 0)
+        repaired(concat("copied aggregate ", aggregate.id, ", whose content was intact"));
+    }
+  }
+
+  const StoreAddress& address_;
+  const CheckRequest& request_;
+  Observer& observer_;
+  std::optional<Store> store_;
+  CheckReport report_;
+};
+
+}  // namespace
+
+CheckReport check(const StoreAddress& address, const CheckRequest& request, Observer& observer) {
+  return Check{address, request, observer}.run();
+}
+
+}  // namespace sf

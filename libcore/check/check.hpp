@@ -1,0 +1,29 @@
+#pragma once
+
+#include "store/store.hpp"
+
+namespace sf {
+
+struct CheckRequest {
+  /// Reads neither the chunks nor the log's records.
+  bool quick = false;
+  bool repair = false;
+  unsigned threads = 0;
+};
+
+struct CheckReport {
+  TxnId txn;
+  uint64_t aggregates = 0;
+  uint64_t chunks = 0;
+  uint64_t bytes = 0;
+  uint64_t damaged_chunks = 0;
+  uint64_t damaged_files = 0;
+  /// In the bundle, the log, or the parts of aggregates that hold no content.
+  uint64_t other_faults = 0;
+  uint64_t repairs = 0;
+};
+
+/// Reports each damaged file and each fault that is left to `observer`.
+CheckReport check(const StoreAddress& address, const CheckRequest& request, Observer& observer);
+
+}  // namespace sf

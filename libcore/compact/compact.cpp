@@ -1,0 +1,178 @@
+#include "compact/compact.hpp"
+
+#include <chrono>
+
+#include "bundle/catalog.hpp"
+#include "compact/checkpoints.hpp"
+#include "compact/rewriter.hpp"
+
+namespace sf {
+namespace {
+
+struct StoredAggregate {
+  AggregateId id;
+  uint64_t size;
+  bool past_grace;
+};
+
+std::vector<StoredAggregate> list_aggregates(Storage& storage, const CompactRequest& request) {
+  constexpr int64_t day = 86400;
+  const int64_t grace = request.grace_seconds.value_or(storage.is_remote() ? day : 0);
+  std::vector<StoredAggregate> found;
+  for (const ObjectInfo& object : storage.list(aggregates_folder)) {
+    if (const auto id = parse_aggregate_name(object.name))
+      found.push_back({*id, object.size, grace == 0 || object.modified + grace < Timestamp::now().seconds});
+  }
+  return found;
+}
+
+bool is_orphan(Bundle& bundle, const StoredAggregate& stored) {
+  return stored.past_grace && !has_aggregate(bundle, stored.id) && slices_in(bundle, stored.id).empty();
+}
+
+CompactReport preview(Store& store, const CompactRequest& request) {
+  const Store::Lease bundle = store.newest();
+  const CompactionPlan plan = plan_compaction(*bundle, request);
+  CompactReport report = plan.report;
+  for (const AggregateUsage& usage : plan.dead) report.bytes_freed += usage.info.size;
+  report.aggregates_deleted = plan.dead.size();
+  for (const AggregateGroup& group : plan.groups) {
+    for (const AggregateUsage& usage : group) {
+      report.bytes_freed += usage.dead() + aggregate_header_size;
+      report.bytes_copied += usage.live();
+    }
+    report.bytes_freed -= aggregate_header_size;
+    report.bytes_copied += aggregate_header_size;
+    report.aggregates_rewritten += group.size();
+    ++report.aggregates_written;
+  }
+  const std::vector<StoredAggregate> stored = list_aggregates(store.storage(), request);
+  report.log_files_folded = LogFolder{store}.count_foldable(plan.head);
+  const Bundle::Reading scope{*bundle};
+  report.versions_expired = find_expirable(*bundle, plan.cutoff).count;
+  for (const StoredAggregate& aggregate : stored) {
+    if (!is_orphan(*bundle, aggregate)) continue;
+    ++report.aggregates_deleted;
+    report.bytes_freed += aggregate.size;
+  }
+  return report;
+}
+
+class Compaction {
+ public:
+  Compaction(Store& store, const CompactRequest& request, Observer& observer)
+      : store_{store},
+        request_{request},
+        observer_{observer},
+        writer_{store, observer, Writer::Reserve::spend} {}
+
+  CompactReport run() {
+    store_.log().check_no_gap(writer_.start());
+    const uint64_t bundle_size = store_.read([](Bundle& bundle) { return bundle.size_in_bytes(); });
+    const CompactionPlan plan = free_dead_aggregates();
+    Rewriter rewriter{writer_, plan, request_, observer_};
+    for (const AggregateGroup& group : plan.groups) {
+      if (&group != &plan.groups.front() && out_of_time()) break;
+      rewrite(rewriter, group);
+    }
+    expire_rows();
+    if (!report_.out_of_time) writer_.with_room([&] { fold_log(); });
+    report_.bundle_bytes_freed =
+        bundle_size -
+        std::min(bundle_size, store_.read([](Bundle& bundle) { return bundle.size_in_bytes(); }));
+    writer_.keep_reserve();
+    return report_;
+  }
+
+ private:
+  bool out_of_time() {
+    return report_.out_of_time =
+               std::chrono::duration<double>{std::chrono::steady_clock::now() - start_}.count() >=
+               request_.max_seconds;
+  }
+
+  /// One small commit, so that it fits a full disk. It raises the horizon, after which nobody can tag
+  /// or read the versions whose chunks this run drops.
+  CompactionPlan free_dead_aggregates() {
+    const std::vector<StoredAggregate> stored = list_aggregates(store_.storage(), request_);
+    std::optional<CompactionPlan> plan;
+    writer_.commit("compact", [&](Transaction& transaction) {
+      Bundle& bundle = transaction.bundle();
+      report_ = plan.emplace(plan_compaction(bundle, request_)).report;
+      const Retention before = bundle.state().retention;
+      const Retention after{report_.keep_seconds,
+                            std::max(before.horizon, find_expirable(bundle, plan->cutoff).last_death)};
+      if (after.keep_seconds != before.keep_seconds || after.horizon != before.horizon)
+        transaction.add(after);
+      for (const AggregateUsage& usage : plan->dead)
+        transaction.add(AggregatesRetired{usage.info.id, usage.info.id});
+      for (const StoredAggregate& aggregate : stored) {
+        if (!is_retired(bundle, aggregate.id) && is_orphan(bundle, aggregate))
+          transaction.add(AggregatesRetired{aggregate.id, aggregate.id});
+      }
+    });
+    std::vector<AggregateId> ids;
+    store_.read([&](Bundle& bundle) {
+      for (const StoredAggregate& aggregate : stored) {
+        if (!is_retired(bundle, aggregate.id)) continue;
+        ids.push_back(aggregate.id);
+        report_.bytes_freed += aggregate.size;
+      }
+    });
+    report_.aggregates_deleted = delete_retired(store_, ids);
+    return std::move(plan.value());
+  }
+
+  void rewrite(Rewriter& rewriter, AggregateGroup group) {
+    std::vector<AggregateInfo> sources;
+    std::ranges::transform(group, std::back_inserter(sources), &AggregateUsage::info);
+    try {
+      return rewriter.rewrite(sources, report_);
+    } catch (const Error& error) {
+      if (!is_out_of_space(error)) throw;
+    }
+    // Each one that is done makes room for the next.
+    std::ranges::sort(group, {}, &AggregateUsage::live);
+    for (const AggregateUsage& usage : group) {
+      if (usage.dead() > 0) writer_.with_room([&] { rewriter.rewrite({&usage.info, 1}, report_); });
+    }
+  }
+
+  void expire_rows() {
+    uint64_t rows = 0;
+    writer_.commit("expire", [&](Transaction& transaction) {
+      const TxnId horizon = transaction.bundle().state().retention.horizon;
+      report_.versions_expired = find_expirable(transaction.bundle(), horizon).count;
+      if (report_.versions_expired == 0) return;
+      rows = count_versions(transaction.bundle());
+      transaction.add(Expire{horizon});
+    });
+    writer_.with_room(
+        [&] { store_.borrow()->shrink(report_.versions_expired > rows / 8 && !report_.out_of_time); });
+  }
+
+  void fold_log() {
+    const auto [head, cutoff] = store_.read([&](Bundle& bundle) {
+      return std::pair{bundle.state().head, retention_cutoff(bundle, report_.keep_seconds)};
+    });
+    LogFolder folder{store_};
+    folder.drop_old_history(request_.snapshot ? head : cutoff, request_.snapshot);
+    folder.fold(head);
+    report_.log_files_folded = folder.delete_covered();
+  }
+
+  Store& store_;
+  const CompactRequest& request_;
+  Observer& observer_;
+  Writer writer_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  CompactReport report_;
+};
+
+}  // namespace
+
+CompactReport compact(Store& store, const CompactRequest& request, Observer& observer) {
+  return request.dry_run ? preview(store, request) : Compaction{store, request, observer}.run();
+}
+
+}  // namespace sf

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "store/aggregate_writer.hpp"
+
+namespace sf {
+
+struct CompactRequest {
+  double threshold = 0.25;
+  /// Becomes the store's retention window.
+  std::optional<int64_t> keep_seconds;
+  double max_seconds = wait_forever;
+  uint64_t aggregate_size = default_aggregate_size;
+  /// How long an aggregate that no transaction names is left to its writer. By default that is a day
+  /// on an object store, and no time where the lock shows that the writer is dead.
+  std::optional<int64_t> grace_seconds;
+  /// Replaces the whole log by a snapshot.
+  bool snapshot = false;
+  bool dry_run = false;
+  unsigned threads = 0;
+};
+
+struct CompactReport {
+  uint64_t aggregates_deleted = 0;  ///< wholly dead, or never committed
+  uint64_t aggregates_rewritten = 0;
+  uint64_t aggregates_written = 0;
+  uint64_t bytes_freed = 0;
+  uint64_t bytes_copied = 0;
+  uint64_t versions_expired = 0;
+  uint64_t log_files_folded = 0;
+  uint64_t bundle_bytes_freed = 0;
+  /// What is left, and why.
+  uint64_t held_by_tags = 0;
+  uint64_t held_by_window = 0;
+  uint64_t below_threshold = 0;
+  int64_t keep_seconds = 0;
+  bool out_of_time = false;
+};
+
+CompactReport compact(Store& store, const CompactRequest& request, Observer& observer);
+
+}  // namespace sf

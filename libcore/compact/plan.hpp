@@ -1,0 +1,24 @@
+#pragma once
+
+#include "compact/compact.hpp"
+#include "store/usage.hpp"
+
+namespace sf {
+
+using AggregateGroup = std::vector<AggregateUsage>;
+
+struct CompactionPlan {
+  TxnId head;
+  TxnId cutoff;
+  Liveness liveness;
+  std::vector<AggregateUsage> dead;
+  /// The live chunks of each group fit one new aggregate.
+  std::vector<AggregateGroup> groups;
+  /// What is held or stays, and no work yet.
+  CompactReport report;
+};
+
+/// Throws DamageError if the bundle cannot be trusted to tell what is live.
+CompactionPlan plan_compaction(Bundle& bundle, const CompactRequest& request);
+
+}  // namespace sf

@@ -1,0 +1,152 @@
+#include "compact/rewriter.hpp"
+
+#include <set>
+
+#include "base/ordered_queue.hpp"
+#include "bundle/catalog.hpp"
+
+namespace sf {
+
+uint64_t delete_retired(Store& store, std::span<const AggregateId> candidates) {
+  std::vector<AggregateId> retired;
+  store.read([&](Bundle& bundle) {
+    std::ranges::copy_if(candidates, std::back_inserter(retired), [&](AggregateId id) {
+      return is_retired(bundle, id) && !has_aggregate(bundle, id);
+    });
+  });
+  if (retired.empty()) return 0;
+  // The writer of the transaction that retired them may have died before it synced.
+  store.storage().sync(segments_folder);
+  std::vector<std::string> names;
+  std::ranges::transform(retired, std::back_inserter(names), aggregate_name);
+  store.storage().remove_all(names);
+  return retired.size();
+}
+
+void Rewriter::copy_live_chunks(Job& job) {
+  const Slice slice{job.row};
+  Storage& storage = writer_.store().storage();
+  const std::string name = aggregate_name(slice.aggregate);
+  Buffer source;
+  source.resize(slice.container_size());
+  source.resize(storage.read(name, slice.offset, source.data(), source.size()));
+  const std::string_view fingerprints =
+      source.view().substr(std::min<size_t>(slice.data_size(), source.size()));
+  const bool fingerprints_are_sound =
+      source.size() == slice.container_size() && checksum_of(fingerprints) == slice.fingerprints_checksum;
+  const auto dictionary =
+      writer_.store().read([&](Bundle& bundle) { return chunks_.dictionary(slice.dictionary, bundle); });
+  job.copy.bytes.reserve(source.size());
+  Buffer plain;
+  size_t present = 0;
+  for (size_t at = 0; at < slice.chunks.size(); ++at) {
+    const ChunkPlace& place = slice.chunks[at];
+    present += static_cast<size_t>(place.length != 0);
+    if (place.length == 0 || !plan_.liveness.is_live(slice.first + at)) {
+      job.copy.note_gap();
+      continue;
+    }
+    plain.resize(place.length);
+    if (place.offset + place.stored > source.size() ||
+        !decode_chunk(place, source.view(place.offset, place.stored), dictionary.get(), plain.data())) {
+      throw DamageError{storage.describe(name), " is damaged at offset ", slice.offset + place.offset};
+    }
+    job.copy.bytes.append(source.view(place.offset, place.stored));
+    job.copy.note_chunk(place, fingerprints_are_sound
+                                   ? load<Fingerprint>(&fingerprints[(present - 1) * sizeof(Fingerprint)])
+                                   : fingerprint_of(plain.view()));
+  }
+  job.copy.seal();
+}
+
+// Another writer may have moved these chunks first, or used one that was dead.
+bool Rewriter::is_still_right(Bundle& bundle, std::span<const AggregateInfo> sources) {
+  if (writer_.last_rival() <= plan_.head) return true;
+  if (std::exchange(rechecked_at_, writer_.last_rival()) != writer_.last_rival())
+    rechecked_.emplace(bundle, TxnId{});
+  for (const AggregateInfo& source : sources) {
+    if (!has_aggregate(bundle, source.id)) return false;
+    for (const SliceRow& row : slices_in(bundle, source.id)) {
+      for (ChunkId chunk = row.first; chunk < row.first + row.count; chunk.take()) {
+        if (rechecked_ && rechecked_->is_live(chunk) && !plan_.liveness.is_live(chunk)) return false;
+      }
+    }
+  }
+  return true;
+}
+
+void Rewriter::rewrite(std::span<const AggregateInfo> sources, CompactReport& report) {
+  Store& store = writer_.store();
+  AggregateWriter output{writer_, request_.aggregate_size, sources[0].large};
+  std::map<AggregateId, std::exception_ptr> damaged;
+  std::map<ChunkId, AggregateId> copied_from;
+  const auto copy = [&](Job& job) {
+    try {
+      copy_live_chunks(job);
+    } catch (const DamageError&) {
+      job.damage = std::current_exception();
+    }
+  };
+  OrderedQueue<Job> queue{pool_, 16, copy, [&](Job& job) {
+                            if (job.damage) return void(damaged.emplace(job.row.aggregate, job.damage));
+                            output.add(job.copy, job.row.first, job.row.dictionary);
+                            copied_from[job.row.first] = job.row.aggregate;
+                            observer_.advance(job.copy.fingerprints.size(), job.copy.bytes.size());
+                          }};
+  for (const AggregateInfo& source : sources) {
+    for (SliceRow& row : store.read([&](Bundle& bundle) { return slices_in(bundle, source.id); })) {
+      ChunkId chunk = row.first;
+      while (chunk < row.first + row.count && !plan_.liveness.is_live(chunk)) chunk.take();
+      if (chunk < row.first + row.count) queue.submit({.row = std::move(row)}, 1);
+    }
+  }
+  queue.drain();
+  std::vector<WrittenAggregate> written;
+  for (const auto& aggregate : output.finish()) written.push_back(aggregate.get());
+
+  bool moved = false;
+  writer_.commit("compact", [&](Transaction& transaction) {
+    Bundle& bundle = transaction.bundle();
+    const auto is_usable = [&](const WrittenAggregate& aggregate) {
+      return !is_retired(bundle, aggregate.info.id) &&
+             std::ranges::all_of(aggregate.slices, [&](const SliceRow& row) {
+               const std::optional<SliceRow> now = find_slice(bundle, row.first);
+               return now && now->first == row.first && now->aggregate == copied_from[row.first];
+             });
+    };
+    moved = is_still_right(bundle, sources) && std::ranges::all_of(written, is_usable);
+    for (const WrittenAggregate& aggregate : written) {
+      if (moved) {
+        Writer::add_aggregate(transaction, aggregate.info);
+        for (const SliceRow& row : aggregate.slices) transaction.add(SliceSet{row});
+      } else if (!is_retired(bundle, aggregate.info.id) && !has_aggregate(bundle, aggregate.info.id)) {
+        transaction.add(AggregatesRetired{aggregate.info.id, aggregate.info.id});
+      }
+    }
+    for (const AggregateInfo& source : sources) {
+      if (moved && !damaged.contains(source.id)) transaction.add(AggregatesRetired{source.id, source.id});
+    }
+  });
+
+  std::vector<AggregateId> touched;
+  uint64_t before = 0;
+  uint64_t after = 0;
+  for (const AggregateInfo& source : sources) {
+    touched.push_back(source.id);
+    if (!damaged.contains(source.id)) before += source.size;
+  }
+  for (const WrittenAggregate& aggregate : written) {
+    touched.push_back(aggregate.info.id);
+    after += aggregate.info.size;
+  }
+  delete_retired(store, touched);
+  if (!moved) return;
+  for (const auto& [id, damage] : damaged)
+    observer_.damaged(concat("aggregate ", id), concat(message_of(damage), "; sfcheck names its files"));
+  report.aggregates_rewritten += sources.size() - damaged.size();
+  report.aggregates_written += written.size();
+  report.bytes_copied += after;
+  report.bytes_freed += before - std::min(before, after);
+}
+
+}  // namespace sf

@@ -1,0 +1,186 @@
+#include "dedup/dedup.hpp"
+
+#include "base/ordered_queue.hpp"
+#include "bundle/catalog.hpp"
+#include "io/sorter.hpp"
+#include "store/usage.hpp"
+#include "store/writer.hpp"
+
+namespace sf {
+namespace {
+
+struct Duplicate {
+  ChunkId copy;
+  ChunkId original;
+  uint32_t length = 0;
+  uint32_t stored = 0;
+};
+
+class DuplicateSearch {
+ public:
+  DuplicateSearch(Store& store, const DedupRequest& request, Observer& observer)
+      : store_{store},
+        request_{request},
+        observer_{observer},
+        chunks_{store},
+        pool_{request.threads},
+        liveness_{store.read([&](Bundle& bundle) {
+          end_ = bundle.state().next.chunk;
+          for (const ChunkId chunk : quarantined_in(bundle, {}, end_.value)) unusable_.insert(chunk);
+          return Liveness{bundle, {}};
+        })},
+        by_original_{request.options.memory / 8} {}
+
+  /// Fills `verified` with the duplicates whose original was read back.
+  DedupReport run(Spool& verified) {
+    if (request_.exact) {
+      search_by_sorting();
+    } else {
+      search_by_index();
+    }
+    verify(verified);
+    return report_;
+  }
+
+ private:
+  using Visit = std::function<void(const Slice&, std::vector<Fingerprint>&)>;
+
+  /// The fingerprints of chunks that no version uses are zeroed.
+  void scan_live(const Visit& visit) {
+    scan_fingerprints(chunks_, pool_, end_, [&](const Slice& slice, std::vector<Fingerprint>& fingerprints) {
+      if (fingerprints.empty())
+        observer_.damaged(aggregate_name(slice.aggregate),
+                          "fingerprints are damaged or missing; run sfcheck");
+      for (size_t at = 0; at < fingerprints.size(); ++at) {
+        if (!liveness_.is_live(slice.first + at)) fingerprints[at] = {};
+        report_.chunks += static_cast<uint64_t>(fingerprints[at] != Fingerprint{});
+      }
+      visit(slice, fingerprints);
+      observer_.advance(fingerprints.size(), slice.data_size());
+    });
+  }
+
+  void found(const Duplicate& duplicate) {
+    std::string record;
+    append_sortable(record, duplicate.original.value);
+    by_original_.add(record += bytes_of(duplicate));
+    unusable_.insert(duplicate.copy);
+  }
+
+  void search_by_index() {
+    FingerprintCache cache{chunks_, request_.options.cache_memory()};
+    Matcher matcher{cache, request_.options};
+    const auto usable = [&](ChunkId chunk) { return liveness_.is_live(chunk) && !unusable_.contains(chunk); };
+    std::unordered_map<Fingerprint, ChunkId, FingerprintHash> within;
+    scan_live([&](const Slice& slice, std::vector<Fingerprint>& fingerprints) {
+      const std::vector<ChunkId> matches = matcher.match(fingerprints, {}, usable);
+      within.clear();
+      for (size_t at = 0; at < fingerprints.size(); ++at) {
+        const ChunkId chunk = slice.first + at;
+        if (fingerprints[at] == Fingerprint{} || (!matches[at] && !usable(chunk))) continue;
+        const ChunkId original =
+            matches[at] ? matches[at] : within.try_emplace(fingerprints[at], chunk).first->second;
+        if (original == chunk) continue;
+        found({chunk, original, slice.chunks[at].length, slice.chunks[at].stored});
+        fingerprints[at] = {};
+      }
+      matcher.add_container(slice.first, fingerprints);
+    });
+    report_.index = matcher.report();
+  }
+
+  void search_by_sorting() {
+    // The sorter's vectors may hold twice what they use.
+    const uint64_t budget = request_.options.memory / 4;
+    Sorter sorted{budget};
+    std::string record;
+    scan_live([&](const Slice& slice, std::vector<Fingerprint>& fingerprints) {
+      ++report_.index.containers_loaded;
+      for (size_t at = 0; at < fingerprints.size(); ++at) {
+        if (fingerprints[at] == Fingerprint{}) continue;
+        const Duplicate chunk{slice.first + at, {}, slice.chunks[at].length, slice.chunks[at].stored};
+        record = bytes_of(fingerprints[at]);
+        // Damaged copies sort last, so that they are pointed at a sound one.
+        append_sortable(record, unusable_.contains(chunk.copy) ? UINT64_MAX : chunk.copy.value);
+        sorted.add(record += bytes_of(chunk));
+      }
+    });
+    report_.index.memory = std::min(budget, sorted.count() * record.size());
+    Fingerprint current{};
+    ChunkId original;
+    while (const auto next = sorted.next()) {
+      auto chunk = load<Duplicate>(next->data() + next->size() - sizeof(Duplicate));
+      if (const auto fingerprint = load<Fingerprint>(next->data());
+          std::exchange(current, fingerprint) != fingerprint) {
+        original = chunk.copy;
+      } else if (!unusable_.contains(original)) {
+        chunk.original = original;
+        found(chunk);
+      }
+    }
+  }
+
+  void verify(Spool& verified) {
+    struct Job {
+      std::vector<Duplicate> duplicates;
+      std::vector<ChunkRead> reads;
+    };
+    const auto accept = [&](Job& job) {
+      auto read = job.reads.begin();
+      for (const Duplicate& duplicate : job.duplicates) {
+        if (read->chunk != duplicate.original) ++read;
+        if (read->error) {
+          observer_.damaged(concat("chunk ", read->chunk), message_of(read->error));
+          continue;
+        }
+        verified.add_record(bytes_of(duplicate));
+        ++report_.duplicate_chunks;
+        report_.duplicate_bytes += duplicate.length;
+        report_.duplicate_stored_bytes += duplicate.stored + sizeof(Fingerprint);
+      }
+    };
+    OrderedQueue<Job> queue{pool_, 32, [&](Job& job) { chunks_.read(job.reads); }, accept};
+    Job job;
+    while (const auto record = by_original_.next()) {
+      const auto duplicate = load<Duplicate>(record->data() + sizeof(uint64_t));
+      job.duplicates.push_back(duplicate);
+      if (job.reads.empty() || job.reads.back().chunk != duplicate.original)
+        job.reads.push_back({duplicate.original, duplicate.length});
+      if (job.duplicates.size() == 1024) queue.submit(std::exchange(job, {}), 1);
+    }
+    queue.drain_with(std::move(job));
+  }
+
+  Store& store_;
+  const DedupRequest& request_;
+  Observer& observer_;
+  ChunkReader chunks_;
+  WorkerPool pool_;
+  ChunkId end_;
+  IdSet<ChunkId> unusable_;
+  Liveness liveness_;
+  Sorter by_original_;
+  DedupReport report_;
+};
+
+}  // namespace
+
+DedupReport deduplicate(Store& store, const DedupRequest& request, Observer& observer) {
+  std::optional<Writer> writer;
+  if (!request.dry_run) writer.emplace(store, observer, Writer::Reserve::spend);
+  store.check_pairing();
+  Spool duplicates;
+  DedupReport report = DuplicateSearch{store, request, observer}.run(duplicates);
+  if (!writer) return report;
+  report.txn = writer->commit("dedup", [&](Transaction& transaction) {
+    SoundChunks sound{transaction.bundle()};
+    for (Spool::RecordReader records = duplicates.records(); const auto record = records.next();) {
+      const auto duplicate = load<Duplicate>(record->data());
+      if (!writer->last_rival() || sound.contains(duplicate.original))
+        transaction.add(Redirect{duplicate.copy, duplicate.original});
+    }
+  });
+  return report;
+}
+
+}  // namespace sf

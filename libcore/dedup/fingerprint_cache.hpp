@@ -1,0 +1,46 @@
+#pragma once
+
+#include "io/spool.hpp"
+#include "store/chunk_reader.hpp"
+
+namespace sf {
+
+/// Chunks get their ids at the commit. Until then they go by ids from here on, 1,024 to a container.
+inline constexpr ChunkId first_provisional_chunk{uint64_t{1} << 62};
+inline bool is_provisional(ChunkId chunk) {
+  return chunk >= first_provisional_chunk;
+}
+inline uint64_t provisional_container_of(ChunkId chunk) {
+  return (chunk - first_provisional_chunk) / max_container_chunks;
+}
+
+/// The fingerprints of containers, of which a bounded number stay in memory.
+class FingerprintCache {
+ public:
+  /// Empty where the container is gone or its fingerprints are damaged.
+  using Fingerprints = std::shared_ptr<const std::vector<Fingerprint>>;
+
+  FingerprintCache(ChunkReader& chunks, size_t budget) : chunks_{chunks}, cache_{budget} {}
+
+  /// For a container that is not in the store yet.
+  void add_provisional(ChunkId first, std::span<const Fingerprint> fingerprints);
+  Fingerprints of_container(ChunkId first);
+  std::optional<Fingerprint> of_chunk(ChunkId chunk);
+  uint64_t loads() const { return loads_; }
+
+ private:
+  std::vector<Fingerprint> load(ChunkId first);
+
+  ChunkReader& chunks_;
+  SharedCache<uint64_t, std::vector<Fingerprint>> cache_;
+  Spool provisional_{2 * MiB};
+  std::vector<std::pair<uint64_t, size_t>> provisional_places_;
+  uint64_t loads_ = 0;
+};
+
+/// Reads the fingerprints of every container of the store, ahead and in parallel, and visits them in order.
+/// The list is empty where they are damaged.
+void scan_fingerprints(ChunkReader& chunks, WorkerPool& pool, ChunkId end,
+                       const std::function<void(const Slice&, std::vector<Fingerprint>&)>& visit);
+
+}  // namespace sf

@@ -1,0 +1,119 @@
+#include "dedup/matcher.hpp"
+
+#include <unordered_set>
+
+namespace sf {
+namespace {
+
+/// The fingerprints of one batch, and the chunks found for them so far.
+class BatchTable {
+ public:
+  explicit BatchTable(std::span<const Fingerprint> batch)
+      : batch_{batch}, slots_(std::bit_ceil(8 * batch.size() + 1)), found_(batch.size()) {
+    for (uint32_t at = 0; at < batch.size(); ++at) {
+      if (uint32_t& slot = slot_of(batch[at]); slot == 0) {
+        slot = at + 1;
+        ++unmatched_;
+      }
+    }
+  }
+
+  bool complete() const { return unmatched_ == 0; }
+
+  /// Returns whether the container has any of the batch.
+  bool look_in(ChunkId first, std::span<const Fingerprint> fingerprints,
+               const std::function<bool(ChunkId)>& usable) {
+    bool matched = false;
+    for (size_t at = 0; at < fingerprints.size(); ++at) {
+      const uint32_t slot = slot_of(fingerprints[at]);
+      matched |= slot != 0;
+      if (slot == 0 || found_[slot - 1] || (usable && !usable(first + at))) continue;
+      found_[slot - 1] = first + at;
+      --unmatched_;
+    }
+    return matched;
+  }
+
+  std::vector<ChunkId> result() && {
+    for (size_t at = 0; at < batch_.size(); ++at) found_[at] = found_[slot_of(batch_[at]) - 1];
+    return std::move(found_);
+  }
+
+ private:
+  uint32_t& slot_of(const Fingerprint& fingerprint) {
+    for (size_t at = FingerprintHash{}(fingerprint);; ++at) {
+      uint32_t& slot = slots_[at & (slots_.size() - 1)];
+      if (slot == 0 || batch_[slot - 1] == fingerprint) return slot;
+    }
+  }
+
+  std::span<const Fingerprint> batch_;
+  std::vector<uint32_t> slots_;
+  std::vector<ChunkId> found_;
+  size_t unmatched_ = 0;
+};
+
+}  // namespace
+
+void Matcher::add_container(ChunkId first, std::span<const Fingerprint> fingerprints) {
+  std::vector<Fingerprint> present;
+  std::ranges::remove_copy(fingerprints, std::back_inserter(present), Fingerprint{});
+  const std::vector<Hook> hooks = choose_hooks(present, std::max(options_.sample, 1U));
+  for (const Hook hook : hooks) index_.prefetch(hook.key);
+  for (const Hook hook : hooks) index_.insert(hook, static_cast<uint32_t>(containers_.size()));
+  if (!containers_.empty()) successors_[containers_.back().value] = first;
+  containers_.push_back(first);
+}
+
+std::vector<ChunkId> Matcher::choose_champions(std::vector<ChunkId> hits) const {
+  std::ranges::sort(hits);
+  std::vector<std::pair<uint32_t, ChunkId>> ranked;
+  for (const ChunkId container : hits) {
+    if (ranked.empty() || ranked.back().second != container) ranked.emplace_back(0, container);
+    ++ranked.back().first;
+  }
+  std::ranges::stable_sort(ranked, std::greater{}, [](const auto& scored) { return scored.first; });
+  std::vector<ChunkId> champions;
+  for (const auto& [count, container] : ranked) {
+    if (count < options_.min_hits || (options_.champions != 0 && champions.size() == options_.champions))
+      break;
+    champions.push_back(container);
+  }
+  return champions;
+}
+
+std::vector<ChunkId> Matcher::match(std::span<const Fingerprint> batch, std::vector<ChunkId> suggested,
+                                    const std::function<bool(ChunkId)>& usable) {
+  std::vector<uint32_t> numbers;
+  for (const Fingerprint& fingerprint : batch) index_.prefetch(hook_key(fingerprint));
+  for (const Fingerprint& fingerprint : batch) index_.probe(hook_key(fingerprint), numbers);
+  for (const uint32_t number : numbers) suggested.push_back(containers_[number]);
+  std::vector<ChunkId> candidates = choose_champions(std::move(suggested));
+  const bool follows_runs = report().sample > 1 && options_.champions == 0;
+  if (follows_runs) candidates.insert(candidates.end(), recent_.begin(), recent_.end());
+  if (candidates.empty()) return std::vector<ChunkId>(batch.size());
+
+  constexpr size_t most_recent = 16;
+  BatchTable table{batch};
+  std::unordered_set<uint64_t> tried;
+  for (size_t at = 0; at < candidates.size() && !table.complete(); ++at) {
+    const ChunkId container = candidates[at];
+    if (!tried.insert(container.value).second ||
+        !table.look_in(container, *cache_.of_container(container), usable) || !follows_runs)
+      continue;
+    std::erase(recent_, container);
+    recent_.push_front(container);
+    if (recent_.size() > most_recent) recent_.pop_back();
+    // Large and small files fill two containers side by side, so a run may go on in either of the next two.
+    ChunkId next = container;
+    for (int step = 0; step < 2 && successors_.contains(next.value); ++step)
+      candidates.push_back(next = successors_[next.value]);
+  }
+  return std::move(table).result();
+}
+
+IndexReport Matcher::report() const {
+  return {uint64_t{std::max(options_.sample, 1U)} << index_.level(), index_.peak_bytes(), cache_.loads()};
+}
+
+}  // namespace sf

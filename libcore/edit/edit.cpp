@@ -1,0 +1,125 @@
+#include "edit/edit.hpp"
+
+#include "bundle/catalog.hpp"
+#include "store/snapshot.hpp"
+#include "store/tags.hpp"
+#include "store/tree_editor.hpp"
+#include "store/writer.hpp"
+
+namespace sf {
+namespace {
+
+/// Commits what `change` does for each path, and reports the paths that it refuses once that is final.
+void change_each(Writer& writer, std::string_view action, const Spool& paths, Observer& observer,
+                 const std::function<void(TreeEditor&, std::string_view)>& change) {
+  Spool refusals;
+  writer.commit(action, [&](Transaction& transaction) {
+    refusals = Spool{};
+    TreeEditor tree{transaction};
+    for (Spool::RecordReader reader = paths.records(); const auto path = reader.next();) {
+      try {
+        change(tree, *path);
+      } catch (const PathError& error) {
+        refusals.add_record(encode(*path, std::string_view{error.what()}));
+      }
+    }
+  });
+  for (Spool::RecordReader reader = refusals.records(); const auto record = reader.next();) {
+    Decoder refusal{*record};
+    const auto path = refusal.next<std::string_view>();
+    observer.skipped(path, refusal.next<std::string_view>());
+  }
+}
+
+/// Returns whether there is anything to remove.
+bool check_removal(const RemoveRequest& request, const std::optional<Entry>& entry) {
+  if (!entry && !request.force) throw no_such_entry();
+  if (entry && entry->is_directory() && !request.recursive)
+    throw PathError{"is a directory; -r removes it with all that it holds"};
+  if (entry && entry->path.empty() && !request.force) throw PathError{"is the whole store; -rf empties it"};
+  return entry.has_value();
+}
+
+void preview_removal(Store& store, const RemoveRequest& request, Observer& observer) {
+  const Snapshot snapshot{store};
+  for (Spool::RecordReader reader = request.paths.records(); const auto path = reader.next();) {
+    try {
+      const std::optional<Entry> entry = snapshot.find(EntryPath::parse(*path).str());
+      if (!check_removal(request, entry)) continue;
+      if (!entry->path.empty()) request.dry_run(entry->path);
+      if (entry->is_directory())
+        snapshot.scan(PathRange::beneath(entry->path), Detail::path,
+                      [&](const Entry& below) { request.dry_run(below.path); });
+    } catch (const PathError& error) {
+      observer.skipped(*path, error.what());
+    }
+  }
+}
+
+void move_one(TreeEditor& tree, std::string_view source, const MoveRequest& request) {
+  const std::string from = EntryPath::parse(source).str();
+  if (from.empty()) throw PathError{"the root cannot be moved"};
+  const std::optional<Entry> entry = tree.find(from);
+  if (!entry) throw no_such_entry();
+  std::string to = EntryPath::parse(request.destination).str();
+  const std::optional<Entry> named = to.empty() ? root_entry() : tree.find(to);
+  if (named ? named->is_directory() : request.destination.ends_with('/') || request.sources.size() > 1) {
+    to = join_path(to, name_of(from));
+  } else if (request.sources.size() > 1 || request.destination.ends_with('/')) {
+    throw PathError{to, " is not a directory in the store"};
+  }
+  if (is_within(to, from)) throw PathError{to == from ? "is already there" : "cannot be moved into itself"};
+  if (const std::optional<Entry> taken = tree.find(to)) {
+    if (!request.replace || taken->born == tree.transaction().id())
+      throw PathError{to, " exists", request.replace ? "" : "; --force replaces it"};
+    if (taken->is_directory() != entry->is_directory())
+      throw PathError{"a directory and a file cannot replace each other: ", to};
+    if (tree.has_children(to)) throw PathError{to, " is a directory that is not empty"};
+    tree.check_can_move(*entry, to);
+    tree.remove(*taken);
+  }
+  tree.move(*entry, to);
+}
+
+}  // namespace
+
+void remove_paths(Store& store, const RemoveRequest& request, Observer& observer) {
+  if (request.dry_run) return preview_removal(store, request, observer);
+  Writer writer{store, observer, Writer::Reserve::spend};
+  change_each(writer, "remove", request.paths, observer, [&](TreeEditor& tree, std::string_view given) {
+    const std::string path = EntryPath::parse(given).str();
+    const std::optional<Entry> entry = path.empty() ? root_entry() : tree.find(path);
+    // A list may name a path twice, or a directory and then what it held.
+    if (!entry && find_entry(tree.transaction().bundle(), path, tree.transaction().id() - 1)) return;
+    if (!check_removal(request, entry)) return;
+    if (path.empty()) return tree.remove_beneath(path);
+    tree.remove_tree(*entry);
+  });
+}
+
+void move_paths(Store& store, const MoveRequest& request, Observer& observer) {
+  Spool sources;
+  for (const std::string& source : request.sources) sources.add_record(source);
+  Writer writer{store, observer};
+  change_each(writer, "move", sources, observer,
+              [&](TreeEditor& tree, std::string_view source) { move_one(tree, source, request); });
+}
+
+void create_tag(Store& store, const std::string& name, const std::string& version, bool force,
+                Observer& observer) {
+  check_tag_name(name);
+  Writer{store, observer}.commit("tag", [&](Transaction& transaction) {
+    const TxnId txn = resolve_version(transaction.bundle(), version);
+    if (!txn) throw Error{store.path(), ": there is no transaction 0 to tag"};
+    set_tag(transaction, name, txn, force);
+  });
+}
+
+void delete_tag(Store& store, const std::string& name, Observer& observer) {
+  Writer{store, observer, Writer::Reserve::spend}.commit("untag", [&](Transaction& transaction) {
+    if (!find_tag(transaction.bundle(), name)) throw Error{store.path(), ": has no tag \"", name, '"'};
+    transaction.add(Tag{name, {}});
+  });
+}
+
+}  // namespace sf

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "io/spool.hpp"
+#include "store/store.hpp"
+
+// Changes that write metadata only. Each is one transaction.
+namespace sf {
+
+struct RemoveRequest {
+  Spool paths;
+  bool recursive = false;
+  /// Passes over paths that are absent, and allows the root.
+  bool force = false;
+  /// If set, nothing is changed, and this is told each path that would go.
+  std::function<void(std::string_view)> dry_run;
+};
+void remove_paths(Store& store, const RemoveRequest& request, Observer& observer);
+
+struct MoveRequest {
+  std::vector<std::string> sources;
+  /// A new name, or a directory to move into.
+  std::string destination;
+  bool replace = false;
+};
+void move_paths(Store& store, const MoveRequest& request, Observer& observer);
+
+/// `version` is a tag or a transaction; empty for the newest.
+void create_tag(Store& store, const std::string& name, const std::string& version, bool force,
+                Observer& observer);
+void delete_tag(Store& store, const std::string& name, Observer& observer);
+
+/// Makes the newest version equal to an earlier one.
+void roll_back(Store& store, const std::string& version, Observer& observer);
+
+}  // namespace sf

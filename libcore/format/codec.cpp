@@ -1,0 +1,137 @@
+#include "format/codec.hpp"
+
+#define ZDICT_STATIC_LINKING_ONLY
+#define ZSTD_STATIC_LINKING_ONLY
+#define ZSTD_DISABLE_DEPRECATE_WARNINGS
+#include <zdict.h>
+#include <zstd.h>
+
+#include "base/error.hpp"
+#include "base/hash.hpp"
+
+namespace sf {
+namespace {
+
+template <class Object, size_t (*Free)(Object*)>
+using Owned = std::unique_ptr<Object, decltype([](Object* object) { Free(object); })>;
+
+template <class Object>
+Object* allocated(Object* object) {
+  if (object == nullptr) throw std::bad_alloc{};
+  return object;
+}
+
+ZSTD_CCtx* compression_context() {
+  thread_local const Owned<ZSTD_CCtx, ZSTD_freeCCtx> context{allocated(ZSTD_createCCtx())};
+  return context.get();
+}
+
+ZSTD_DCtx* decompression_context() {
+  thread_local const Owned<ZSTD_DCtx, ZSTD_freeDCtx> context{allocated(ZSTD_createDCtx())};
+  return context.get();
+}
+
+size_t checked(size_t result) {
+  if (ZSTD_isError(result) != 0) throw Error{"cannot compress: ", ZSTD_getErrorName(result)};
+  return result;
+}
+
+}  // namespace
+
+struct Dictionary::Tables {
+  ~Tables() {
+    ZSTD_freeCDict(compression);
+    ZSTD_freeDDict(decompression);
+  }
+
+  std::once_flag compression_made;
+  std::once_flag decompression_made;
+  ZSTD_CDict* compression = nullptr;
+  ZSTD_DDict* decompression = nullptr;
+};
+
+// 48 bits, so that the id survives as a JSON number.
+Dictionary::Dictionary(std::string bytes)
+    : bytes_{std::move(bytes)}, id_{hash64(bytes_) >> 16 | 1}, tables_{std::make_unique<Tables>()} {}
+
+Dictionary::~Dictionary() = default;
+
+std::shared_ptr<const Dictionary> Dictionary::train(std::string_view samples,
+                                                    const std::vector<size_t>& sizes, size_t capacity) {
+  ZDICT_fastCover_params_t parameters{};
+  parameters.k = 500;
+  parameters.d = 8;
+  parameters.f = 18;
+  parameters.accel = 2;
+  parameters.zParams.compressionLevel = default_level;
+  std::string bytes(capacity, '\0');
+  const size_t size =
+      ZDICT_trainFromBuffer_fastCover(bytes.data(), bytes.size(), samples.data(), sizes.data(),
+                                      static_cast<unsigned>(sizes.size()), parameters);
+  if (ZDICT_isError(size) != 0) return nullptr;
+  bytes.resize(size);
+  return std::make_shared<Dictionary>(std::move(bytes));
+}
+
+Codec compress_chunk(std::string_view data, int level, const Dictionary* dictionary, Buffer& out) {
+  const size_t start = out.size();
+  if (level > 0) {
+    const size_t room = ZSTD_compressBound(data.size());
+    char* frame = out.extend(room);
+    size_t size = 0;
+    if (dictionary == nullptr) {
+      size = ZSTD_compressCCtx(compression_context(), frame, room, data.data(), data.size(), level);
+    } else {
+      Dictionary::Tables& tables = *dictionary->tables_;
+      std::call_once(tables.compression_made, [&] {
+        tables.compression =
+            allocated(ZSTD_createCDict(dictionary->bytes_.data(), dictionary->bytes_.size(), level));
+      });
+      // The slice names the dictionary and holds the checksum, so the frame needs neither.
+      const ZSTD_frameParameters bare{.contentSizeFlag = 1, .checksumFlag = 0, .noDictIDFlag = 1};
+      size = ZSTD_compress_usingCDict_advanced(compression_context(), frame, room, data.data(), data.size(),
+                                               tables.compression, bare);
+    }
+    const bool pays = checked(size) < data.size();
+    out.resize(pays ? start + size : start);
+    if (pays) return Codec::zstd;
+  }
+  out.append(data);
+  return Codec::raw;
+}
+
+bool decompress_chunk(Codec codec, std::string_view stored, const Dictionary* dictionary, char* into,
+                      size_t length) {
+  if (codec == Codec::raw) return stored.size() == length && stored.copy(into, length) == length;
+  const ZSTD_DDict* digested = nullptr;
+  if (dictionary != nullptr) {
+    Dictionary::Tables& tables = *dictionary->tables_;
+    std::call_once(tables.decompression_made, [&] {
+      tables.decompression =
+          ZSTD_createDDict_byReference(dictionary->bytes_.data(), dictionary->bytes_.size());
+    });
+    digested = tables.decompression;
+  }
+  return ZSTD_decompress_usingDDict(decompression_context(), into, length, stored.data(), stored.size(),
+                                    digested) == length;
+}
+
+std::string compress_block(std::string_view data) {
+  ZSTD_parameters parameters = ZSTD_getParams(default_level, data.size(), 0);
+  parameters.fParams.checksumFlag = 1;
+  std::string frame(ZSTD_compressBound(data.size()), '\0');
+  frame.resize(checked(ZSTD_compress_advanced(compression_context(), frame.data(), frame.size(), data.data(),
+                                              data.size(), nullptr, 0, parameters)));
+  return frame;
+}
+
+std::string decompress_block(std::string_view frame, size_t limit) {
+  const unsigned long long size = ZSTD_getFrameContentSize(frame.data(), frame.size());
+  std::string data(size <= limit ? size : 0, '\0');
+  if (size > limit || !decompress_chunk(Codec::zstd, frame, nullptr, data.data(), data.size())) {
+    throw DamageError{"a compressed block is damaged"};
+  }
+  return data;
+}
+
+}  // namespace sf

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "base/buffer.hpp"
+#include "base/ids.hpp"
+
+namespace sf {
+
+enum class Codec : uint8_t { raw, zstd };
+
+inline constexpr int default_level = 1;
+inline constexpr int highest_level = 19;
+
+/// A zstd dictionary, named by a hash of its bytes. Safe to share between threads.
+class Dictionary {
+ public:
+  explicit Dictionary(std::string bytes);
+  ~Dictionary();
+
+  /// Null if the samples, which lie end to end, are too few to learn from.
+  static std::shared_ptr<const Dictionary> train(std::string_view samples, const std::vector<size_t>& sizes,
+                                                 size_t capacity);
+
+  DictionaryId id() const { return id_; }
+  const std::string& bytes() const { return bytes_; }
+
+ private:
+  friend Codec compress_chunk(std::string_view, int, const Dictionary*, Buffer&);
+  friend bool decompress_chunk(Codec, std::string_view, const Dictionary*, char*, size_t);
+  struct Tables;
+
+  std::string bytes_;
+  DictionaryId id_;
+  std::unique_ptr<Tables> tables_;
+};
+
+/// Appends `data` to `out` as one frame, or as it is where that is no longer. Level 0 never compresses.
+/// A dictionary serves one level: that of its first use.
+Codec compress_chunk(std::string_view data, int level, const Dictionary* dictionary, Buffer& out);
+/// Returns false unless `stored` decodes to exactly `length` bytes.
+bool decompress_chunk(Codec codec, std::string_view stored, const Dictionary* dictionary, char* into,
+                      size_t length);
+
+/// One frame that carries its own length and checksum.
+std::string compress_block(std::string_view data);
+/// Throws DamageError if the frame is damaged or holds more than `limit` bytes.
+std::string decompress_block(std::string_view frame, size_t limit);
+
+}  // namespace sf

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "format/json.hpp"
+#include "format/slice.hpp"
+
+// The JSON members that listings and streams share.
+namespace sf {
+
+/// "file", "directory", "symlink", "fifo", "socket", "char" or "block".
+std::string_view type_name(uint32_t mode);
+/// The file type bits for such a name or for `find`'s letter, or 0.
+uint32_t type_of_name(std::string_view name);
+inline std::string_view codec_name(Codec codec) {
+  return codec == Codec::raw ? "raw" : "zstd";
+}
+
+void write_attributes(JsonWriter& json, const Entry& entry);
+/// Where a chunk lies.
+void write_place(JsonWriter& json, const Slice& slice, ChunkId chunk);
+
+}  // namespace sf

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "base/coding.hpp"
+
+namespace sf {
+
+/// Where a file that is not packed here lies at its origin. Entry::target holds it, encoded.
+struct Layout {
+  enum class Kind : uint8_t { none, file, object, store };
+  Kind kind = Kind::none;
+
+  /// Of a file or an object: its path beneath the origin, and what tells whether it has changed.
+  std::string path;
+  Timestamp mtime;
+  uint64_t inode = 0;
+  uint32_t stamp = 0;
+  std::string etag;
+
+  /// Of a file in a store: the start of the store's id, and the file's node and content there.
+  uint64_t store = 0;
+  NodeId node;
+  ChunkId chunk;
+  uint32_t checksum = 0;
+  ExtentListId extents;
+
+  /// Throws DamageError.
+  static Layout decode(std::string_view encoded);
+  std::string encode() const;
+};
+
+void fields(auto& io, Is<Layout> auto& r) {
+  io(r.kind);
+  if (r.kind == Layout::Kind::file) io(r.path, r.mtime, r.inode, r.stamp);
+  if (r.kind == Layout::Kind::object) io(r.path, r.etag);
+  if (r.kind == Layout::Kind::store) io(r.store, r.node, r.chunk, r.checksum, r.extents);
+}
+
+inline Layout Layout::decode(std::string_view encoded) {
+  return Decoder{encoded}.next<Layout>();
+}
+inline std::string Layout::encode() const {
+  return sf::encode(*this);
+}
+
+}  // namespace sf

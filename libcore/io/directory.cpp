@@ -1,0 +1,79 @@
+#include "io/directory.hpp"
+
+#include <dirent.h>
+
+#include <climits>
+
+#include "base/buffer.hpp"
+#include "base/entry_path.hpp"
+
+namespace sf {
+
+void read_directory(const File& directory, const std::function<void(const char*, unsigned char)>& visit) {
+  Buffer records;
+  records.resize(64 * KiB);
+  for (;;) {
+    const ssize_t length = ::getdents64(directory.descriptor(), records.data(), records.size());
+    if (length < 0) throw IoError{"list", directory.name(), errno};
+    if (length == 0) return;
+    for (ssize_t at = 0; at < length;) {
+      const auto* record = reinterpret_cast<const dirent64*>(records.data() + at);
+      const std::string_view name = record->d_name;
+      if (name != "." && name != "..") visit(record->d_name, record->d_type);
+      at += record->d_reclen;
+    }
+  }
+}
+
+File open_directory(const std::string& path, int flags) {
+  File reached;
+  for (std::string_view rest = path;;) {
+    const size_t length =
+        rest.size() < PATH_MAX ? rest.size() : std::min<size_t>(rest.rfind('/', PATH_MAX - 1), PATH_MAX);
+    const bool last = length == rest.size();
+    const std::string step{rest.substr(0, length)};
+    const int descriptor = ::openat(reached ? reached.descriptor() : AT_FDCWD, step.c_str(),
+                                    (last ? flags : O_PATH) | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0) throw IoError{"open", path, errno};
+    reached = File{descriptor, path};
+    if (last) return reached;
+    rest.remove_prefix(length + 1);
+  }
+}
+
+std::shared_ptr<const KnownDirectory> KnownDirectory::of(const File& directory) {
+  return std::make_shared<KnownDirectory>(
+      KnownDirectory{directory.name(), FileIdentity::of(directory.status())});
+}
+
+File KnownDirectory::open() const {
+  File directory = open_directory(path);
+  if (FileIdentity::of(directory.status()) != identity) throw IoError{"open", path, ESTALE};
+  return directory;
+}
+
+const File& DirectoryCache::open(const std::shared_ptr<const KnownDirectory>& directory) {
+  if (directory != known_) {
+    file_ = directory->open();
+    known_ = directory;
+  }
+  return file_;
+}
+
+const File& ConfinedTree::directory(std::string_view path, Missing missing) {
+  if (path.empty()) return root_;
+  if (!is_within(path, path_)) path_.clear();
+  for (std::string_view rest = relative_to(path, path_); !rest.empty();) {
+    const std::string name{take_name(rest)};
+    const File& parent = path_.empty() ? root_ : current_;
+    if (!is_valid_name(name)) throw IoError{"open", join_path(root_.name(), path), EINVAL};
+    // The open below reports whatever stands in the way.
+    if (missing == Missing::create) ::mkdirat(parent.descriptor(), name.c_str(), 0777);
+    current_ = parent.open_at(name.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW);
+    if (!path_.empty()) path_ += '/';
+    path_ += name;
+  }
+  return current_;
+}
+
+}  // namespace sf

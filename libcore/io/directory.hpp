@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "io/file.hpp"
+
+namespace sf {
+
+/// Calls `visit(name, d_type)` for each entry but "." and "..". The type may be DT_UNKNOWN.
+void read_directory(const File& directory, const std::function<void(const char*, unsigned char)>& visit);
+
+/// Opens a directory by a path of any length.
+File open_directory(const std::string& path, int flags = O_PATH);
+
+/// A directory that was seen once and can be opened again, so that no descriptor is held in between.
+struct KnownDirectory {
+  std::string path;
+  FileIdentity identity;
+
+  static std::shared_ptr<const KnownDirectory> of(const File& directory);
+  /// Fails if the path now leads elsewhere, as it does when a directory was swapped for a symlink.
+  File open() const;
+};
+
+/// Keeps the directory last asked for open.
+class DirectoryCache {
+ public:
+  const File& open(const std::shared_ptr<const KnownDirectory>& directory);
+
+ private:
+  std::shared_ptr<const KnownDirectory> known_;
+  File file_;
+};
+
+/// Opens directories beneath a root without following a symlink, so nothing outside the root is reached.
+class ConfinedTree {
+ public:
+  enum class Missing : uint8_t { fail, create };
+
+  explicit ConfinedTree(const File& root) : root_{root} {}
+
+  /// The directory at `path`, valid until the next call.
+  const File& directory(std::string_view path, Missing missing = Missing::fail);
+
+ private:
+  const File& root_;
+  std::string path_;
+  File current_;
+};
+
+}  // namespace sf

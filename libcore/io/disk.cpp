@@ -1,0 +1,73 @@
+#include "io/disk.hpp"
+
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cmath>
+#include <cstdio>
+#include <thread>
+
+namespace sf {
+
+File Disk::create(const std::string& path) {
+  return File::open(path, O_RDWR | O_CREAT | O_EXCL);
+}
+
+void Disk::write(const File& file, uint64_t offset, std::string_view bytes) {
+  file.write_at(offset, bytes);
+  // Starts the write-back now, so that the sync at the end has little left to wait for.
+  if (bytes.size() >= 64 * KiB) {
+    ::sync_file_range(file.descriptor(), static_cast<off_t>(offset), static_cast<off_t>(bytes.size()),
+                      SYNC_FILE_RANGE_WRITE);
+  }
+}
+
+void Disk::sync(const File& file) {
+  file.sync();
+}
+
+void Disk::make_directory(const std::string& path) {
+  if (::mkdir(path.c_str(), 0777) != 0 && errno != EEXIST) throw IoError{"create", path, errno};
+}
+
+void Disk::sync_directory(const std::string& path) {
+  const File directory = File::open(path, O_RDONLY | O_DIRECTORY);
+  // EINVAL comes from file systems, such as SMB, whose directory changes are synchronous.
+  if (::fsync(directory.descriptor()) != 0 && errno != EINVAL) throw IoError{"sync", path, errno};
+}
+
+bool Disk::rename_if_free(const std::string& from, const std::string& to) {
+  if (::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
+  // NFS and Lustre do not know the flag, but their link is atomic.
+  if ((errno == EINVAL || errno == ENOSYS) && ::link(from.c_str(), to.c_str()) == 0) {
+    ::unlink(from.c_str());
+    return true;
+  }
+  if (errno == EEXIST) return false;
+  throw IoError{"create", to, errno};
+}
+
+void Disk::rename(const std::string& from, const std::string& to) {
+  if (::rename(from.c_str(), to.c_str()) != 0) throw IoError{"replace", to, errno};
+}
+
+void Disk::remove(const std::string& path) {
+  if (::unlink(path.c_str()) != 0 && errno != ENOENT) throw IoError{"remove", path, errno};
+}
+
+bool lock_file(const File& file, double seconds) {
+  const bool forever = std::isinf(seconds);
+  const auto start = std::chrono::steady_clock::now();
+  while (::flock(file.descriptor(), forever ? LOCK_EX : LOCK_EX | LOCK_NB) != 0) {
+    // Where there are no locks, the conditional create of the segment decides between writers.
+    if (errno == ENOSYS || errno == ENOLCK || errno == EOPNOTSUPP) return true;
+    if (errno != EWOULDBLOCK && errno != EINTR) throw IoError{"lock", file.name(), errno};
+    if (std::chrono::duration<double>{std::chrono::steady_clock::now() - start}.count() >= seconds)
+      return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds{5});
+  }
+  return true;
+}
+
+}  // namespace sf

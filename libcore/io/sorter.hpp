@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "io/spool.hpp"
+
+namespace sf {
+
+/// Sorts byte strings within a memory budget; what does not fit is merged from a temporary file.
+class Sorter {
+ public:
+  enum class Order : uint8_t { ascending, descending };
+
+  explicit Sorter(size_t budget = 32 * MiB, Order order = Order::ascending);
+
+  void add(std::string_view record);
+  /// The next record in order, valid until the next call. Nothing can be added afterwards.
+  std::optional<std::string_view> next();
+  uint64_t count() const { return count_; }
+
+ private:
+  struct Key {
+    uint64_t prefix;
+    uint32_t offset;
+    uint32_t length;
+  };
+  struct Run {
+    Spool::RecordReader reader;
+    std::string_view head;
+  };
+
+  std::string_view record_of(const Key& key) const { return {arena_.data() + key.offset, key.length}; }
+  void sort_keys();
+  void spill();
+  std::optional<std::string_view> next_merged();
+
+  size_t budget_;
+  Order order_;
+  uint64_t count_ = 0;
+  std::string arena_;
+  std::vector<Key> keys_;
+  size_t position_ = 0;
+  bool reading_ = false;
+  std::unique_ptr<Spool> spilled_;
+  std::vector<Run> runs_;  ///< a heap once reading has begun, with the run last read from at the back
+};
+
+}  // namespace sf

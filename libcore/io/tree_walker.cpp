@@ -1,0 +1,79 @@
+#include "io/tree_walker.hpp"
+
+#include <dirent.h>
+
+#include "base/entry_path.hpp"
+#include "io/sorter.hpp"
+
+namespace sf {
+namespace {
+
+struct WalkLevel {
+  std::shared_ptr<const KnownDirectory> directory;
+  std::string path;
+  /// Each name, and each subdirectory again as "name/", which is where its contents sort.
+  Sorter names{24 * MiB};
+};
+
+std::optional<WalkLevel> list_level(const SourceName& source, const std::string& path,
+                                    const TreeVisitor& visitor) {
+  std::optional<WalkLevel> level;
+  try {
+    const File directory =
+        source.directory->open().open_at(source.name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    level.emplace(KnownDirectory::of(directory), path);
+    if (!visitor.enters(source, level->directory->identity)) return std::nullopt;
+    read_directory(directory, [&](const char* name, unsigned char type) {
+      level->names.add(name);
+      if (type == DT_DIR || type == DT_UNKNOWN) level->names.add(concat(name, '/'));
+    });
+  } catch (const IoError& error) {
+    // O_DIRECTORY refuses anything else before opening it, which also settles a type that was unknown.
+    if (level || (error.code != ENOTDIR && error.code != ELOOP)) visitor.unreadable(source, path, error);
+    return std::nullopt;
+  }
+  return level;
+}
+
+}  // namespace
+
+SourceName SourceName::of(const std::string& path, const SourceName& previous) {
+  // A trailing slash follows a symlink to a directory, as it does for every other tool.
+  const bool is_directory = path.ends_with('/');
+  const std::string parent = is_directory ? path : directory_of(path);
+  const bool same = previous.directory && previous.directory->path == parent;
+  return {same ? previous.directory : KnownDirectory::of(open_directory(parent)),
+          is_directory ? "." : std::string{name_of(path)}};
+}
+
+std::string SourceName::path() const {
+  if (name == ".") return directory->path;
+  std::string_view parent = directory->path;
+  while (parent.starts_with("./") || parent == ".") take_name(parent);
+  return join_path(parent, name);
+}
+
+void walk_tree(const SourceName& top, const std::string& path, const TreeVisitor& visitor) {
+  std::vector<WalkLevel> levels;
+  if (auto level = list_level(top, path, visitor)) levels.push_back(std::move(*level));
+  while (!levels.empty()) {
+    WalkLevel& level = levels.back();
+    std::optional<std::string_view> name = level.names.next();
+    if (!name) {
+      levels.pop_back();
+      continue;
+    }
+    const bool contents = name->ends_with('/');
+    if (contents) name->remove_suffix(1);
+    std::string child = join_path(level.path, *name);
+    if (!visitor.wants(child)) continue;
+    SourceName source{level.directory, std::string{*name}};
+    if (!contents) {
+      visitor.found(std::move(source), std::move(child));
+    } else if (child.size() <= EntryPath::max_length) {
+      if (auto deeper = list_level(source, child, visitor)) levels.push_back(std::move(*deeper));
+    }
+  }
+}
+
+}  // namespace sf

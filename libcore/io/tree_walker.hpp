@@ -1,0 +1,31 @@
+#pragma once
+
+#include "io/directory.hpp"
+
+namespace sf {
+
+/// A name in a directory on disk.
+struct SourceName {
+  std::shared_ptr<const KnownDirectory> directory;
+  std::string name;
+
+  /// Splits a path into these parts. Throws IoError if the directory cannot be opened.
+  static SourceName of(const std::string& path, const SourceName& previous = {});
+  std::string path() const;
+};
+
+struct TreeVisitor {
+  /// Returns whether to take the entry at this path, and what is beneath it.
+  std::function<bool(const std::string& path)> wants;
+  /// Returns whether to list this directory.
+  std::function<bool(const SourceName&, FileIdentity)> enters;
+  std::function<void(SourceName source, std::string path)> found;
+  /// The contents of the directory at `path` are unknown.
+  std::function<void(const SourceName&, const std::string& path, const IoError&)> unreadable;
+};
+
+/// Visits everything beneath `top`, if that is a directory, in the byte order of the paths, which are
+/// given as if `top` were at `path`. It follows no symlink, and holds no descriptor between calls.
+void walk_tree(const SourceName& top, const std::string& path, const TreeVisitor& visitor);
+
+}  // namespace sf

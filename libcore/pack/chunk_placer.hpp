@@ -1,0 +1,67 @@
+#pragma once
+
+#include "dedup/matcher.hpp"
+#include "pack/container_writer.hpp"
+#include "pack/pending_change.hpp"
+
+namespace sf {
+
+struct ContentOptions {
+  int level = default_level;
+  uint64_t aggregate_size = default_aggregate_size;
+  /// Files of this size and more are cut up, and go to aggregates of their own.
+  uint64_t small_file_limit = MiB;
+  bool dedup = true;
+  DedupOptions index;
+};
+
+struct ContentReport {
+  uint64_t bytes_read = 0;
+  uint64_t duplicate_bytes = 0;
+  IndexReport index;
+};
+
+/// Gives each piece a chunk: one that the store or this run has already, or a new one.
+class ChunkPlacer {
+ public:
+  ChunkPlacer(Store& store, Writer* writer, WorkerPool& pool, const ContentOptions& options);
+
+  /// Offers each piece of a file the chunk that the file's stored version has in its place.
+  void try_previous(const StoredContent& previous, std::span<Piece> pieces);
+  /// Places all pieces. Returns the stored chunks that they reuse, which must be read back before they are
+  /// relied on.
+  std::vector<ChunkRead> place(std::span<Piece> pieces, std::string_view data);
+  /// Stores anew the pieces whose chunk could not be read.
+  void settle(std::span<Piece> pieces, std::string_view data, std::span<const ChunkRead> reads);
+
+  NewData cut();
+  uint64_t bytes_written() const { return containers_.bytes_written(); }
+  ChunkReader& chunks() { return chunks_; }
+  ContentReport report() const;
+
+ private:
+  std::vector<ChunkId> match(std::span<const Fingerprint> batch, uint64_t bytes);
+  bool is_worth_filling_index() const;
+  ChunkId store_new(const Piece& piece, std::string_view data);
+
+  Store& store_;
+  WorkerPool& pool_;
+  ContentOptions options_;
+  ChunkReader chunks_;
+  FingerprintCache cache_;
+  Matcher matcher_;
+  ChunkId stored_end_;
+  bool index_filled_ = false;
+  uint64_t work_done_ = 0;
+  /// The chunks of containers that the index did not have when the current batch was matched.
+  std::unordered_map<Fingerprint, ChunkId, FingerprintHash> unindexed_;
+  std::vector<ChunkId> newly_indexed_;
+  IdSet<ChunkId> verified_;
+  IdSet<ChunkId> quarantined_;
+  std::map<ChunkId, ChunkId> healed_;
+  std::pair<ExtentListId, std::vector<Extent>> previous_extents_;
+  ContentReport report_;
+  ContainerWriter containers_;
+};
+
+}  // namespace sf

@@ -1,0 +1,171 @@
+#include "pack/committer.hpp"
+
+namespace sf {
+
+bool is_excluded(const PackRequest& request, std::string_view path) {
+  return !request.excluded.empty() && is_beneath(path, request.prefix.str()) &&
+         request.excluded.covers(std::string{relative_to(path, request.prefix.str())});
+}
+
+void Committer::start(NewData data, Spool changes) {
+  if (running_.valid()) running_.get();
+  running_ =
+      std::async(std::launch::async, [this, data = std::move(data), changes = std::move(changes)]() mutable {
+        const Spool released_when_done = std::move(changes);
+        commit(data, released_when_done, {});
+      });
+}
+
+PackReport Committer::finish(const NewData& data, const Spool& changes, const Last& last) {
+  if (running_.valid()) running_.get();
+  commit(data, changes, last);
+  return report_;
+}
+
+void Committer::commit(const NewData& data, const Spool& changes, const Last& last) {
+  // A crash may orphan an aggregate. It must never leave a record that points at nothing.
+  data.wait();
+  const NewData committed_before;
+  const NewData* unnumbered = &data;
+  Spool::RecordReader rest = changes.records();
+  do {
+    Outcome outcome;
+    Spool::RecordReader reader = rest;
+    writer_.commit("pack", [&](Transaction& transaction) {
+      outcome = {.counts = report_};
+      reader = rest;
+      TreeEditor tree{transaction};
+      numbering_.begin(transaction, *unnumbered);
+      for (uint64_t count = 0; count < request_.names_per_commit && !reader.done(); ++count)
+        apply(tree, *reader.next(), true, outcome);
+      if (last && reader.done()) {
+        for (Spool::RecordReader links = early_links_.records(); const auto link = links.next();)
+          apply(tree, *link, false, outcome);
+        for (const std::string& link : std::exchange(outcome.early_links, {}))
+          apply(tree, link, false, outcome);
+        last(tree, outcome.counts);
+      }
+      outcome.counts.txn = transaction.empty() ? transaction.id() - 1 : transaction.id();
+    });
+    rest = reader;
+    unnumbered = &committed_before;
+    conclude(outcome);
+  } while (!rest.done());
+}
+
+void Committer::conclude(Outcome& outcome) {
+  report_ = outcome.counts;
+  for (const auto& [path, cause] : outcome.failures) observer_.skipped(path, cause);
+  for (const std::string& link : outcome.early_links) early_links_.add_record(link);
+  for (Spool::RecordReader sources = outcome.stored_sources.records(); const auto record = sources.next();) {
+    std::string path;
+    SourceState state;
+    Decoder{*record}(path, state);
+    try {
+      remover_.remove(path, state);
+    } catch (const Error&) {
+      observer_.failed(path, std::current_exception());
+      ++report_.failed;
+    }
+  }
+}
+
+void Committer::apply(TreeEditor& tree, std::string_view encoded, bool links_may_wait, Outcome& outcome) {
+  Decoder{encoded}(change_);
+  const bool is_link = !change_.link_to.empty();
+  if (is_link && links_may_wait && change_.source.empty() && !tree.find(change_.link_to)) {
+    outcome.early_links.emplace_back(encoded);
+    return;
+  }
+  try {
+    const bool stored =
+        is_link ? apply_link(tree, change_, outcome.counts) : apply_entry(tree, change_, outcome.counts);
+    if (stored && request_.remove_source && !change_.source.empty() && !change_.entry.is_directory()) {
+      outcome.stored_sources.add_record(encode(change_.source, change_.state));
+    }
+  } catch (const PathError& error) {
+    outcome.failures.emplace_back(change_.source.empty() ? change_.entry.path : change_.source, error.what());
+    ++outcome.counts.failed;
+  }
+}
+
+bool Committer::is_from_this_run(TreeEditor& tree, const Entry& entry) const {
+  return entry.born == tree.transaction().id() || writer_.made(entry.born);
+}
+
+bool Committer::may_replace(TreeEditor& tree, const Entry& current, bool same_content) {
+  if (request_.existing == Existing::replace || is_from_this_run(tree, current)) return true;
+  if (request_.existing == Existing::fail && !same_content) {
+    throw PathError{"the store has other content as ", current.path, "; --existing replace overwrites it"};
+  }
+  return request_.existing == Existing::fail;
+}
+
+bool Committer::apply_entry(TreeEditor& tree, PendingChange& change, PackReport& counts) {
+  Entry& entry = change.entry;
+  const std::optional<Entry> current = tree.find(entry.path);
+  if (!current) {
+    numbering_.attach(entry, change.extents);
+    tree.create(entry);
+    ++counts.added;
+    return true;
+  }
+  const bool same = entry.is_file() ? numbering_.has_content(*current, entry.size, change.extents)
+                                    : same_content(*current, entry);
+  if (!may_replace(tree, *current, same)) {
+    ++counts.unchanged;
+    return false;
+  }
+  if (same) {
+    entry.chunk = current->chunk;
+    entry.extents = current->extents;
+    // Only a file's stamp saves a later run much work, and a linked node's tells that its names still belong
+    // together.
+    const bool stamp_matters = entry.stamp != 0 && !entry.is_directory();
+    if (same_state(*current, entry) && !change.must_unlink &&
+        (!stamp_matters || entry.stamp == current->stamp)) {
+      ++counts.unchanged;
+      return true;
+    }
+  } else {
+    if (current->is_directory() && request_.delete_missing) {
+      tree.remove_beneath(current->path,
+                          [&](const Entry& below) { return !is_excluded(request_, below.path); });
+    }
+    numbering_.attach(entry, change.extents);
+  }
+  const bool was_implied = current->is_directory() && is_from_this_run(tree, *current);
+  tree.put(current, entry);
+  ++(was_implied ? counts.added : counts.updated);
+  return true;
+}
+
+bool Committer::apply_link(TreeEditor& tree, PendingChange& change, PackReport& counts) {
+  Entry& entry = change.entry;
+  std::optional<Entry> target = tree.find(change.link_to);
+  if (!target) throw PathError{"is a hard link to ", change.link_to, ", which was not packed"};
+  if (target->is_directory()) throw PathError{"is a hard link to a directory"};
+  const bool is_same_file = target->size == entry.size && target->mtime == entry.mtime &&
+                            (target->stamp == entry.stamp || target->stamp == 0);
+  if (!change.source.empty() && !is_same_file)
+    throw PathError{"is a hard link to ", change.link_to, ", which was not packed as it is now"};
+  const std::optional<Entry> current = tree.find(entry.path);
+  const bool is_linked = current && current->id == target->id;
+  if (current && !is_linked && !may_replace(tree, *current, same_content(*current, *target))) {
+    ++counts.unchanged;
+    return false;
+  }
+  if (change.link_has_content && !numbering_.has_content(*target, entry.size, change.extents) &&
+      may_replace(tree, *target, false)) {
+    numbering_.attach(entry, change.extents);
+    tree.update(*target, entry);
+    target = tree.find(change.link_to);
+  }
+  ++(is_linked ? counts.unchanged : current ? counts.updated : counts.added);
+  if (is_linked || !target) return true;
+  if (current) tree.remove(*current);
+  tree.link(*target, entry.path);
+  return true;
+}
+
+}  // namespace sf

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "pack/pack.hpp"
+#include "pack/source_remover.hpp"
+#include "store/tree_editor.hpp"
+
+namespace sf {
+
+/// Commits the changes of a pack, in the background and in order. What a path holds is decided here,
+/// because another writer may have changed it since the source was compared.
+class Committer {
+ public:
+  Committer(Writer& writer, const PackRequest& request, Observer& observer)
+      : writer_{writer}, request_{request}, observer_{observer}, numbering_{writer} {}
+
+  /// Waits for the batch before this one.
+  void start(NewData data, Spool changes);
+  /// Commits the last batch, with whatever `last` adds once all else is known to have worked or failed.
+  using Last = std::function<void(TreeEditor&, PackReport&)>;
+  PackReport finish(const NewData& data, const Spool& changes, const Last& last);
+
+ private:
+  /// What one attempt at a commit found. It counts only if the attempt wins.
+  struct Outcome {
+    PackReport counts;
+    std::vector<std::pair<std::string, std::string>> failures;
+    Spool stored_sources;
+    std::vector<std::string> early_links;
+  };
+
+  void commit(const NewData& data, const Spool& changes, const Last& last);
+  void apply(TreeEditor& tree, std::string_view encoded, bool links_may_wait, Outcome& outcome);
+  bool apply_entry(TreeEditor& tree, PendingChange& change, PackReport& counts);
+  bool apply_link(TreeEditor& tree, PendingChange& change, PackReport& counts);
+  bool may_replace(TreeEditor& tree, const Entry& current, bool same_content);
+  bool is_from_this_run(TreeEditor& tree, const Entry& entry) const;
+  void conclude(Outcome& outcome);
+
+  Writer& writer_;
+  const PackRequest& request_;
+  Observer& observer_;
+  ChunkNumbering numbering_;
+  SourceRemover remover_;
+  PackReport report_;
+  PendingChange change_;
+  /// Hard links whose target had not come yet.
+  Spool early_links_;
+  std::future<void> running_;
+};
+
+/// Whether the path, which starts with the request's prefix, or a directory above it is excluded.
+bool is_excluded(const PackRequest& request, std::string_view path);
+
+}  // namespace sf

@@ -1,0 +1,172 @@
+#include "pack/intake.hpp"
+
+#include "bundle/catalog.hpp"
+#include "store/tags.hpp"
+
+namespace sf {
+namespace {
+
+constexpr size_t changes_in_memory = 12 * MiB;
+constexpr uint64_t bytes_per_commit = GiB;
+
+}  // namespace
+
+Intake::Intake(Store& store, Writer* writer, const PackRequest& request, Observer& observer)
+    : writer_{writer},
+      request_{request},
+      observer_{observer},
+      base_{store},
+      has_damage_{store.read(has_damage)},
+      changes_{changes_in_memory},
+      pool_{request.threads},
+      pipeline_{store,
+                writer,
+                pool_,
+                request.content,
+                request.remove_source,
+                [this](PackItem& item) { receive(item); }} {
+  if (writer != nullptr) committer_.emplace(*writer, request, observer);
+  // An empty store needs no look-ups.
+  if (base_.txn()) page_range_ = {"/", "/"};
+}
+
+const Entry* Intake::previous(const std::string& path) {
+  if (path < page_range_.first || (!page_range_.end.empty() && path >= page_range_.end)) {
+    // Pages grow while paths come in order, and shrink to one look-up when they do not.
+    const size_t size = std::clamp<size_t>(4 * std::min(page_hits_, page_.size() + 1), 2, 1024);
+    page_.clear();
+    page_hits_ = 0;
+    page_range_ = {path, ""};
+    // Rows that another writer has expired meanwhile only make this run read more.
+    base_.store().read([&](Bundle& bundle) {
+      scan_entries(bundle, {path, ""}, base_.txn(), Detail::all, [&](Entry& entry) {
+        if (page_.size() + 1 == size) {
+          page_range_.end = entry.path;
+          return false;
+        }
+        page_.push_back(std::move(entry));
+        return true;
+      });
+    });
+  }
+  ++page_hits_;
+  const auto found = std::ranges::lower_bound(page_, path, {}, &Entry::path);
+  return found != page_.end() && found->path == path ? &*found : nullptr;
+}
+
+bool Intake::is_damaged(const Entry& file) {
+  return has_damage_ && base_.store().read([&](Bundle& bundle) {
+    return std::ranges::any_of(find_extents(bundle, file),
+                               [&](const Extent& extent) { return is_quarantined(bundle, extent.chunk); });
+  });
+}
+
+void Intake::claim(const std::string& path, std::string_view source) {
+  if (!claims_) return;
+  const std::optional<std::string> earlier = claims_->find(path);
+  if (earlier && *earlier != source)
+    throw PathError{"another source of this run is already stored as ", path};
+  if (!earlier) claims_->set(path, source);
+}
+
+void Intake::add(PackItem item, const Entry* previous, const Produce& produce) {
+  if (previous != nullptr && !previous->attributes.origin) item.previous = StoredContent::of(*previous);
+  if (previous != nullptr && item.change.link_to.empty())
+    item.change.must_unlink = is_kept_by_another(*previous);
+  // A dry run need not read what is new.
+  const bool reads = writer_ != nullptr || previous != nullptr;
+  if (!reads) item.source = {};
+  if (reads && produce) {
+    pipeline_.add_streamed(std::move(item), produce);
+  } else {
+    pipeline_.add(std::move(item));
+  }
+}
+
+void Intake::unchanged(const Entry& entry) {
+  ++report_.unchanged;
+  observer_.advance(1, entry.size);
+}
+
+void Intake::failed(std::string_view path, const std::exception_ptr& error) {
+  ++report_.failed;
+  observer_.failed(path, error);
+}
+
+void Intake::receive(PackItem& item) {
+  const PendingChange& change = item.change;
+  if (item.error) return failed(change.source.empty() ? change.entry.path : change.source, item.error);
+  if (!item.continues) {
+    observer_.advance(1, change.entry.size);
+    if (writer_ == nullptr) return preview(change);
+    encoded_.clear();
+    Encoder{encoded_}(change);
+    changes_.add_record(encoded_);
+    ++change_count_;
+  }
+  if (!committer_ || holding_ ||
+      (change_count_ < request_.names_per_commit && pipeline_.placer().bytes_written() < bytes_per_commit))
+    return;
+  change_count_ = 0;
+  NewData data = pipeline_.placer().cut();
+  committer_->start(std::move(data), std::exchange(changes_, Spool{changes_in_memory}));
+}
+
+void Intake::preview(const PendingChange& change) {
+  Entry entry = change.entry;
+  const std::optional<Entry> current = base_.find(entry.path);
+  if (!current) {
+    ++report_.added;
+    return request_.dry_run("add", entry.path);
+  }
+  entry.chunk = current->chunk;
+  entry.extents = current->extents;
+  const std::optional<Entry> target = change.link_to.empty() ? std::nullopt : base_.find(change.link_to);
+  const bool same = target ? same_content(*current, *target)
+                           : same_content(*current, entry) && base_.read([&](Bundle& bundle) {
+                               return find_extents(bundle, *current);
+                             }) == change.extents;
+  if (same && (target ? target->id == current->id : same_state(*current, entry))) {
+    ++report_.unchanged;
+  } else if (!same && request_.existing == Existing::fail) {
+    failed(entry.path, std::make_exception_ptr(PathError{"the store has other content under this name"}));
+  } else {
+    ++report_.updated;
+    request_.dry_run("update", entry.path);
+  }
+}
+
+PackReport Intake::finish() {
+  pipeline_.drain();
+  // Deepest first, so that a directory is empty when its turn comes, unless something in it was spared.
+  Spool doomed;
+  while (const auto path = vanished_.next()) {
+    if (is_claimed(std::string{*path})) continue;
+    doomed.add_record(*path);
+    if (writer_ != nullptr) continue;
+    request_.dry_run("delete", *path);
+    ++report_.deleted;
+  }
+  const auto last = [&](TreeEditor& tree, PackReport& counts) {
+    for (Spool::RecordReader paths = doomed.records(); const auto path = paths.next();) {
+      const std::optional<Entry> entry = tree.find(*path);
+      if (!entry || entry->born > base_.txn() || (entry->is_directory() && tree.has_children(*path)))
+        continue;
+      tree.remove(*entry);
+      ++counts.deleted;
+    }
+    if (request_.tag.empty() || report_.failed + counts.failed > 0) return;
+    Transaction& transaction = tree.transaction();
+    const bool tags_itself = !transaction.empty() || transaction.id() == TxnId{1};
+    set_tag(transaction, request_.tag, tags_itself ? transaction.id() : transaction.id() - 1, request_.force);
+  };
+  PackReport report = committer_ ? committer_->finish(pipeline_.placer().cut(), changes_, last) : report_;
+  if (committer_) {
+    report.unchanged += report_.unchanged;
+    report.failed += report_.failed;
+  }
+  report.content = pipeline_.placer().report();
+  return report;
+}
+
+}  // namespace sf

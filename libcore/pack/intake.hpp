@@ -1,0 +1,72 @@
+#pragma once
+
+#include "bundle/scratch_map.hpp"
+#include "io/sorter.hpp"
+#include "pack/committer.hpp"
+#include "pack/pipeline.hpp"
+#include "store/snapshot.hpp"
+
+namespace sf {
+
+/// What files and archive members have in common on their way into a store: the version that they are
+/// compared with, the names that are taken, and the batches in which they are committed.
+class Intake {
+ public:
+  /// `writer` is null for a dry run.
+  Intake(Store& store, Writer* writer, const PackRequest& request, Observer& observer);
+
+  const PackRequest& request() const { return request_; }
+  const Snapshot& base() const { return base_; }
+  WorkerPool& pool() { return pool_; }
+  Observer& observer() { return observer_; }
+
+  /// What the path held when the run began. Valid until the next call.
+  const Entry* previous(const std::string& path);
+  /// Whether a file must be read again to heal it.
+  bool is_damaged(const Entry& file);
+  /// Records that `path` comes from `source`. Throws PathError if it came from another. Directories merge.
+  void claim(const std::string& path, std::string_view source);
+  bool is_claimed(const std::string& path) { return claims_ && claims_->find(path); }
+  /// Sources can only collide if they are named from different places, and only then are claims kept.
+  void expect_collisions() { claims_.emplace(); }
+  /// Whether another source of this run has kept the node of `stored`, so that this one cannot.
+  bool is_kept_by_another(const Entry& stored) {
+    return stored.attributes.linked && !kept_nodes_.insert(stored.id);
+  }
+
+  using Produce = std::function<void(PackItem&, ContentSink&)>;
+  void add(PackItem item, const Entry* previous, const Produce& produce = {});
+  void unchanged(const Entry& entry);
+  void failed(std::string_view path, const std::exception_ptr& error);
+  /// No commit is made while this is on.
+  void hold_commits(bool hold) { holding_ = hold; }
+  /// The path is to be deleted at the end.
+  void vanished(std::string_view path) { vanished_.add(path); }
+  PackReport finish();
+
+ private:
+  void receive(PackItem& item);
+  void preview(const PendingChange& change);
+
+  Writer* writer_;
+  const PackRequest& request_;
+  Observer& observer_;
+  Snapshot base_;
+  bool has_damage_;
+  PathRange page_range_;
+  std::vector<Entry> page_;
+  size_t page_hits_ = 0;
+  std::optional<ScratchMap> claims_;
+  IdSet<NodeId> kept_nodes_;
+  Sorter vanished_{16 * MiB, Sorter::Order::descending};
+  PackReport report_;
+  Spool changes_;
+  uint64_t change_count_ = 0;
+  std::string encoded_;
+  bool holding_ = false;
+  WorkerPool pool_;
+  Pipeline pipeline_;
+  std::optional<Committer> committer_;
+};
+
+}  // namespace sf

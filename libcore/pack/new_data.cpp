@@ -1,0 +1,78 @@
+#include "pack/new_data.hpp"
+
+#include "bundle/catalog.hpp"
+#include "bundle/nodes.hpp"
+#include "dedup/fingerprint_cache.hpp"
+
+namespace sf {
+
+void NewData::wait() const {
+  for (const auto& aggregate : aggregates) aggregate.get();
+}
+
+void ChunkNumbering::begin(Transaction& transaction, const NewData& data) {
+  transaction_ = &transaction;
+  data_ = &data;
+  Bundle& bundle = transaction.bundle();
+  auto order = static_cast<int64_t>(transaction.id().value << 16);
+  for (const auto& dictionary : data.dictionaries) {
+    if (!has_dictionary(bundle, dictionary->id()))
+      transaction.add(DictionaryAdded{dictionary->id(), order++, dictionary->bytes()});
+  }
+  for (const auto& aggregate : data.aggregates) {
+    Writer::add_aggregate(transaction, aggregate.get().info);
+    for (SliceRow row : aggregate.get().slices) {
+      const uint64_t number = provisional_container_of(row.first);
+      if (container_ids_.size() <= number) container_ids_.resize(number + 1);
+      row.first = container_ids_[number] =
+          std::exchange(transaction.next().chunk, transaction.next().chunk + row.count);
+      transaction.add(SliceSet{std::move(row)});
+    }
+  }
+  for (const HooksAdded& hooks : data.hooks)
+    transaction.add(HooksAdded{real_id(hooks.container), hooks.keys});
+  sound_.emplace(bundle);
+  for (const auto& [damaged, fresh] : data.healed) transaction.add(Redirect{damaged, checked_id(fresh)});
+}
+
+ChunkId ChunkNumbering::real_id(ChunkId chunk) const {
+  if (!is_provisional(chunk)) return chunk;
+  return container_ids_[provisional_container_of(chunk)] +
+         (chunk - first_provisional_chunk) % max_container_chunks;
+}
+
+ChunkId ChunkNumbering::checked_id(ChunkId chunk) {
+  const ChunkId id = real_id(chunk);
+  if (writer_.last_rival() && !sound_->contains(id)) {
+    throw ConflictError{"another writer dropped chunk ", id, " while it was being reused; run this again"};
+  }
+  return id;
+}
+
+bool ChunkNumbering::has_content(const Entry& file, uint64_t size, const std::vector<Extent>& extents) {
+  if (!file.is_file() || file.attributes.origin || file.size != size) return false;
+  return std::ranges::equal(
+      find_extents(transaction_->bundle(), file), extents, [&](const Extent& stored, const Extent& read) {
+        const auto healed = data_->healed.find(stored.chunk);
+        return stored.offset == read.offset &&
+               real_id(healed == data_->healed.end() ? stored.chunk : healed->second) == real_id(read.chunk);
+      });
+}
+
+void ChunkNumbering::attach(Entry& file, const std::vector<Extent>& extents) {
+  file.chunk = {};
+  file.extents = {};
+  if (extents.size() == 1 && extents[0].length == file.size) {
+    file.chunk = checked_id(extents[0].chunk);
+  } else if (!extents.empty()) {
+    ExtentsAdded group{file.extents = transaction_->next().extent_list.take(), {}};
+    for (const Extent& extent : extents) {
+      group.extents.push_back({extent.offset, extent.length, checked_id(extent.chunk)});
+      if (group.extents.size() < ExtentsAdded::most && &extent != &extents.back()) continue;
+      transaction_->add(group);
+      group.extents.clear();
+    }
+  }
+}
+
+}  // namespace sf

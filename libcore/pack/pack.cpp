@@ -1,0 +1,125 @@
+#include "pack/pack.hpp"
+
+#include "pack/file_intake.hpp"
+#include "store/tags.hpp"
+
+namespace sf {
+namespace {
+
+class MemberIntake final : public MemberSink {
+ public:
+  MemberIntake(Intake& intake, size_t number)
+      : intake_{intake}, request_{intake.request()}, source_{concat("archive ", number)} {}
+
+  void add(Entry entry, const std::string& link_to, const Read& read) override {
+    PackItem item;
+    PendingChange& change = item.change;
+    try {
+      std::string path = path_in_store(entry.path);
+      if (path.empty() || is_excluded(request_, path)) return;
+      if (!link_to.empty()) change.link_to = path_in_store(link_to);
+      intake_.claim(path, entry.is_directory() ? "" : source_);
+      entry.path = std::move(path);
+    } catch (const PathError&) {
+      return intake_.failed(entry.path, std::current_exception());
+    }
+    const Entry* previous = intake_.previous(entry.path);
+    if (previous != nullptr && request_.existing == Existing::skip) return intake_.unchanged(entry);
+    const bool has_data = entry.is_file() && entry.size > 0;
+    change.link_has_content = has_data && !link_to.empty();
+    if (change.link_has_content && change.link_to == entry.path) change.link_to.clear();
+    change.entry = std::move(entry);
+    if (!has_data) return intake_.add(std::move(item), previous);
+    intake_.add(std::move(item), previous,
+                [&](PackItem& member, ContentSink& sink) { read(sink, member.change.entry); });
+  }
+
+  void skip(std::string_view name, std::string_view cause) override {
+    intake_.failed(name, std::make_exception_ptr(PathError{cause}));
+  }
+  void hold_until_end() override { intake_.hold_commits(true); }
+
+ private:
+  std::string path_in_store(const std::string& name) const {
+    std::string path = is_normal_path(name) ? name : EntryPath::parse(name).str();
+    if (!request_.prefix.is_root()) path = join_path(request_.prefix.str(), path);
+    check_path_length(path);
+    return path;
+  }
+
+  Intake& intake_;
+  const PackRequest& request_;
+  std::string source_;
+};
+
+void for_each_listed(const PackRequest& request, const std::function<void(const std::string&)>& visit) {
+  if (request.listed == nullptr) return;
+  for (Spool::RecordReader names = request.listed->records(); const auto name = names.next();)
+    visit(std::string{*name});
+}
+
+bool sources_can_collide(const PackRequest& request) {
+  std::optional<std::string> base;
+  bool bases_differ = false;
+  const auto note = [&](const std::string& source) {
+    const std::string_view dropped = SplitName::of(source).dropped;
+    if (!base) base = dropped;
+    bases_differ |= *base != dropped;
+  };
+  std::ranges::for_each(request.operands, note);
+  for_each_listed(request, note);
+  return bases_differ || request.archives.size() + (base ? 1 : 0) > 1;
+}
+
+PackReport pack_once(Store& store, Writer* writer, const PackRequest& request, Observer& observer) {
+  Intake intake{store, writer, request, observer};
+  if (sources_can_collide(request)) intake.expect_collisions();
+  FileIntake files{store, intake};
+  if (request.delete_missing && !request.force) {
+    for (const std::string& operand : request.operands) files.refuse_if_empty(operand);
+  }
+  for (const std::string& operand : request.operands) files.add(operand, true);
+  for_each_listed(request, [&](const std::string& source) { files.add(source, false); });
+  files.drain();
+  for (size_t number = 0; number < request.archives.size(); ++number) {
+    MemberIntake members{intake, number};
+    request.archives[number].read(members);
+    intake.hold_commits(false);
+  }
+  return intake.finish();
+}
+
+}  // namespace
+
+void check_request(const PackRequest& request) {
+  const bool selects = request.listed != nullptr || request.min_age_seconds > 0 || request.remove_source ||
+                       !request.archives.empty();
+  if (request.delete_missing && selects)
+    throw UsageError{"--delete cannot be combined with -T, --archive, --min-age or --remove-source"};
+  if (request.remove_source && !request.archives.empty())
+    throw UsageError{"--remove-source cannot be combined with --archive"};
+  if (!request.tag.empty()) check_tag_name(request.tag);
+  if (std::ranges::count(request.operands, "") > 0) throw UsageError{"a path cannot be empty"};
+  if (!request.directory.empty()) open_directory(request.directory);
+}
+
+PackReport pack(Store& store, const PackRequest& request, Observer& observer) {
+  check_request(request);
+  std::optional<Writer> writer;
+  if (!request.dry_run) writer.emplace(store, observer);
+  if (!request.tag.empty())
+    store.read([&](Bundle& bundle) { check_tag_can_name(bundle, request.tag, {}, request.force); });
+  constexpr int most_attempts = 5;
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return pack_once(store, writer ? &*writer : nullptr, request, observer);
+    } catch (const ConflictError&) {
+      if (attempt == most_attempts || !std::ranges::all_of(request.archives, &ArchiveSource::can_read_again))
+        throw;
+      writer.reset();
+      writer.emplace(store, observer);
+    }
+  }
+}
+
+}  // namespace sf

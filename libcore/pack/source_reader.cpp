@@ -1,0 +1,110 @@
+#include "pack/source_reader.hpp"
+
+#include <linux/magic.h>
+#include <sys/statfs.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <thread>
+
+namespace sf {
+namespace {
+
+/// An edit within the clock tick of the last one would leave the ctime as it is, so that tick must be over
+/// first.
+void let_tick_pass(PendingChange& change) {
+  const Timestamp ctime = change.state.ctime;
+  for (int waits = 0; waits < 12; ++waits) {
+    timespec coarse{};
+    ::clock_gettime(CLOCK_REALTIME_COARSE, &coarse);
+    // Where times are whole seconds the wait is too long. Without a stamp, the next run compares the content.
+    if (ctime.nanoseconds == 0 && coarse.tv_sec - ctime.seconds < 2) change.entry.stamp = 0;
+    if (Timestamp::from(coarse) > ctime || ctime > Timestamp::now()) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds{1});
+  }
+}
+
+bool is_open_for_writing(const File& file) {
+  // If a writer comes while the lease is held, the default signal would kill this process.
+  ::fcntl(file.descriptor(), F_SETSIG, SIGURG);
+  if (::fcntl(file.descriptor(), F_SETLEASE, F_RDLCK) == 0) {
+    ::fcntl(file.descriptor(), F_SETLEASE, F_UNLCK);
+    return false;
+  }
+  // Network file systems give the same refusal for other reasons.
+  constexpr std::array<int64_t, 7> local{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,  BTRFS_SUPER_MAGIC,
+                                         TMPFS_MAGIC,      F2FS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC,
+                                         0x2fc12fc1};
+  struct statfs system{};
+  return errno == EAGAIN && ::fstatfs(file.descriptor(), &system) == 0 &&
+         std::ranges::count(local, system.f_type) > 0;
+}
+
+/// Returns whether the file was as long as the item says.
+bool read_data(const File& file, const PackItem& item, ContentSink& sink) {
+  const uint64_t size = item.change.entry.size;
+  for (uint64_t offset = 0; offset < size;) {
+    const DataRegion region = item.sparse ? next_data_region(file, offset, size) : DataRegion{0, size};
+    for (offset = region.first; offset < region.end;) {
+      const size_t length = std::min(region.end - offset, 2 * MiB);
+      if (file.read_at(offset, sink.room(offset, length), length) != length) return false;
+      offset += length;
+    }
+  }
+  // Files in /proc claim to be empty.
+  char more = 0;
+  return size > 0 || file.read_at(0, &more, 1) == 0;
+}
+
+void read_regular_file(PackItem& item, const File& directory, ContentSink& sink, bool leave_open_files) {
+  PendingChange& change = item.change;
+  const uint64_t expected_size = change.entry.size;
+  constexpr int attempts = 3;
+  for (int attempt = 0; attempt < attempts; ++attempt) {
+    // O_NONBLOCK is for a FIFO that has taken the file's place since it was looked at.
+    const File file =
+        directory.open_at(item.source.name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    item.dropped = leave_open_files && is_open_for_writing(file);
+    if (item.dropped) return;
+    let_tick_pass(change);
+    const bool whole = read_data(file, item, sink);
+    change.entry.attributes.xattrs = read_xattrs(file);
+    const struct stat after = file.status();
+    if (SourceState::of(after) == change.state) {
+      if (!whole) throw PathError{"does not have the size that it claims"};
+      return;
+    }
+    sink.restart();
+    if (!S_ISREG(after.st_mode) || static_cast<uint64_t>(after.st_size) > 2 * expected_size + 8 * MiB) break;
+    describe_source(after, item);
+  }
+  throw PathError{"changed while it was being read"};
+}
+
+}  // namespace
+
+void describe_source(const struct stat& status, PackItem& item) {
+  describe(status, item.change.entry);
+  item.change.state = SourceState::of(status);
+  item.sparse = status.st_size > 4096 && status.st_blocks * 512 < status.st_size;
+}
+
+void read_source(PackItem& item, DirectoryCache& directories, ContentSink& sink, bool leave_open_files) {
+  Entry& entry = item.change.entry;
+  try {
+    const File& directory = directories.open(item.source.directory);
+    if (entry.is_file()) return read_regular_file(item, directory, sink, leave_open_files);
+    if (entry.is_symlink()) {
+      entry.target = read_link(directory, item.source.name);
+      entry.size = entry.target.size();
+    }
+    entry.attributes.xattrs = read_xattrs(directory, item.source.name);
+  } catch (const PathError&) {
+    item.error = std::current_exception();
+  } catch (const IoError&) {
+    item.error = std::current_exception();
+  }
+}
+
+}  // namespace sf

@@ -1,0 +1,88 @@
+#include "read/content_reader.hpp"
+
+namespace sf {
+namespace {
+
+constexpr uint64_t largest_single_part = 16 * MiB;
+constexpr uint64_t bytes_per_part = sizeof(Part) + 64;
+
+}  // namespace
+
+ContentReader::ContentReader(PartReader& parts, WorkerPool& pool, Handlers handlers)
+    : parts_{parts},
+      handlers_{std::move(handlers)},
+      job_files_{std::min<size_t>(parts.store().storage().is_remote() ? 4096 : 128, handlers_.files_per_job)},
+      queue_{pool, parts.store().storage().is_remote() ? 96 * MiB : (8 + 4 * pool.cores()) * MiB,
+             [this](Job& job) {
+               parts_.read(job.parts, job.buffer);
+               if (handlers_.in_parallel) handlers_.in_parallel(job.parts);
+             },
+             [this](Job& job) { deliver(job); }} {}
+
+void ContentReader::add(Entry entry, ByteRange range) {
+  const uint64_t size = entry.is_file() ? entry.size : 0;
+  const uint64_t first = std::min(range.offset, size);
+  const uint64_t end = first + std::min(range.length, size - first);
+  const bool may_have_holes = handlers_.wants_holes && !entry.chunk && !entry.attributes.origin;
+  if (first == end || (end - first <= largest_single_part && !may_have_holes)) {
+    return add_part({.entry = std::move(entry), .offset = first, .length = end - first});
+  }
+  uint64_t reached = first;
+  const auto add_range = [&](uint64_t offset, uint64_t length, bool hole) {
+    reached = offset + length;
+    add_part({.entry = entry,
+              .offset = offset,
+              .length = length,
+              .first = offset == first,
+              .last = reached == end,
+              .hole = hole});
+  };
+  try {
+    parts_.split(entry, first, end, add_range);
+  } catch (const MissingError&) {
+    // The extents are gone. Reading a byte finds out whether the version expired or the bundle is damaged.
+    if (reached != end) add_part({.entry = entry, .offset = reached, .length = 1, .first = reached == first});
+  }
+}
+
+void ContentReader::add_failure(std::string path, std::exception_ptr error) {
+  add_part({.entry = {.path = std::move(path)}, .error = std::move(error)});
+}
+
+void ContentReader::add_part(Part part) {
+  open_bytes_ += (part.hole ? 0 : part.length) + part.entry.path.size() + bytes_per_part;
+  open_.parts.push_back(std::move(part));
+  if (open_.parts.size() < job_files_ && open_bytes_ < (parts_.store().storage().is_remote() ? 8 * MiB : MiB))
+    return;
+  // Small jobs first, so that a short list is spread over the threads too.
+  job_files_ = std::max(job_files_, std::min(2 * job_files_, handlers_.files_per_job));
+  const uint64_t weight = open_bytes_;
+  queue_.submit(take_job(), weight);
+}
+
+ContentReader::Job ContentReader::take_job() {
+  Job job = std::exchange(open_, {});
+  open_bytes_ = 0;
+  if (!spare_.empty()) {
+    open_ = std::move(spare_.back());
+    spare_.pop_back();
+  }
+  return job;
+}
+
+void ContentReader::deliver(Job& job) {
+  for (Part& part : job.parts) {
+    if (dropping_ && !part.first) continue;
+    dropping_ = part.error != nullptr;
+    handlers_.in_order(part);
+  }
+  // Memory that is used again costs no page faults.
+  job.parts.clear();
+  if (job.buffer.size() <= 4 * MiB && spare_.size() < 16) spare_.push_back(std::move(job));
+}
+
+void ContentReader::drain() {
+  queue_.drain_with(take_job());
+}
+
+}  // namespace sf

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "format/layout.hpp"
+#include "read/part_reader.hpp"
+
+namespace sf {
+
+/// The start of a store's id, by which layouts name it.
+inline uint64_t short_store_id(const StoreId& id) {
+  return load_sortable(id.data());
+}
+
+/// Reads imported files from where the user said that they are. Safe to use from several threads.
+class Origins {
+ public:
+  explicit Origins(Store& store);
+  ~Origins();
+
+  /// Fills `into`, or sets the part's error.
+  void read(Part& part, char* into);
+
+ private:
+  struct Opened;
+  Opened& open(OriginId id, Layout::Kind kind);
+
+  Store& store_;
+  std::mutex mutex_;
+  std::map<std::pair<OriginId, Layout::Kind>, std::unique_ptr<Opened>> opened_;
+};
+
+}  // namespace sf

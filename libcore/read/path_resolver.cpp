@@ -1,0 +1,49 @@
+#include "read/path_resolver.hpp"
+
+namespace sf {
+
+PathResolver::PathResolver(const Snapshot& snapshot, WorkerPool& pool, std::function<void(Answer&)> answer)
+    : snapshot_{snapshot},
+      queue_{pool, (2 + pool.cores()) * 2 * MiB, [this](Job& job) { look_up(job); },
+             [answer = std::move(answer)](Job& job) { std::ranges::for_each(job, answer); }} {}
+
+void PathResolver::add(std::string given, std::exception_ptr malformed) {
+  open_bytes_ += sizeof(Answer) + 2 * given.size();
+  open_.push_back({std::move(given), std::nullopt, std::move(malformed)});
+  if (open_.size() < job_size_ && open_bytes_ < 2 * MiB) return;
+  job_size_ = std::min<size_t>(2 * job_size_, 4096);
+  queue_.submit(std::exchange(open_, {}), std::exchange(open_bytes_, 0));
+  open_.reserve(job_size_);
+}
+
+void PathResolver::drain() {
+  open_bytes_ = 0;
+  queue_.drain_with(std::exchange(open_, {}));
+}
+
+void PathResolver::look_up(Job& job) const {
+  if (job.empty()) return;
+  // In key order, neighbours share the upper pages of the index.
+  std::vector<Answer*> sorted;
+  for (Answer& answer : job) {
+    if (!answer.malformed) sorted.push_back(&answer);
+  }
+  std::ranges::sort(sorted, {}, &Answer::given);
+  snapshot_.store().read([&](Bundle& bundle) {
+    for (Answer* answer : sorted) {
+      try {
+        const bool normal = is_normal_path(answer->given);
+        const std::string parsed = normal ? "" : EntryPath::parse(answer->given).str();
+        answer->entry = normal || !parsed.empty()
+                            ? find_entry(bundle, normal ? answer->given : parsed, snapshot_.txn())
+                            : root_entry();
+      } catch (const PathError&) {
+        answer->malformed = std::current_exception();
+      }
+      // A row that is found is right even if others of its version have expired. An absence is not.
+      if (!answer->entry) snapshot_.check_whole(bundle);
+    }
+  });
+}
+
+}  // namespace sf

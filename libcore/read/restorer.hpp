@@ -1,0 +1,34 @@
+#pragma once
+
+#include "base/entry.hpp"
+#include "io/file.hpp"
+
+namespace sf {
+
+/// Creates entries in a directory on disk, with their metadata. Errors are IoErrors.
+class Restorer {
+ public:
+  /// Fails with EEXIST if the name is taken. Finish the file with finish_file.
+  static File create_file(const File& directory, const std::string& name, const Entry& entry);
+  /// Files that follow each other in one directory are spared the calls that changed nothing for the first.
+  void finish_file(File& file, const Entry& entry);
+  /// Call this before files of another directory.
+  void forget_directory() { born_with_.reset(); }
+
+  /// Makes anything but a regular file, without its metadata. A directory is left open to its owner.
+  static void create_special(const File& directory, const std::string& name, const Entry& entry);
+  /// Never follows a symlink. Extended attributes that the entry lacks are left.
+  static void set_metadata(const File& directory, const std::string& name, const Entry& entry);
+
+ private:
+  struct Birth {
+    uint32_t asked;
+    struct stat status;
+  };
+  std::optional<Birth> born_with_;
+};
+
+/// A name for a file that is being written.
+std::string temporary_name();
+
+}  // namespace sf

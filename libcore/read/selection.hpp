@@ -1,0 +1,26 @@
+#pragma once
+
+#include "io/line_reader.hpp"
+#include "read/path_resolver.hpp"
+
+namespace sf {
+
+/// The entries that a user asked for. With neither operands nor a list, that is everything.
+struct Selection {
+  std::vector<std::string> operands;
+  /// Its directories are never descended into.
+  PathList* list = nullptr;
+};
+
+struct SelectionVisitor {
+  std::function<void(Entry&)> found;
+  std::function<void(const std::string& given, const std::exception_ptr&)> missing;
+  /// Called, once all before has been visited, if the list's writer has nothing more to say yet.
+  std::function<void()> idle;
+};
+
+/// Visits in the order asked. With `descend`, an operand that is a directory stands for its whole tree.
+void visit_selection(const Snapshot& snapshot, const Selection& selection, bool descend, WorkerPool& pool,
+                     const SelectionVisitor& visitor);
+
+}  // namespace sf

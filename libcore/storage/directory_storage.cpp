@@ -1,0 +1,219 @@
+#include "storage/directory_storage.hpp"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/coding.hpp"
+#include "base/entry_path.hpp"
+#include "base/hash.hpp"
+#include "base/worker_pool.hpp"
+#include "io/directory.hpp"
+#include "io/metadata.hpp"
+
+namespace sf {
+namespace {
+
+constexpr const char* lock_name = "lock";
+constexpr const char* reserve_name = "reserve";
+constexpr const char* uploads_folder = "tmp";
+
+struct FileLock : WriterLock {
+  File file;
+};
+
+/// Starts the names of this host's uploads.
+std::string host_prefix() {
+  utsname host{};
+  ::uname(&host);
+  return to_hex(bytes_of(checksum_of(host.nodename))) + '-';
+}
+
+ObjectInfo object_info(std::string name, const struct stat& status) {
+  return {std::move(name), static_cast<uint64_t>(status.st_size), status.st_mtime, concat(status.st_ino)};
+}
+
+}  // namespace
+
+class DirectoryStorage::FileUpload : public Upload {
+ public:
+  explicit FileUpload(DirectoryStorage& storage)
+      : storage_{storage},
+        disk_{*storage.disk_},
+        file_{disk_.create(
+            storage.path_of(join_path(uploads_folder, host_prefix() + to_hex(bytes_of(random_digest())))))} {}
+
+  ~FileUpload() override {
+    if (!published_) ::unlink(file_.name().c_str());
+  }
+
+  void write(uint64_t offset, std::string_view bytes) override { disk_.write(file_, offset, bytes); }
+
+  bool publish(const std::string& name) override {
+    make_ready(name);
+    published_ = disk_.rename_if_free(file_.name(), storage_.path_of(name));
+    if (published_) disk_.sync_directory(storage_.path_of(parent_of(name)));
+    return published_;
+  }
+
+  void replace(const std::string& name) override {
+    make_ready(name);
+    disk_.rename(file_.name(), storage_.path_of(name));
+    published_ = true;
+    disk_.sync_directory(storage_.path_of(parent_of(name)));
+  }
+
+  std::string tag() const override { return concat(file_.status().st_ino); }
+
+ private:
+  // The bytes must be durable before the name is, or a power cut could publish a torn object.
+  void make_ready(const std::string& name) {
+    disk_.sync(file_);
+    storage_.make_folder(parent_of(name));
+  }
+
+  DirectoryStorage& storage_;
+  Disk& disk_;
+  File file_;
+  bool published_ = false;
+};
+
+DirectoryStorage::DirectoryStorage(std::string root, std::shared_ptr<Disk> disk)
+    : root_{std::move(root)},
+      disk_{std::move(disk)},
+      open_files_{std::min<size_t>(descriptor_limit() / 8, 1024)} {}
+
+bool DirectoryStorage::is_writable() const {
+  return ::access(root_.c_str(), W_OK) == 0;
+}
+
+std::string DirectoryStorage::path_of(std::string_view name) const {
+  return join_path(root_, name);
+}
+
+std::shared_ptr<const File> DirectoryStorage::open(const std::string& name) {
+  if (auto cached = open_files_.find(name)) return cached;
+  // O_NONBLOCK keeps a FIFO under this name from hanging the reader.
+  std::optional<File> file = File::open_if_exists(path_of(name), O_RDONLY | O_NONBLOCK);
+  if (!file) throw MissingError{describe(name), " is missing"};
+  return open_files_.insert(name, std::move(*file), 1);
+}
+
+size_t DirectoryStorage::read(const std::string& name, uint64_t offset, char* into, size_t length) {
+  try {
+    return open(name)->read_at(offset, into, length);
+  } catch (const IoError& error) {
+    // NFS says this of an open file that another host has deleted.
+    if (error.code == ESTALE) throw MissingError{describe(name), " is missing"};
+    if (error.code == EIO) throw DamageError{error.what()};
+    throw;
+  }
+}
+
+void DirectoryStorage::prefetch(const std::string& name, uint64_t offset, uint64_t length) {
+  try {
+    ::posix_fadvise(open(name)->descriptor(), static_cast<off_t>(offset), static_cast<off_t>(length),
+                    POSIX_FADV_WILLNEED);
+  } catch (const MissingError&) {
+    // The read will say so.
+    return;
+  }
+}
+
+std::optional<ObjectInfo> DirectoryStorage::find(const std::string& name) {
+  const std::optional<struct stat> status = status_if_exists(path_of(name));
+  if (!status) return std::nullopt;
+  return object_info(name, *status);
+}
+
+std::vector<ObjectInfo> DirectoryStorage::list(const std::string& folder) {
+  std::vector<ObjectInfo> objects;
+  for (std::vector<std::string> pending{""}; !pending.empty();) {
+    const std::string below = std::move(pending.back());
+    pending.pop_back();
+    const std::optional<File> directory =
+        File::open_if_exists(path_of(join_path(folder, below)), O_RDONLY | O_DIRECTORY);
+    if (!directory) continue;
+    read_directory(*directory, [&](const char* name, unsigned char) {
+      const std::optional<struct stat> status = status_at_if_exists(*directory, name);
+      if (status && S_ISDIR(status->st_mode)) {
+        pending.push_back(join_path(below, name));
+      } else {
+        // A name that vanished is kept: whoever reads it finds it missing, and lists again.
+        objects.push_back(status ? object_info(join_path(below, name), *status)
+                                 : ObjectInfo{join_path(below, name), 0, 0, ""});
+      }
+    });
+  }
+  return objects;
+}
+
+void DirectoryStorage::prepare() {
+  disk_->make_directory(root_);
+  // Whoever holds the lock empties tmp/, which must not happen to a directory that has another use.
+  const File root = open_directory(root_, O_RDONLY);
+  bool is_ours = false;
+  bool is_empty = true;
+  read_directory(root, [&](std::string_view name, unsigned char) {
+    is_ours |= name == lock_name;
+    is_empty &= name == "lost+found";
+  });
+  if (!is_empty && !is_ours) throw Error{root_, ": is not empty, and is not the data location of a store"};
+  disk_->sync_directory(directory_of(root_));
+}
+
+std::unique_ptr<WriterLock> DirectoryStorage::lock(double seconds) {
+  auto lock = std::make_unique<FileLock>();
+  lock->file = File::open(path_of(lock_name), O_RDWR | O_CREAT);
+  if (!lock_file(lock->file, seconds)) return nullptr;
+  // Leftovers of dead writers. A lock may not reach other hosts, so their uploads go only once they are old.
+  const bool lock_works = !lock_file(File::open(lock->file.name(), O_RDWR), 0);
+  constexpr int64_t day = 86400;
+  for (const ObjectInfo& leftover : list(uploads_folder)) {
+    const bool abandoned = lock_works && leftover.name.starts_with(host_prefix());
+    if (abandoned || leftover.modified + day < Timestamp::now().seconds)
+      remove(join_path(uploads_folder, leftover.name));
+  }
+  return lock;
+}
+
+std::unique_ptr<Upload> DirectoryStorage::upload() {
+  disk_->make_directory(path_of(uploads_folder));
+  return std::make_unique<FileUpload>(*this);
+}
+
+void DirectoryStorage::make_folder(std::string_view folder) {
+  const std::lock_guard lock{mutex_};
+  std::string reached;
+  while (!folder.empty()) {
+    const std::string parent = reached;
+    reached = join_path(parent, take_name(folder));
+    if (durable_folders_.contains(reached)) continue;
+    // Synced even if it exists: whoever made it may have died before syncing.
+    disk_->make_directory(path_of(reached));
+    disk_->sync_directory(path_of(parent));
+    durable_folders_.insert(reached);
+  }
+}
+
+void DirectoryStorage::sync(const std::string& folder) {
+  if (find(folder)) disk_->sync_directory(path_of(folder));
+}
+
+void DirectoryStorage::remove(const std::string& name) {
+  disk_->remove(path_of(name));
+  // An open descriptor would keep the space in use.
+  forget();
+}
+
+void DirectoryStorage::keep_reserve(uint64_t bytes) {
+  if (const auto reserve = find(reserve_name); reserve && reserve->size >= bytes) return;
+  const File reserve = File::open(path_of(reserve_name), O_WRONLY | O_CREAT);
+  // On a disk that is nearly full, a smaller reserve is all there can be.
+  ::posix_fallocate(reserve.descriptor(), 0, static_cast<off_t>(bytes));
+}
+
+bool DirectoryStorage::release_reserve() {
+  return ::unlink(path_of(reserve_name).c_str()) == 0;
+}
+
+}  // namespace sf

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <set>
+
+#include "base/shared_cache.hpp"
+#include "io/disk.hpp"
+#include "storage/storage.hpp"
+
+namespace sf {
+
+/// A data location in a local or network file system.
+class DirectoryStorage : public Storage {
+ public:
+  explicit DirectoryStorage(std::string root, std::shared_ptr<Disk> disk = std::make_shared<Disk>());
+
+  const std::string& location() const override { return root_; }
+  bool is_remote() const override { return false; }
+  bool is_writable() const override;
+
+  size_t read(const std::string& name, uint64_t offset, char* into, size_t length) override;
+  void prefetch(const std::string& name, uint64_t offset, uint64_t length) override;
+  std::optional<ObjectInfo> find(const std::string& name) override;
+  std::vector<ObjectInfo> list(const std::string& folder) override;
+  void forget() override { open_files_.clear(); }
+
+  void prepare() override;
+  std::unique_ptr<WriterLock> lock(double seconds) override;
+  std::unique_ptr<Upload> upload() override;
+  void sync(const std::string& folder) override;
+  void remove(const std::string& name) override;
+  void keep_reserve(uint64_t bytes) override;
+  bool release_reserve() override;
+
+ private:
+  class FileUpload;
+
+  std::string path_of(std::string_view name) const;
+  std::shared_ptr<const File> open(const std::string& name);
+  void make_folder(std::string_view folder);
+
+  std::string root_;
+  std::shared_ptr<Disk> disk_;
+  SharedCache<std::string, File> open_files_;
+  std::mutex mutex_;
+  std::set<std::string, std::less<>> durable_folders_;
+};
+
+}  // namespace sf

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <limits>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace sf {
+
+inline constexpr double wait_forever = std::numeric_limits<double>::infinity();
+
+/// An object being written. Nobody sees it before it is published, and dropping it leaves nothing.
+class Upload {
+ public:
+  virtual ~Upload() = default;
+
+  virtual void write(uint64_t offset, std::string_view bytes) = 0;
+  /// Makes the whole object durable as `name`. If that is taken it returns false, and can be called again.
+  virtual bool publish(const std::string& name) = 0;
+  /// Makes it durable as `name`, in place of what was there.
+  virtual void replace(const std::string& name) = 0;
+  /// The published object's inode number or ETag.
+  virtual std::string tag() const = 0;
+};
+
+struct ObjectInfo {
+  std::string name;  ///< relative to the folder that was listed
+  uint64_t size = 0;
+  int64_t modified = 0;  ///< seconds since the epoch
+  std::string tag;       ///< inode number or ETag
+};
+
+/// Keeps other writers waiting, as far as the back end can, for as long as it exists.
+class WriterLock {
+ public:
+  virtual ~WriterLock() = default;
+};
+
+/// A data location: named objects that never change. Safe to use from several threads.
+/// "Absent" is only ever the back end's definite answer; every doubt is an exception.
+class Storage {
+ public:
+  virtual ~Storage() = default;
+
+  /// The path or URL.
+  virtual const std::string& location() const = 0;
+  /// Whether a request is a network round trip.
+  virtual bool is_remote() const = 0;
+  virtual bool can_list() const { return true; }
+  virtual bool is_writable() const = 0;
+
+  /// Returns less than `length` only at the object's end. Throws MissingError.
+  virtual size_t read(const std::string& name, uint64_t offset, char* into, size_t length) = 0;
+  /// Reads a range of an object that may change. Returns false unless it is all there and the object has this
+  /// tag.
+  virtual bool read_if_tagged(const std::string& name, const std::string& tag, uint64_t offset, char* into,
+                              size_t length);
+  /// Says that this range is about to be read.
+  virtual void prefetch(const std::string& /*name*/, uint64_t /*offset*/, uint64_t /*length*/) {}
+  virtual std::optional<ObjectInfo> find(const std::string& name) = 0;
+  /// All objects beneath `folder`, at any depth.
+  virtual std::vector<ObjectInfo> list(const std::string& folder) = 0;
+  /// Forgets what was read, so that the next read sees what is there now.
+  virtual void forget() {}
+
+  /// Makes the location fit to hold a store, or throws.
+  virtual void prepare() = 0;
+  /// Null if another writer outlasts `seconds`.
+  virtual std::unique_ptr<WriterLock> lock(double seconds) = 0;
+  virtual std::unique_ptr<Upload> upload() = 0;
+  /// Makes durable what another writer published in `folder`, in case it died first.
+  virtual void sync(const std::string& /*folder*/) {}
+  /// Does nothing if the object is gone.
+  virtual void remove(const std::string& name) = 0;
+
+  /// Sets aside room for the commits that free space on a full disk.
+  virtual void keep_reserve(uint64_t /*bytes*/) {}
+  /// Returns whether there was a reserve to give up.
+  virtual bool release_reserve() { return false; }
+
+  /// In any order, and in parallel where a request is a round trip.
+  void remove_all(const std::vector<std::string>& names);
+  std::string describe(const std::string& name) const { return concat(location(), '/', name); }
+  /// Throws DamageError if the object ends early.
+  void read_exactly(const std::string& name, uint64_t offset, char* into, size_t length);
+  /// The first `limit` bytes at most, or nothing if the object is absent.
+  std::optional<std::string> read_start(const std::string& name, size_t limit);
+};
+
+bool is_url(std::string_view location);
+/// Where to keep copies of what is read from a remote location.
+struct CacheOptions {
+  std::string directory;  ///< empty for no cache
+  uint64_t size = 10 * GiB;
+};
+
+/// Touches nothing before the first request.
+std::shared_ptr<Storage> open_storage(const std::string& location, const CacheOptions& cache = {});
+
+}  // namespace sf

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <deque>
+#include <future>
+
+#include "store/writer.hpp"
+
+namespace sf {
+
+inline constexpr uint64_t default_aggregate_size = 64 * MiB;
+/// An aggregate is uploaded in one request, which S3 limits to 5 GiB.
+inline constexpr uint64_t largest_aggregate_size = 4 * GiB;
+
+/// An aggregate that is durable and not yet committed, and the containers in it.
+struct WrittenAggregate {
+  AggregateInfo info;
+  std::vector<SliceRow> slices;
+};
+
+/// Appends containers to aggregates. A full aggregate is published while the next one fills.
+class AggregateWriter {
+ public:
+  AggregateWriter(Writer& writer, uint64_t size_limit, bool large)
+      : writer_{writer}, size_limit_{size_limit}, large_{large} {}
+
+  /// `first` is the id of the container's first chunk.
+  void add(const Container& container, ChunkId first, DictionaryId dictionary);
+  /// Closes the open aggregate. The results come as each becomes durable.
+  std::vector<std::shared_future<WrittenAggregate>> finish();
+
+ private:
+  void close();
+
+  Writer& writer_;
+  uint64_t size_limit_;
+  bool large_;
+  std::unique_ptr<Upload> upload_;
+  uint64_t size_ = 0;
+  std::vector<SliceRow> slices_;
+  std::vector<std::shared_future<WrittenAggregate>> closed_;
+};
+
+}  // namespace sf

@@ -1,0 +1,71 @@
+#include "store/bundle_file.hpp"
+
+#include <unistd.h>
+
+#include "base/entry_path.hpp"
+#include "io/disk.hpp"
+
+namespace sf {
+namespace {
+
+constexpr std::string_view journal_suffix = "-journal";
+constexpr std::string_view unfinished_suffix = "-unfinished-";
+
+}  // namespace
+
+NewBundle::NewBundle(std::string path, const StoreId& store, const std::string& data_location)
+    : path_{std::move(path)},
+      temporary_{concat(path_, unfinished_suffix, to_hex(bytes_of(random_number())))} {
+  try {
+    Disk{}.create(temporary_);
+    bundle_ = Bundle::create(temporary_, store, data_location);
+  } catch (const IoError& error) {
+    throw IoError{"create", path_, error.code};
+  } catch (...) {
+    ::unlink(temporary_.c_str());
+    throw;
+  }
+}
+
+NewBundle::~NewBundle() {
+  ::unlink(temporary_.c_str());
+}
+
+void NewBundle::finish() {
+  bundle_.reset();
+  File::open(temporary_, O_RDONLY).sync();
+}
+
+void NewBundle::install() {
+  finish();
+  Disk disk;
+  // SQLite would play the journal of a lost bundle back into this one.
+  if (const std::string journal = concat(path_, journal_suffix);
+      status_if_exists(journal) && !status_if_exists(path_)) {
+    disk.remove(journal);
+  }
+  disk.rename_if_free(temporary_, path_);
+  disk.sync_directory(directory_of(path_));
+}
+
+void NewBundle::replace() {
+  finish();
+  Disk disk;
+  if (const auto old = status_if_exists(path_)) {
+    ::chmod(temporary_.c_str(), old->st_mode & 07777);
+    [[maybe_unused]] const int only_root_may = ::chown(temporary_.c_str(), old->st_uid, old->st_gid);
+  }
+  disk.remove(concat(path_, journal_suffix));
+  disk.sync_directory(directory_of(path_));
+  disk.rename(temporary_, path_);
+  disk.sync_directory(directory_of(path_));
+}
+
+bool belongs_to_bundle(std::string_view name, std::string_view bundle_name) {
+  if (!name.starts_with(bundle_name)) return false;
+  const std::string_view suffix = name.substr(bundle_name.size());
+  return suffix.empty() || suffix == journal_suffix || suffix.starts_with(unfinished_suffix) ||
+         suffix == spool_location("");
+}
+
+}  // namespace sf

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "base/shared_cache.hpp"
+#include "base/worker_pool.hpp"
+#include "store/store.hpp"
+
+namespace sf {
+
+struct ChunkRead {
+  ChunkId chunk;
+  uint32_t length = 0;
+  char* into = nullptr;      ///< null to verify only
+  std::exception_ptr error;  ///< a DamageError, if the chunk could not be read
+};
+
+/// Finds, fetches and verifies chunks. Safe to use from several threads.
+class ChunkReader {
+ public:
+  using SliceHandle = std::shared_ptr<const Slice>;
+
+  explicit ChunkReader(Store& store) : store_{store} {}
+  Store& store() { return store_; }
+
+  /// The container whose ids include `chunk`, or null.
+  SliceHandle slice_of(ChunkId chunk);
+  /// The same, for a caller that is within a scope of `bundle`.
+  SliceHandle slice_of(ChunkId chunk, Bundle& bundle);
+  /// Reads neighbours together, and follows chunks that a compaction has moved.
+  void read(std::span<ChunkRead> reads);
+  /// By position, with zeros for dropped chunks. Throws DamageError.
+  std::vector<Fingerprint> fingerprints(const Slice& slice);
+
+  /// Null for id 0. Throws DamageError.
+  std::shared_ptr<const Dictionary> dictionary(DictionaryId id, Bundle& bundle);
+  /// Forgets where chunks lie.
+  void forget();
+
+ private:
+  struct Located {
+    ChunkRead* read;
+    const Slice* slice;
+    uint64_t offset;
+    const Dictionary* dictionary;
+    const ChunkPlace& place() const { return slice->place(read->chunk); }
+  };
+
+  /// Keeps alive what Located points at.
+  using Held = std::vector<std::shared_ptr<const void>>;
+
+  SliceHandle cached(ChunkId chunk);
+  SliceHandle load(ChunkId chunk, Bundle& bundle);
+  std::vector<Located> locate(std::span<ChunkRead* const> reads, Bundle* newer, Held& held);
+  void fetch(std::span<const Located> reads);
+  void fetch_range(std::span<const Located> reads);
+
+  Store& store_;
+  std::mutex mutex_;
+  std::map<ChunkId, SliceHandle> slices_;
+  size_t cached_chunks_ = 0;
+  SharedCache<uint64_t, std::shared_ptr<const Dictionary>> dictionaries_{256};
+  WorkerPool requests_{32};
+};
+
+}  // namespace sf

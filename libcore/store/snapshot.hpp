@@ -1,0 +1,85 @@
+#pragma once
+
+#include "bundle/nodes.hpp"
+#include "store/store.hpp"
+
+namespace sf {
+
+/// The version asked for is no longer whole.
+struct ExpiredError : Error {
+  using Error::Error;
+};
+
+/// The transaction that a tag or a number names; the newest for an empty name. Throws unless it is whole.
+TxnId resolve_version(Bundle& bundle, std::string_view name);
+/// The entry that stands for the root, which has no row.
+Entry root_entry();
+PathError no_such_entry();
+
+/// One version of the tree. It holds no lock between calls, nor while a visitor runs.
+class Snapshot {
+ public:
+  Snapshot(Store& store, TxnId txn) : store_{&store}, txn_{txn} {}
+  explicit Snapshot(Store& store, std::string_view version = {});
+
+  Store& store() const { return *store_; }
+  TxnId txn() const { return txn_; }
+
+  /// Calls `read` with a bundle that still has all of this version.
+  template <class Read>
+  auto read(Read read) const {
+    return store_->read([&](Bundle& bundle) {
+      check_whole(bundle);
+      return read(bundle);
+    });
+  }
+  void check_whole(Bundle& bundle) const;
+
+  std::optional<Entry> find(std::string_view path) const;
+  /// Parses a path as the user gave it. Throws PathError if it is malformed or absent.
+  Entry get(std::string_view given) const;
+
+  using Visit = std::function<void(Entry&)>;
+  /// In byte order.
+  void scan(const PathRange& range, Detail detail, const Visit& visit) const;
+  void scan_children(std::string_view directory, Detail detail, const Visit& visit) const;
+  /// `top`, unless it is the root, and everything beneath it, with each directory's contents right after it.
+  void scan_tree(const Entry& top, Detail detail, const Visit& visit) const;
+  /// At most `limit` children whose names come after `after`.
+  std::vector<Entry> children(std::string_view directory, std::string_view after, size_t limit,
+                              Detail detail = Detail::all) const;
+
+ private:
+  Store* store_;
+  TxnId txn_;
+};
+
+/// Reads a range of a version in byte order, a page at a time.
+class EntryCursor {
+ public:
+  EntryCursor(const Snapshot& snapshot, PathRange range, Detail detail)
+      : snapshot_{snapshot}, rest_{std::move(range)}, detail_{detail} {}
+
+  /// Null at the end. Valid until the cursor has moved and is asked again.
+  Entry* peek() {
+    if (position_ == filled_ && !exhausted_) fill();
+    return position_ < filled_ ? &page_[position_] : nullptr;
+  }
+  void advance() { ++position_; }
+  /// Passes over every path before `path`.
+  void skip_to(std::string_view path);
+
+ private:
+  void fill();
+
+  Snapshot snapshot_;
+  PathRange rest_;
+  Detail detail_;
+  std::vector<Entry> page_;
+  size_t page_size_ = 16;
+  size_t filled_ = 0;
+  size_t position_ = 0;
+  bool exhausted_ = false;
+};
+
+}  // namespace sf

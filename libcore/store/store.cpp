@@ -1,0 +1,211 @@
+#include "store/store.hpp"
+
+#include "io/file.hpp"
+#include "store/bundle_file.hpp"
+
+namespace sf {
+namespace {
+
+std::string bundle_path(const StoreAddress& address) {
+  if (address.bundle.empty()) throw UsageError{"the bundle's name is empty"};
+  if (is_url(address.bundle)) throw UsageError{"a bundle is a local file; give the URL with --data"};
+  struct stat status{};
+  const bool is_link = ::lstat(address.bundle.c_str(), &status) == 0 && S_ISLNK(status.st_mode);
+  return is_link ? resolved_path(address.bundle) : address.bundle;
+}
+
+bool bundle_exists(const std::string& path) {
+  const std::optional<struct stat> status = status_if_exists(path);
+  if (status && !S_ISREG(status->st_mode)) throw Error{path, ": is not an sftools bundle"};
+  return status.has_value();
+}
+
+std::shared_ptr<Storage> storage_for(const StoreAddress& address, const std::string& recorded) {
+  if (address.storage) return address.storage;
+  const std::string& named = address.data.empty() ? recorded : address.data;
+  return open_storage(named.empty() ? default_data_location(bundle_path(address)) : named, address.cache);
+}
+
+/// The default location is never recorded, so that a copied store uses its own data.
+std::string location_to_record(const std::string& path, const Storage& storage) {
+  if (is_url(storage.location())) return storage.location();
+  const std::string location = resolved_path(storage.location());
+  return location == resolved_path(default_data_location(path)) ? "" : location;
+}
+
+std::unique_ptr<WriterLock> wait_for_lock(Storage& storage, double seconds, Observer& observer) {
+  std::unique_ptr<WriterLock> lock = storage.lock(0);
+  if (!lock && seconds > 0) {
+    observer.waiting_for_lock();
+    lock = storage.lock(seconds);
+  }
+  if (!lock) throw BusyError{storage.location(), ": another writer holds the store"};
+  return lock;
+}
+
+std::optional<StoreId> read_store_id(Storage& storage) {
+  const std::optional<std::string> json = storage.read_start(store_info_name, 4 * KiB);
+  return json ? std::optional{decode_store_info(*json, storage.describe(store_info_name))} : std::nullopt;
+}
+
+void start_store(Storage& storage, double wait_seconds) {
+  storage.prepare();
+  Observer silent;
+  const auto lock = wait_for_lock(storage, wait_seconds, silent);
+  const bool has_log = !storage.list(segments_folder).empty() || !storage.list(checkpoints_folder).empty();
+  if (read_store_id(storage)) return;
+  if (has_log) throw DamageError{storage.location(), ": has a log but no ", store_info_name};
+  const std::unique_ptr<Upload> upload = storage.upload();
+  upload->write(0, encode_store_info(random_digest()));
+  upload->publish(store_info_name);
+}
+
+}  // namespace
+
+StoreId required_store_id(Storage& storage) {
+  if (const std::optional<StoreId> id = read_store_id(storage)) return *id;
+  throw MissingError{storage.location(), ": holds no store (", store_info_name,
+                     " is missing); --data names the data location"};
+}
+
+std::unique_ptr<Store> Store::preview(const StoreAddress& address) {
+  if (bundle_exists(bundle_path(address))) return std::make_unique<Store>(address);
+  const std::shared_ptr<Storage> storage = storage_for(address, "");
+  return std::unique_ptr<Store>{new Store{storage, read_store_id(*storage)}};
+}
+
+Store::Store(const StoreAddress& address, IfAbsent if_absent)
+    : address_{address}, path_{bundle_path(address)} {
+  if (!bundle_exists(path_)) make_bundle(if_absent);
+  const BundleState& state = pool_.emplace_back(Bundle::open(path_))->state();
+  id_ = state.store;
+  storage_ = storage_for(address_, state.data_location);
+}
+
+Store::Store(std::shared_ptr<Storage> storage, std::optional<StoreId> id)
+    : storage_{std::move(storage)},
+      id_{id.value_or(StoreId{})},
+      paired_{true},
+      private_{Bundle::create("", id_, "")},
+      only_private_{true} {
+  if (id) log().catch_up(*private_);
+}
+
+void Store::make_bundle(IfAbsent if_absent) {
+  const std::shared_ptr<Storage> storage = storage_for(address_, "");
+  if (if_absent == IfAbsent::fail) {
+    const bool has_data = !address_.data.empty() || status_if_exists(storage->location());
+    throw Error{path_, ": no such bundle",
+                has_data ? "; sfcheck --rebuild makes it from the data location" : ""};
+  }
+  if (!status_if_exists(directory_of(path_))) throw IoError{"create", path_, ENOENT};
+  if (if_absent == IfAbsent::create && !read_store_id(*storage)) start_store(*storage, address_.wait_seconds);
+  const StoreId id = required_store_id(*storage);
+  NewBundle made{path_, id, location_to_record(path_, *storage)};
+  Log{*storage, id}.catch_up(made.bundle());
+  made.install();
+}
+
+TxnId rebuild_bundle(const StoreAddress& address, Observer& observer) {
+  const std::string path = bundle_path(address);
+  std::optional<BundleState> old;
+  if (bundle_exists(path)) {
+    if (!Bundle::is_bundle(path))
+      throw Error{path, ": is not an sftools bundle; move it away to make one under this name"};
+    try {
+      old = Bundle::open(path)->state();
+    } catch (const DamageError&) {
+      observer.note("the old bundle cannot be read");
+    }
+  }
+  const std::shared_ptr<Storage> storage = storage_for(address, old ? old->data_location : "");
+  const StoreId id = required_store_id(*storage);
+  if (old && old->store != id)
+    throw Error{path, ": is the bundle of another store than the one in ", storage->location()};
+  // Writers that use the old file must be done before it is replaced. Nobody uses a file that is not there.
+  const auto lock = bundle_exists(path) && storage->is_writable()
+                        ? wait_for_lock(*storage, address.wait_seconds, observer)
+                        : nullptr;
+  NewBundle made{path, id, location_to_record(path, *storage)};
+  Log{*storage, id}.catch_up(made.bundle());
+  const TxnId head = made.bundle().state().head;
+  if (old && old->head > head) {
+    throw DamageError{
+        path,
+        ": knows transaction ",
+        old->head,
+        ", and the log ends at ",
+        head,
+        "; sfcheck --repair mends the log from the bundle, or move the bundle away to give those changes up"};
+  }
+  made.replace();
+  return head;
+}
+
+Store::Lease::~Lease() {
+  if (!pooled_) return;
+  const std::lock_guard lock{store_.pool_mutex_};
+  store_.pool_.push_back(std::move(pooled_));
+}
+
+Store::Lease Store::borrow() {
+  if (only_private_) return Lease{*this};
+  {
+    const std::lock_guard lock{pool_mutex_};
+    if (!pool_.empty()) {
+      Lease lease{*this, std::move(pool_.back())};
+      pool_.pop_back();
+      return lease;
+    }
+  }
+  std::unique_ptr<Bundle> another = Bundle::open(path_);
+  if (another->state().store != id_) throw Error{path_, ": was replaced by the bundle of another store"};
+  return {*this, std::move(another)};
+}
+
+Store::Lease Store::newest() {
+  check_pairing();
+  Lease copy{*this};
+  if (!private_) {
+    storage_->forget();
+    Lease shared = borrow();
+    const TxnId head = shared->fresh_state().head;
+    if (despite_folding(*storage_, [&] { return log().after(head).bodies.empty(); })) return shared;
+    private_ = shared->private_copy();
+  }
+  log().catch_up(*private_);
+  return copy;
+}
+
+void Store::follow() {
+  check_pairing();
+  if (const Lease bundle = borrow(); only_private_ || !bundle->database().is_read_only()) {
+    log().catch_up(*bundle);
+    return;
+  }
+  const Lease current = newest();
+  only_private_ = private_ != nullptr;
+}
+
+bool Store::uses_default_location() const {
+  return storage_->location() == default_data_location(path_);
+}
+
+void Store::check_pairing() {
+  if (paired_) return;
+  if (required_store_id(*storage_) != id_)
+    throw Error{storage_->location(), ": holds another store than ", path_};
+  paired_ = true;
+}
+
+std::unique_ptr<WriterLock> Store::lock(Observer& observer) {
+  check_pairing();
+  std::unique_ptr<WriterLock> lock = wait_for_lock(*storage_, address_.wait_seconds, observer);
+  // The bundle may have been rebuilt during the wait.
+  const std::lock_guard guard{pool_mutex_};
+  std::erase_if(pool_,
+                [](const std::unique_ptr<Bundle>& bundle) { return bundle->database().was_replaced(); });
+  return lock;
+}
+
+}  // namespace sf

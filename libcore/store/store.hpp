@@ -1,0 +1,100 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "base/observer.hpp"
+#include "store/log.hpp"
+
+namespace sf {
+
+struct StoreAddress {
+  std::string bundle;
+  std::string data;  ///< empty for the recorded or the default location
+  CacheOptions cache;
+  /// How long a writer waits for the lock.
+  double wait_seconds = wait_forever;
+  /// Stands in for `data` where the caller has its own back end.
+  std::shared_ptr<Storage> storage;
+};
+
+/// The id in the location's store.json. Throws MissingError if there is none.
+StoreId required_store_id(Storage& storage);
+
+/// A bundle and its data location. Safe to use from several threads.
+class Store {
+ public:
+  /// What to do if there is no bundle.
+  enum class IfAbsent : uint8_t {
+    fail,
+    fetch,   ///< make it from the store in the data location
+    create,  ///< the same, and start a store if there is none
+  };
+  explicit Store(const StoreAddress& address, IfAbsent if_absent = IfAbsent::fail);
+  /// A store read through a temporary bundle, which is made from the log.
+  explicit Store(std::shared_ptr<Storage> storage) : Store{storage, required_store_id(*storage)} {}
+  /// What IfAbsent::create would give, without making anything.
+  static std::unique_ptr<Store> preview(const StoreAddress& address);
+
+  /// The use of one connection. Give it back before waiting for another thread.
+  class Lease {
+   public:
+    Lease(Store& store, std::unique_ptr<Bundle> pooled) : store_{store}, pooled_{std::move(pooled)} {}
+    explicit Lease(Store& store) : store_{store}, private_lock_{store.private_mutex_} {}
+    Lease(Lease&&) = default;
+    ~Lease();
+    Bundle& operator*() const { return pooled_ ? *pooled_ : *store_.private_; }
+    Bundle* operator->() const { return &**this; }
+
+   private:
+    Store& store_;
+    std::unique_ptr<Bundle> pooled_;
+    std::unique_lock<std::recursive_mutex> private_lock_;
+  };
+  Lease borrow();
+  /// Calls `read` with a bundle, in one Reading scope.
+  template <class Read>
+  auto read(Read read) {
+    const Lease bundle = borrow();
+    const Bundle::Reading scope{*bundle};
+    return read(*bundle);
+  }
+  /// The state that the log has now: the bundle if that is current, else a private copy of it.
+  Lease newest();
+  /// Catches up with the log: in the bundle if it can be written, else in a copy that borrow() lends from
+  /// then on.
+  void follow();
+
+  Storage& storage() { return *storage_; }
+  Log log() { return {*storage_, id_}; }
+  const StoreId& id() const { return id_; }
+  const StoreAddress& address() const { return address_; }
+  /// The bundle's path, with a symlink resolved.
+  const std::string& path() const { return path_; }
+  bool uses_default_location() const;
+  /// Throws unless the data location holds this store.
+  void check_pairing();
+  /// Waits for the writers' lock. Throws BusyError.
+  std::unique_ptr<WriterLock> lock(Observer& observer);
+
+ private:
+  /// Without an id the store is empty.
+  Store(std::shared_ptr<Storage> storage, std::optional<StoreId> id);
+  void make_bundle(IfAbsent if_absent);
+
+  StoreAddress address_;
+  std::string path_;
+  std::shared_ptr<Storage> storage_;
+  StoreId id_{};
+  std::atomic<bool> paired_ = false;
+  std::mutex pool_mutex_;
+  std::vector<std::unique_ptr<Bundle>> pool_;
+  std::recursive_mutex private_mutex_;
+  std::unique_ptr<Bundle> private_;
+  std::atomic<bool> only_private_ = false;
+};
+
+/// Makes the bundle anew from the data location alone, and returns its last transaction.
+TxnId rebuild_bundle(const StoreAddress& address, Observer& observer);
+
+}  // namespace sf

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "bundle/applier.hpp"
+#include "format/log_file.hpp"
+
+namespace sf {
+
+/// The records of one commit. Each takes effect in the bundle as it is added, so the builder reads its own
+/// changes.
+class Transaction {
+ public:
+  /// `bundle` must be in a Writing scope. Without a sink the records change the bundle alone.
+  Transaction(Bundle& bundle, std::string_view action, std::string_view token, BodyWriter::Sink sink = {});
+
+  Bundle& bundle() { return bundle_; }
+  TxnId id() const { return id_; }
+  Counters& next() { return next_; }
+  void add(const Record& record);
+  /// Makes what was added visible to a look-up by node id.
+  void flush() { applier_.flush(); }
+  bool empty() const;
+  LogIndexEntry finish();
+
+ private:
+  void write(const Record& record);
+
+  Bundle& bundle_;
+  TxnId id_;
+  Counters next_;
+  Applier applier_;
+  std::optional<BodyWriter> body_;
+  bool has_records_ = false;
+};
+
+}  // namespace sf

@@ -1,0 +1,114 @@
+#include "store/writer.hpp"
+
+#include <chrono>
+#include <thread>
+
+#include "bundle/catalog.hpp"
+
+namespace sf {
+
+bool is_out_of_space(const Error& error) {
+  if (const auto* io = dynamic_cast<const IoError*>(&error)) return io->is_out_of_space();
+  const auto* database = dynamic_cast<const DatabaseError*>(&error);
+  return database != nullptr && database->full;
+}
+
+Writer::Writer(Store& store, Observer& observer, Reserve reserve)
+    : store_{store}, observer_{observer}, reserve_{reserve}, lock_{store.lock(observer)} {
+  const Store::Lease bundle = store_.borrow();
+  if (bundle->database().is_read_only()) throw IoError{"write", store_.path(), EACCES};
+  with_room([&] { return store_.log().catch_up(*bundle); });
+  start_ = bundle->state().head;
+  if (reserve_ == Reserve::keep) keep_reserve();
+}
+
+// Freeing space changes pages of the bundle, and each goes to the journal first.
+void Writer::keep_reserve() {
+  const uint64_t bundle_size = store_.read([](Bundle& bundle) { return bundle.size_in_bytes(); });
+  store_.storage().keep_reserve(std::clamp<uint64_t>(std::bit_ceil(bundle_size / 32), 512 * KiB, 16 * MiB));
+}
+
+bool Writer::make_room(const Error& error) {
+  return reserve_ == Reserve::spend && is_out_of_space(error) && store_.storage().release_reserve();
+}
+
+TxnId Writer::commit(std::string_view action, const Build& build, std::string_view token) {
+  constexpr unsigned most_attempts = 300;
+  for (unsigned attempts = 1; attempts <= most_attempts; ++attempts) {
+    if (const auto txn = with_room([&] { return attempt(action, build, token); })) return *txn;
+    std::this_thread::sleep_for(std::chrono::milliseconds{random_number() % std::min(4 * attempts, 200U)});
+  }
+  throw BusyError{store_.storage().location(), ": other writers committed first ", most_attempts,
+                  " times in a row"};
+}
+
+std::optional<TxnId> Writer::attempt(std::string_view action, const Build& build, std::string_view token) {
+  const Store::Lease bundle = store_.borrow();
+  store_.log().catch_up(*bundle);
+  std::unique_ptr<Upload> upload;
+  Bundle::Writing scope{*bundle};
+  if (const TxnId head = bundle->state().head; head != start_ && !made(head)) last_rival_ = head;
+  if (!token.empty() && has_token(*bundle, token)) return TxnId{};
+  Transaction transaction{*bundle, action, token, [&](uint64_t offset, std::string_view bytes) {
+                            if (!upload) upload = store_.storage().upload();
+                            upload->write(offset, bytes);
+                          }};
+  build(transaction);
+  if (transaction.empty()) return TxnId{};
+  const LogIndexEntry entry = transaction.finish();
+  // Work that frees space must find a full disk now, while it can still give up the reserve and try again.
+  if (reserve_ == Reserve::spend && !store_.storage().is_remote()) bundle->database().flush_cache();
+  if (!publish_segment(*upload, transaction.id(), entry)) return std::nullopt;
+  made_.push_back(transaction.id());
+  try {
+    scope.commit();
+  } catch (const Error& error) {
+    observer_.note(concat(
+        "transaction ", transaction.id(),
+        " is committed, but the bundle is behind until the next write or sfstream pull: ", error.what()));
+  }
+  return transaction.id();
+}
+
+bool Writer::publish_segment(Upload& upload, TxnId txn, const LogIndexEntry& entry) {
+  upload.write(0, concat(LogHeader::encode(store_.id(), {txn, txn}), bytes_of(entry)));
+  Log log = store_.log();
+  const bool created = upload.publish(segment_name(txn));
+  store_.storage().forget();
+  // The name is also free once a checkpoint has taken the segment's place.
+  if (created) return log.folded_digest_of(txn).value_or(entry.digest) == entry.digest;
+  // The name may be taken by this very segment, if the reply to an earlier request was lost.
+  if (log.digest_of(txn) != entry.digest) return false;
+  store_.storage().sync(segments_folder);
+  return true;
+}
+
+AggregateInfo Writer::publish_aggregate(Upload& upload, uint64_t size, bool large) {
+  Storage& storage = store_.storage();
+  for (;;) {
+    AggregateId id;
+    {
+      const Store::Lease bundle = store_.borrow();
+      // Ids that other writers have used and deleted look free in the storage.
+      store_.log().catch_up(*bundle);
+      const Bundle::Reading scope{*bundle};
+      id = last_aggregate(*bundle);
+    }
+    do {
+      const std::lock_guard lock{aggregate_mutex_};
+      id = last_aggregate_ = std::max(id, last_aggregate_) + 1;
+    } while (storage.find(aggregate_name(id)));
+    upload.write(0, aggregate_header(store_.id(), id));
+    if (upload.publish(aggregate_name(id))) return {id, size, large, upload.tag()};
+  }
+}
+
+void Writer::add_aggregate(Transaction& transaction, const AggregateInfo& aggregate) {
+  if (is_retired(transaction.bundle(), aggregate.id) || has_aggregate(transaction.bundle(), aggregate.id)) {
+    throw ConflictError{"aggregate ", aggregate.id,
+                        " was retired by another writer before it was committed; run this again"};
+  }
+  transaction.add(aggregate);
+}
+
+}  // namespace sf

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "store/store.hpp"
+#include "store/transaction.hpp"
+
+namespace sf {
+
+/// The one way to change a store. It holds the lock for as long as it exists.
+class Writer {
+ public:
+  /// Whether this work frees space, and so may use the room that is set aside for that.
+  enum class Reserve : uint8_t { keep, spend };
+  Writer(Store& store, Observer& observer, Reserve reserve = Reserve::keep);
+
+  using Build = std::function<void(Transaction&)>;
+  /// Returns the new transaction, or 0 if `build` added nothing. If another writer commits first, `build`
+  /// is called again on that writer's result, so it must check what it relies on and keep no trace of an
+  /// attempt.
+  TxnId commit(std::string_view action, const Build& build, std::string_view token = {});
+
+  /// Gives the aggregate the next free id, and makes it durable. Any thread may call this.
+  AggregateInfo publish_aggregate(Upload& upload, uint64_t size, bool large);
+  /// Adds an aggregate that was published. Throws ConflictError if a sweep has retired it since.
+  static void add_aggregate(Transaction& transaction, const AggregateInfo& aggregate);
+
+  Store& store() { return store_; }
+  /// The last transaction when the lock was taken.
+  TxnId start() const { return start_; }
+  /// The last transaction that another writer is known to have made since, or 0. The lock does not hold
+  /// everywhere.
+  TxnId last_rival() const { return last_rival_; }
+  bool made(TxnId txn) const { return std::ranges::binary_search(made_, txn); }
+  void keep_reserve();
+
+  /// Runs `step`, and again with the reserve given up if the disk is full.
+  template <class Step>
+  auto with_room(Step step) {
+    try {
+      return step();
+    } catch (const Error& error) {
+      if (!make_room(error)) throw;
+    }
+    return step();
+  }
+
+ private:
+  /// Nothing if another writer won.
+  std::optional<TxnId> attempt(std::string_view action, const Build& build, std::string_view token);
+  bool publish_segment(Upload& upload, TxnId txn, const LogIndexEntry& entry);
+  bool make_room(const Error& error);
+
+  Store& store_;
+  Observer& observer_;
+  Reserve reserve_;
+  std::unique_ptr<WriterLock> lock_;
+  TxnId start_;
+  TxnId last_rival_;
+  std::vector<TxnId> made_;
+  std::mutex aggregate_mutex_;
+  AggregateId last_aggregate_;
+};
+
+bool is_out_of_space(const Error& error);
+
+}  // namespace sf

@@ -1,0 +1,53 @@
+#include "tar/sampler.hpp"
+
+#include "base/coding.hpp"
+#include "base/entry_path.hpp"
+#include "base/hash.hpp"
+
+namespace sf {
+
+// A record is the sample's rank, its name, a NUL, the rest of the path, a NUL and the entry.
+void Sampler::add(const Entry& entry) {
+  if (entry.is_directory()) return;
+  const std::string_view path = entry.path;
+  const std::string_view sample = path.substr(0, path.find('.', path.size() - name_of(path).size()));
+  record_.clear();
+  append_sortable(record_, sampling_.seed ? hash64(sample, *sampling_.seed) : 0);
+  ((record_ += sample) += '\0') += path.substr(sample.size());
+  record_ += '\0';
+  Encoder{record_}(entry.id, entry.attributes, entry.size, entry.mtime, entry.chunk, entry.extents,
+                   entry.target, entry.born);
+  sorted_.add(record_);
+}
+
+void Sampler::finish(const std::function<void(Entry&)>& visit) {
+  // The shard's sample of each round waits until the round is full, since the last round may be dropped.
+  Spool waiting;
+  const auto emit = [&](std::string_view record) {
+    Entry entry{.path = std::string{take_until(record, '\0')}};
+    entry.path += take_until(record, '\0');
+    Decoder{record}(entry.id, entry.attributes, entry.size, entry.mtime, entry.chunk, entry.extents,
+                    entry.target, entry.born);
+    visit(entry);
+  };
+  std::string current;
+  uint64_t samples = 0;
+  while (auto record = sorted_.next()) {
+    record->remove_prefix(sizeof(uint64_t));
+    if (samples == 0 || !record->starts_with(current)) {
+      current = record->substr(0, record->find('\0') + 1);
+      if (++samples % sampling_.shards == 0 && waiting.size() > 0) {
+        for (Spool::RecordReader held = waiting.records(); const auto each = held.next();) emit(*each);
+        waiting = Spool{};
+      }
+    }
+    if ((samples - 1) % sampling_.shards != sampling_.shard) continue;
+    if (sampling_.drop_last && samples % sampling_.shards != 0) {
+      waiting.add_record(*record);
+    } else {
+      emit(*record);
+    }
+  }
+}
+
+}  // namespace sf

@@ -1,0 +1,75 @@
+#include "tar/tar_writer.hpp"
+
+namespace sf {
+
+TarWriter::TarWriter(PartReader& parts, WorkerPool& pool, Output& output, bool links, Observer& observer)
+    : parts_{parts},
+      output_{output},
+      links_{links},
+      observer_{observer},
+      reader_{parts, pool, {.in_order = [this](Part& part) { write(part); }, .wants_holes = true}} {}
+
+void TarWriter::add(Entry entry) {
+  if (entry.path.empty()) return;
+  if (entry.type() == S_IFSOCK)
+    return observer_.note(concat(entry.path, ": a socket is left out, since tar has no type for it"));
+  reader_.add(std::move(entry));
+}
+
+void TarWriter::begin_member(const Part& part) {
+  const Entry& entry = part.entry;
+  std::string link_to;
+  if (links_ && entry.attributes.linked) {
+    link_to = first_names_.find(encode(entry.id)).value_or("");
+    if (link_to.empty()) first_names_.set(encode(entry.id), entry.path);
+    if (link_to == entry.path) link_to.clear();
+  }
+  runs_.clear();
+  bool is_sparse = false;
+  if (link_to.empty() && (!part.last || part.hole)) {
+    parts_.split(entry, 0, entry.size, [&](uint64_t offset, uint64_t length, bool hole) {
+      if (hole) return;
+      // GNU tar reads each run but the last as whole blocks.
+      const uint64_t first = offset - offset % tar_block;
+      const uint64_t end = std::min(offset + length + tar_padding(offset + length), entry.size);
+      if (runs_.empty() || runs_.back().offset + runs_.back().length < first) runs_.push_back({first, 0});
+      runs_.back().length = end - runs_.back().offset;
+    });
+    is_sparse = runs_.size() != 1 || runs_[0].length != entry.size;
+  } else if (link_to.empty() && entry.is_file()) {
+    runs_.push_back({0, entry.size});
+  }
+  header_.clear();
+  data_size_ = append_tar_header(header_, {entry, link_to, is_sparse ? &runs_ : nullptr});
+  output_.write(header_);
+  std::ranges::reverse(runs_);
+}
+
+void TarWriter::write(const Part& part) {
+  if (part.error) {
+    observer_.failed(part.entry.path, part.error);
+    if (part.first) return;
+    throw DamageError{"the archive ends inside ", part.entry.path};
+  }
+  if (part.first) begin_member(part);
+  for (const uint64_t end = part.offset + part.length; !runs_.empty() && runs_.back().offset < end;) {
+    DataRun& run = runs_.back();
+    const uint64_t length = std::min(run.length, end - run.offset);
+    if (part.hole) {
+      output_.write_zeros(length);
+    } else {
+      output_.write(part.bytes.substr(run.offset - part.offset, length));
+    }
+    run = {run.offset + length, run.length - length};
+    if (run.length == 0) runs_.pop_back();
+  }
+  if (part.last) output_.write_zeros(tar_padding(data_size_));
+  observer_.advance(part.last ? 1 : 0, part.length);
+}
+
+void TarWriter::finish() {
+  reader_.drain();
+  output_.write_zeros(2 * tar_block);
+}
+
+}  // namespace sf

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "bundle/scratch_map.hpp"
+#include "io/output.hpp"
+#include "read/content_reader.hpp"
+#include "tar/pax_header.hpp"
+
+namespace sf {
+
+/// Writes entries as a pax archive.
+class TarWriter {
+ public:
+  /// Without `links`, each name of a file gets its content, which readers that only stream need.
+  TarWriter(PartReader& parts, WorkerPool& pool, Output& output, bool links, Observer& observer);
+
+  void add(Entry entry);
+  void finish();
+
+ private:
+  void write(const Part& part);
+  void begin_member(const Part& part);
+
+  PartReader& parts_;
+  Output& output_;
+  bool links_;
+  Observer& observer_;
+  ScratchMap first_names_;
+  std::string header_;
+  uint64_t data_size_ = 0;
+  /// What the header promised of a sparse file and has not been written yet, last first.
+  std::vector<DataRun> runs_;
+  ContentReader reader_;
+};
+
+}  // namespace sf
