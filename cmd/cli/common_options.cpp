@@ -4,6 +4,10 @@ namespace sf {
 
 void CommonOptions::add_store(Command& command) {
   command.text("--data", "LOCATION", "the data location: a directory, s3:// or http(s)://", address.data);
+  add_jobs(command);
+}
+
+void CommonOptions::add_jobs(Command& command) {
   command.option({"-j,--jobs", "N", "use N threads",
                   [this](const std::string& text) { threads = parse_count(text, 1, 1024); }});
 }

@@ -15,6 +15,7 @@ struct CommonOptions {
   unsigned threads = 0;
   std::string list_file;
 
+  void add_jobs(Command& command);
   /// --data and -j
   void add_store(Command& command);
   /// With those, --at and --cache.

@@ -34,6 +34,7 @@ void Console::end_progress() {
 
 void Console::message(std::string_view text) {
   write_error(concat(tool_, ": ", printable(text), '\n'));
+  if (on_message) on_message(printable(text));
 }
 
 void Console::report(ExitStatus status, std::string_view path, std::string_view cause) {

@@ -37,6 +37,9 @@ class Console : public Observer {
   /// Also told each path that was skipped.
   std::function<void(std::string_view)> on_skip;
 
+  /// Also told each message.
+  std::function<void(const std::string&)> on_message;
+
   /// `name` as a list has it, or as a terminal can safely show it.
   std::string_view shown(std::string_view name);
   /// Prints the parts and ends the record.

@@ -31,8 +31,8 @@ class DedupTool {
 
  private:
   void run(std::vector<std::string> operands, Console& console) {
-    if (!common_.version.empty() && !list_)
-      throw UsageError{"--at needs --list: all versions are deduplicated together"};
+    if (!list_ && !(common_.version.empty() && common_.address.cache.directory.empty()))
+      throw UsageError{"--at and --cache need --list"};
     Store store{common_.take_bundle(operands)};
     if (list_) return list(Snapshot{store, common_.version}, console);
     console.unit = "chunk";

@@ -113,9 +113,8 @@ void print_transactions(const Snapshot& snapshot, Console& console) {
       const std::optional<PastTxn> found = find_txn(bundle, txn);
       if (!found)
         throw DamageError{bundle.name(), ": the bundle is damaged (transaction ", txn, " is missing)"};
-      const std::optional<PastTxn> next = find_txn(bundle, txn + 1);
-      return std::tuple{found->txn,
-                        (next ? next->txn.first_seq : bundle.state().next.seq) - found->txn.first_seq,
+
+      return std::tuple{found->txn, seq_after(bundle, txn) - found->txn.first_seq,
                         is_version_whole(bundle, txn)};
     });
     if (console.json) {

@@ -50,6 +50,8 @@ inline std::string_view take_until(std::string_view& rest, char separator) {
   return taken;
 }
 
+/// Without the white space at both ends.
+std::string_view trimmed(std::string_view text);
 std::string to_hex(std::string_view bytes);
 std::string zero_padded(uint64_t number, size_t width);
 std::string with_decimals(double number, int decimals);

@@ -27,6 +27,8 @@ class Bundle {
                                         const std::string& data_location);
   /// Whether the file starts as a bundle does, however damaged the rest is.
   static bool is_bundle(const std::string& path);
+  /// A temporary bundle of no store, for building a tree in.
+  static std::unique_ptr<Bundle> scratch() { return create("", {}, ""); }
   /// A temporary copy that this process may change.
   std::unique_ptr<Bundle> private_copy();
 

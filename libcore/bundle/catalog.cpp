@@ -163,6 +163,11 @@ TxnId txn_of_seq(Bundle& bundle, uint64_t seq) {
                                         seq);
 }
 
+uint64_t seq_after(Bundle& bundle, TxnId txn) {
+  const std::optional<PastTxn> next = find_txn(bundle, txn + 1);
+  return next ? next->txn.first_seq : bundle.state().next.seq;
+}
+
 bool has_token(Bundle& bundle, std::string_view token) {
   return bundle.database().value<bool>("SELECT 1 FROM transactions WHERE token = ? AND token <> ''", token);
 }

@@ -40,6 +40,8 @@ Digest digest_of(Bundle& bundle, TxnId id);
 TxnId last_txn_until(Bundle& bundle, int64_t time);
 /// The transaction that holds this record of the stream, or the last one.
 TxnId txn_of_seq(Bundle& bundle, uint64_t seq);
+/// The number of the first record of the stream after this transaction.
+uint64_t seq_after(Bundle& bundle, TxnId txn);
 bool has_token(Bundle& bundle, std::string_view token);
 
 std::vector<Tag> all_tags(Bundle& bundle);

@@ -7,6 +7,10 @@
 #define SF_VISIBLE " n.born <= ?1 AND (n.died IS NULL OR n.died > ?1) "
 #define SF_IN_RANGE " FROM nodes n WHERE n.path >= ?2 AND n.path < ?3 "
 
+#define SF_OF_NODE                                                                                        \
+  " FROM runs r CROSS JOIN nodes n WHERE r.first_id BETWEEN ?2 - ?3 AND ?2 AND r.first_id + r.count > ?2" \
+  " AND n.path BETWEEN r.first_path AND r.last_path AND n.id = ?2 AND +n.born = +r.born "
+
 namespace sf {
 namespace {
 
@@ -109,15 +113,25 @@ std::vector<Entry> last_entries(Bundle& bundle, const PathRange& range, TxnId at
 
 std::vector<Entry> find_node(Bundle& bundle, NodeId id, TxnId at) {
   std::vector<Entry> names = entries_of(
-      bundle, bundle.database().query(
-                  "SELECT " SF_ENTRY " FROM runs r CROSS JOIN nodes n"
-                  " WHERE r.first_id BETWEEN ?2 - ?3 AND ?2 AND r.first_id + r.count > ?2 AND +r.born <= ?1"
-                  " AND n.path BETWEEN r.first_path AND r.last_path AND n.id = ?2 AND +n.born = +r.born "
-                  "AND" SF_VISIBLE,
-                  at, id, max_run_length));
+      bundle, bundle.database().query("SELECT " SF_ENTRY SF_OF_NODE "AND +r.born <= ?1 AND" SF_VISIBLE, at,
+                                      id, max_run_length));
   std::ranges::sort(names, {}, &Entry::path);
   names.erase(std::ranges::unique(names, {}, &Entry::path).begin(), names.end());
   return names;
+}
+
+std::optional<Entry> find_any_name(Bundle& bundle, NodeId id, TxnId at) {
+  Rows row = bundle.database().query("SELECT " SF_ENTRY SF_OF_NODE "AND +r.born <= ?1 AND" SF_VISIBLE
+                                     "ORDER BY r.first_id DESC",
+                                     at, id, max_run_length);
+  return row.next() ? std::optional{entry_of(bundle, row)} : std::nullopt;
+}
+
+std::optional<Entry> find_node_since(Bundle& bundle, NodeId id, TxnId at) {
+  Rows row = bundle.database().query("SELECT " SF_ENTRY SF_OF_NODE
+                                     "AND (n.died IS NULL OR n.died > ?1) ORDER BY n.born LIMIT 1",
+                                     at, id, max_run_length);
+  return row.next() ? std::optional{entry_of(bundle, row)} : std::nullopt;
 }
 
 std::optional<Entry> find_version(Bundle& bundle, std::string_view path, TxnId born) {

@@ -136,6 +136,10 @@ void Database::flush_cache() {
     throw DatabaseError{concat(name_, ": cannot write: ", errno_text(ENOSPC)), true};
 }
 
+void Database::fail_if_busy() {
+  sqlite3_busy_handler(connection_, nullptr, nullptr);
+}
+
 bool Database::is_read_only() const {
   return sqlite3_db_readonly(connection_, "main") == 1;
 }

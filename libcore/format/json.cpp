@@ -4,12 +4,11 @@
 #include <rapidjson/error/en.h>
 #include <rapidjson/writer.h>
 
+#include "base/base64.hpp"
 #include "base/quoting.hpp"
 
 namespace sf {
 namespace {
-
-constexpr std::string_view base64_digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 /// The output stream that RapidJSON writes to.
 struct StringSink {
@@ -45,34 +44,6 @@ void expect(bool holds, std::string_view key, std::string_view what) {
 }
 
 }  // namespace
-
-std::string to_base64(std::string_view bytes) {
-  std::string text;
-  uint32_t bits = 0;
-  unsigned held = 0;
-  for (const unsigned char byte : bytes) {
-    bits = bits << 8 | byte;
-    for (held += 8; held >= 6; held -= 6) text += base64_digits[bits >> (held - 6) & 63];
-  }
-  if (held > 0) text += base64_digits[bits << (6 - held) & 63];
-  text.append((4 - text.size() % 4) % 4, '=');
-  return text;
-}
-
-std::optional<std::string> from_base64(std::string_view text) {
-  while (text.ends_with('=')) text.remove_suffix(1);
-  std::string bytes;
-  uint32_t bits = 0;
-  unsigned held = 0;
-  for (const char digit : text) {
-    const size_t value = base64_digits.find(digit);
-    if (value == std::string_view::npos) return std::nullopt;
-    bits = bits << 6 | static_cast<uint32_t>(value);
-    held += 6;
-    if (held >= 8) bytes += static_cast<char>(bits >> (held -= 8));
-  }
-  return held == 6 ? std::nullopt : std::optional{bytes};
-}
 
 std::string& JsonWriter::begin_member(std::string_view key) {
   if (out_.back() != '{' && out_.back() != '[') out_ += ',';

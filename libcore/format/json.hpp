@@ -73,7 +73,4 @@ class JsonDocument {
   std::unique_ptr<State> state_;
 };
 
-std::string to_base64(std::string_view bytes);
-std::optional<std::string> from_base64(std::string_view text);
-
 }  // namespace sf

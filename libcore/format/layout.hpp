@@ -12,7 +12,7 @@ struct Layout {
   /// Of a file or an object: its path beneath the origin, and what tells whether it has changed.
   std::string path;
   Timestamp mtime;
-  uint64_t inode = 0;
+  uint64_t identity = 0;  ///< see source_identity
   uint32_t stamp = 0;
   std::string etag;
 
@@ -30,7 +30,7 @@ struct Layout {
 
 void fields(auto& io, Is<Layout> auto& r) {
   io(r.kind);
-  if (r.kind == Layout::Kind::file) io(r.path, r.mtime, r.inode, r.stamp);
+  if (r.kind == Layout::Kind::file) io(r.path, r.mtime, r.identity, r.stamp);
   if (r.kind == Layout::Kind::object) io(r.path, r.etag);
   if (r.kind == Layout::Kind::store) io(r.store, r.node, r.chunk, r.checksum, r.extents);
 }

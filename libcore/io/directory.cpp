@@ -3,6 +3,7 @@
 #include <dirent.h>
 
 #include <climits>
+#include <filesystem>
 
 #include "base/buffer.hpp"
 #include "base/entry_path.hpp"
@@ -39,6 +40,13 @@ File open_directory(const std::string& path, int flags) {
     if (last) return reached;
     rest.remove_prefix(length + 1);
   }
+}
+
+File make_directories(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) throw IoError{"create", path, error.value()};
+  return open_directory(path);
 }
 
 std::shared_ptr<const KnownDirectory> KnownDirectory::of(const File& directory) {

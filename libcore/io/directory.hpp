@@ -13,6 +13,9 @@ void read_directory(const File& directory, const std::function<void(const char*,
 /// Opens a directory by a path of any length.
 File open_directory(const std::string& path, int flags = O_PATH);
 
+/// Makes the directory and those above it, as far as they are missing, and opens it.
+File make_directories(const std::string& path);
+
 /// A directory that was seen once and can be opened again, so that no descriptor is held in between.
 struct KnownDirectory {
   std::string path;
@@ -42,6 +45,8 @@ class ConfinedTree {
 
   /// The directory at `path`, valid until the next call.
   const File& directory(std::string_view path, Missing missing = Missing::fail);
+  /// Call this if the directory last asked for may have been moved or removed.
+  void forget() { path_.clear(); }
 
  private:
   const File& root_;

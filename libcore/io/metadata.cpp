@@ -59,6 +59,32 @@ struct stat status_at(const File& directory, const std::string& name) {
   throw IoError{"stat", join_path(directory.name(), name), ENOENT};
 }
 
+struct stat identify(const File& directory, const std::string& name, uint64_t& identity) {
+  struct statx full{};
+  if (::statx(directory.descriptor(), name.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME,
+              &full) != 0) {
+    const int code = errno;
+    throw IoError{"stat", join_path(directory.name(), name), code};
+  }
+  if ((full.stx_mask & STATX_BTIME) == 0) full.stx_btime = {};
+  const std::array<uint64_t, 3> parts{full.stx_ino, static_cast<uint64_t>(full.stx_btime.tv_sec),
+                                      full.stx_btime.tv_nsec};
+  // 52 bits, so that it survives as a JSON number.
+  identity = hash64(bytes_of(parts)) >> 12 | 1;
+  struct stat status{};
+  status.st_dev = makedev(full.stx_dev_major, full.stx_dev_minor);
+  status.st_rdev = makedev(full.stx_rdev_major, full.stx_rdev_minor);
+  status.st_ino = full.stx_ino;
+  status.st_mode = full.stx_mode;
+  status.st_nlink = full.stx_nlink;
+  status.st_uid = full.stx_uid;
+  status.st_gid = full.stx_gid;
+  status.st_size = static_cast<off_t>(full.stx_size);
+  status.st_mtim = {full.stx_mtime.tv_sec, full.stx_mtime.tv_nsec};
+  status.st_ctim = {full.stx_ctime.tv_sec, full.stx_ctime.tv_nsec};
+  return status;
+}
+
 void describe(const struct stat& status, Entry& entry) {
   entry.attributes.mode = status.st_mode;
   entry.attributes.uid = status.st_uid;
@@ -103,7 +129,9 @@ std::string path_through(const File& directory, const std::string& name) {
 }
 
 std::string read_xattrs(const File& directory, const std::string& name) {
-  const std::string path = path_through(directory, name);
+  // The way through /proc is several times slower.
+  const bool is_short = directory.name().size() + name.size() + 1 < PATH_MAX;
+  const std::string path = is_short ? join_path(directory.name(), name) : path_through(directory, name);
   return collect_xattrs(
       name, [&](char* into, size_t size) { return ::llistxattr(path.c_str(), into, size); },
       [&](const char* key, char* into, size_t size) { return ::lgetxattr(path.c_str(), key, into, size); });

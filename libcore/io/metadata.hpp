@@ -25,6 +25,9 @@ void fields(auto& io, Is<SourceState> auto& s) {
 struct stat status_at(const File& directory, const std::string& name);
 std::optional<struct stat> status_at_if_exists(const File& directory, const std::string& name);
 
+/// The status, and a number that follows the file through renames: a hash of its inode number and birth time.
+struct stat identify(const File& directory, const std::string& name, uint64_t& identity);
+
 /// Sets the type, mode, owner, size, time and stamp of `entry`.
 void describe(const struct stat& status, Entry& entry);
 /// The `stat` of an entry, apart from its inode number and link count.

@@ -62,7 +62,7 @@ bool ChunkPlacer::is_worth_filling_index() const {
   if (stored / stored_hook_sample * SparseIndex::bytes_per_hook > options_.index.index_memory() / 2)
     return false;
   constexpr uint64_t always_cheap = 32768;
-  return work_done_ * (store_.storage().is_remote() ? 64 : 256) + always_cheap >= stored;
+  return work_done_ * (store_.is_remote() ? 64 : 256) + always_cheap >= stored;
 }
 
 std::vector<ChunkId> ChunkPlacer::match(std::span<const Fingerprint> batch, uint64_t bytes) {

@@ -27,24 +27,10 @@ FileIntake::FileIntake(Store& store, Intake& intake)
       bundle_{identity_of(store.path()).value_or(FileIdentity{})},
       bundle_directory_{identity_of(directory_of(store.path())).value_or(FileIdentity{})},
       old_enough_{Timestamp::now().minus(request_.min_age_seconds)},
-      queue_{intake.pool(), 48,
-             [](Job& job) {
-               DirectoryCache directories;
-               for (Candidate& candidate : job) {
-                 try {
-                   candidate.status =
-                       status_at(directories.open(candidate.source.directory), candidate.source.name);
-                 } catch (const IoError&) {
-                   candidate.error = std::current_exception();
-                 }
-               }
-             },
-             [this](Job& job) {
-               for (Candidate& candidate : job) compare(candidate);
-             }} {
+      queue_{intake.pool(), StatQueue::Depth::status, [this](StatQueue::Item& item) { compare(item); }} {
   if (store.path().empty()) return;
   own_trees_.push_back(resolved_path(spool_location(store.path())));
-  if (store.storage().is_remote()) return;
+  if (store.is_remote()) return;
   data_directory_ = identity_of(store.storage().location());
   own_trees_.push_back(resolved_path(store.storage().location()));
 }
@@ -114,7 +100,7 @@ void FileIntake::add(const std::string& given, bool descend) {
         std::current_exception());
   }
   if (!source || is_own(*source) || is_excluded(request_, path)) return;
-  found(*source, path);
+  queue_.add(*source, path);
   if (descend) walk(*source, path);
 }
 
@@ -140,7 +126,7 @@ void FileIntake::walk(const SourceName& top, const std::string& path) {
       .found =
           [&](SourceName source, std::string below) {
             pass(below);
-            if (!is_own(source)) found(std::move(source), std::move(below));
+            if (!is_own(source)) queue_.add(std::move(source), std::move(below));
           },
       .unreadable =
           [&](const SourceName& source, const std::string& directory, const IoError& error) {
@@ -153,19 +139,6 @@ void FileIntake::walk(const SourceName& top, const std::string& path) {
           }};
   walk_tree(top, path, visitor);
   pass({});
-}
-
-void FileIntake::found(SourceName source, std::string path) {
-  const bool is_long = path.size() > 4 * KiB;
-  open_.push_back({std::move(source), std::move(path)});
-  if (open_.size() < (is_long ? 16 : job_size_)) return;
-  job_size_ = std::min<size_t>(job_size_ + 8, 256);
-  queue_.submit(std::exchange(open_, {}), 1);
-  open_.reserve(job_size_);
-}
-
-void FileIntake::drain() {
-  queue_.drain_with(std::exchange(open_, {}));
 }
 
 bool FileIntake::is_current(const Entry* previous, const Entry& entry) {
@@ -195,7 +168,7 @@ bool FileIntake::add_as_link(PackItem& item, const Entry* previous) {
   return true;
 }
 
-void FileIntake::compare(Candidate& candidate) {
+void FileIntake::compare(StatQueue::Item& candidate) {
   if (candidate.error) return intake_.failed(candidate.source.path(), candidate.error);
   PackItem item{.change = {.entry = {.path = std::move(candidate.path)}},
                 .source = std::move(candidate.source)};

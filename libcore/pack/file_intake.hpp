@@ -1,5 +1,6 @@
 #pragma once
 
+#include "io/stat_queue.hpp"
 #include "pack/intake.hpp"
 
 namespace sf {
@@ -20,24 +21,15 @@ class FileIntake {
   /// Throws if mirroring this operand would empty its part of the store.
   void refuse_if_empty(const std::string& operand);
   void add(const std::string& given, bool descend);
-  void drain();
+  void drain() { queue_.drain(); }
 
  private:
-  struct Candidate {
-    SourceName source;
-    std::string path;
-    struct stat status{};
-    std::exception_ptr error;
-  };
-  using Job = std::vector<Candidate>;
-
   std::string on_disk(const std::string& given) const;
   std::string path_in_store(const std::string& given) const;
   std::optional<SourceName> locate(const std::string& path);
   bool is_own(const SourceName& source) const;
   void walk(const SourceName& top, const std::string& path);
-  void found(SourceName source, std::string path);
-  void compare(Candidate& candidate);
+  void compare(StatQueue::Item& candidate);
   bool is_current(const Entry* previous, const Entry& entry);
   bool add_as_link(PackItem& item, const Entry* previous);
 
@@ -53,9 +45,7 @@ class FileIntake {
   std::unordered_map<std::string, std::shared_ptr<const KnownDirectory>> directories_;
   /// For each file with several names, the first that was met.
   ScratchMap first_names_;
-  Job open_;
-  size_t job_size_ = 16;
-  OrderedQueue<Job> queue_;
+  StatQueue queue_;
 };
 
 }  // namespace sf

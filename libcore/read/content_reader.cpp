@@ -11,8 +11,8 @@ constexpr uint64_t bytes_per_part = sizeof(Part) + 64;
 ContentReader::ContentReader(PartReader& parts, WorkerPool& pool, Handlers handlers)
     : parts_{parts},
       handlers_{std::move(handlers)},
-      job_files_{std::min<size_t>(parts.store().storage().is_remote() ? 4096 : 128, handlers_.files_per_job)},
-      queue_{pool, parts.store().storage().is_remote() ? 96 * MiB : (8 + 4 * pool.cores()) * MiB,
+      job_files_{std::min<size_t>(parts.store().is_remote() ? 4096 : 128, handlers_.files_per_job)},
+      queue_{pool, parts.store().is_remote() ? 96 * MiB : (8 + 4 * pool.cores()) * MiB,
              [this](Job& job) {
                parts_.read(job.parts, job.buffer);
                if (handlers_.in_parallel) handlers_.in_parallel(job.parts);
@@ -52,8 +52,7 @@ void ContentReader::add_failure(std::string path, std::exception_ptr error) {
 void ContentReader::add_part(Part part) {
   open_bytes_ += (part.hole ? 0 : part.length) + part.entry.path.size() + bytes_per_part;
   open_.parts.push_back(std::move(part));
-  if (open_.parts.size() < job_files_ && open_bytes_ < (parts_.store().storage().is_remote() ? 8 * MiB : MiB))
-    return;
+  if (open_.parts.size() < job_files_ && open_bytes_ < (parts_.store().is_remote() ? 8 * MiB : MiB)) return;
   // Small jobs first, so that a short list is spread over the threads too.
   job_files_ = std::max(job_files_, std::min(2 * job_files_, handlers_.files_per_job));
   const uint64_t weight = open_bytes_;

@@ -2,20 +2,11 @@
 
 #include <unistd.h>
 
-#include <filesystem>
-
 #include "base/entry_path.hpp"
 #include "io/metadata.hpp"
 
 namespace sf {
 namespace {
-
-File open_destination(const std::string& directory) {
-  std::error_code error;
-  std::filesystem::create_directories(directory, error);
-  if (error) throw IoError{"create", directory, error.value()};
-  return open_directory(directory);
-}
 
 /// A later name of a node travels as an entry without a type, whose target is the first name.
 bool is_later_name(const Entry& entry) {
@@ -71,7 +62,7 @@ struct Extractor::LargeFile {
 
 Extractor::Extractor(PartReader& parts, WorkerPool& pool, const std::string& directory, Observer& observer)
     : observer_{observer},
-      root_{open_destination(directory)},
+      root_{make_directories(directory)},
       tree_{root_},
       reader_{parts,
               pool,

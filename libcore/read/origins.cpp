@@ -25,19 +25,22 @@ void read_plain_file(const File& root, const Layout& layout, const Part& part, c
   ConfinedTree tree{root};
   const File& directory = tree.directory(parent_of(layout.path));
   const std::string name{name_of(layout.path)};
-  const auto check = [&](const struct stat& status) {
-    // Inode numbers and ctimes may differ between the host that scanned and this one, so they count only
-    // where the inode agrees.
+  const auto check = [&] {
+    // Inode numbers may differ between the host that scanned and this one, so the ctime counts only where
+    // they agree.
+    uint64_t identity = 0;
+    const struct stat status = identify(directory, name, identity);
     const SourceState now = SourceState::of(status);
-    const bool edited =
-        layout.stamp != 0 && now.identity.inode == layout.inode && now.stamp() != layout.stamp;
+    const bool edited = identity == layout.identity && now.stamp() != layout.stamp;
     if (!S_ISREG(status.st_mode) || now.size != part.entry.size || now.mtime != layout.mtime || edited)
       report_change(root.name());
+    return now.identity;
   };
-  check(status_at(directory, name));
+  check();
   const File file = directory.open_at(name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-  if (file.read_at(part.offset, into, part.length) != part.length) report_change(root.name());
-  check(file.status());
+  if (file.read_at(part.offset, into, part.length) != part.length ||
+      check() != FileIdentity::of(file.status()))
+    report_change(root.name());
 }
 
 bool holds_checksum(ChunkReader& chunks, ChunkId chunk, uint32_t checksum) {
@@ -54,11 +57,11 @@ void read_from_store(PartReader& parts, const Layout& layout, const Part& wanted
             .length = wanted.length};
   if (layout.chunk && !holds_checksum(parts.chunks(), layout.chunk, layout.checksum)) {
     // A dedup may have given the node another copy of the same bytes.
-    const auto names =
-        store.read([&](Bundle& bundle) { return find_node(bundle, layout.node, end_of_time); });
-    if (names.empty() || !holds_checksum(parts.chunks(), names[0].chunk, layout.checksum))
+    const auto node =
+        store.read([&](Bundle& bundle) { return find_any_name(bundle, layout.node, end_of_time); });
+    if (!node || !holds_checksum(parts.chunks(), node->chunk, layout.checksum))
       report_change(store.storage().location());
-    part.entry.chunk = names[0].chunk;
+    part.entry.chunk = node->chunk;
   }
   Buffer buffer;
   parts.read({&part, 1}, buffer);

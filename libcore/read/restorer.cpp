@@ -99,12 +99,16 @@ void Restorer::create_special(const File& directory, const std::string& name, co
   if (const int code = errno; result != 0) throw IoError{"create", join_path(directory.name(), name), code};
 }
 
-void Restorer::set_metadata(const File& directory, const std::string& name, const Entry& entry) {
+void Restorer::set_metadata(const File& directory, const std::string& name, const Entry& entry,
+                            bool exactly) {
   const struct stat now = status_at(directory, name);
   if ((now.st_mode & S_IFMT) != entry.type())
     throw IoError{"set the metadata", join_path(directory.name(), name), EEXIST};
   const int at = directory.descriptor();
   const char* text = name.c_str();
+  for (const auto& [key, value] : decode_xattrs(exactly ? read_xattrs(directory, name) : "")) {
+    if (key.starts_with("user.")) ::lremovexattr(path_through(directory, name).c_str(), key.c_str());
+  }
   apply_metadata(entry, now, name,
                  {[&](uid_t uid, gid_t gid) { return ::fchownat(at, text, uid, gid, AT_SYMLINK_NOFOLLOW); },
                   [&](const char* key, const std::string& value) {

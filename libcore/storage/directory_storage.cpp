@@ -82,7 +82,7 @@ DirectoryStorage::DirectoryStorage(std::string root, std::shared_ptr<Disk> disk)
       disk_{std::move(disk)},
       open_files_{std::min<size_t>(descriptor_limit() / 8, 1024)} {}
 
-bool DirectoryStorage::is_writable() const {
+bool DirectoryStorage::can_lock() const {
   return ::access(root_.c_str(), W_OK) == 0;
 }
 
@@ -125,8 +125,7 @@ std::optional<ObjectInfo> DirectoryStorage::find(const std::string& name) {
   return object_info(name, *status);
 }
 
-std::vector<ObjectInfo> DirectoryStorage::list(const std::string& folder) {
-  std::vector<ObjectInfo> objects;
+void DirectoryStorage::scan(const std::string& folder, const std::function<void(ObjectInfo)>& visit) {
   for (std::vector<std::string> pending{""}; !pending.empty();) {
     const std::string below = std::move(pending.back());
     pending.pop_back();
@@ -139,12 +138,11 @@ std::vector<ObjectInfo> DirectoryStorage::list(const std::string& folder) {
         pending.push_back(join_path(below, name));
       } else {
         // A name that vanished is kept: whoever reads it finds it missing, and lists again.
-        objects.push_back(status ? object_info(join_path(below, name), *status)
-                                 : ObjectInfo{join_path(below, name), 0, 0, ""});
+        visit(status ? object_info(join_path(below, name), *status)
+                     : ObjectInfo{join_path(below, name), 0, 0, ""});
       }
     });
   }
-  return objects;
 }
 
 void DirectoryStorage::prepare() {

@@ -15,12 +15,12 @@ class DirectoryStorage : public Storage {
 
   const std::string& location() const override { return root_; }
   bool is_remote() const override { return false; }
-  bool is_writable() const override;
+  bool can_lock() const override;
 
   size_t read(const std::string& name, uint64_t offset, char* into, size_t length) override;
   void prefetch(const std::string& name, uint64_t offset, uint64_t length) override;
   std::optional<ObjectInfo> find(const std::string& name) override;
-  std::vector<ObjectInfo> list(const std::string& folder) override;
+  void scan(const std::string& folder, const std::function<void(ObjectInfo)>& visit) override;
   void forget() override { open_files_.clear(); }
 
   void prepare() override;

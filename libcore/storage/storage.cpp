@@ -4,11 +4,18 @@
 
 #include "base/ordered_queue.hpp"
 #include "storage/directory_storage.hpp"
+#include "storage/s3_storage.hpp"
 
 namespace sf {
 
 void Storage::read_exactly(const std::string& name, uint64_t offset, char* into, size_t length) {
   if (read(name, offset, into, length) != length) throw DamageError{describe(name), " is cut short"};
+}
+
+std::vector<ObjectInfo> Storage::list(const std::string& folder) {
+  std::vector<ObjectInfo> objects;
+  scan(folder, [&](ObjectInfo object) { objects.push_back(std::move(object)); });
+  return objects;
 }
 
 void Storage::remove_all(const std::vector<std::string>& names) {
@@ -41,9 +48,22 @@ bool is_url(std::string_view location) {
   return colon != std::string_view::npos && colon < location.find('/');
 }
 
-std::shared_ptr<Storage> open_storage(const std::string& location, const CacheOptions& /*cache*/) {
-  if (is_url(location)) throw UsageError{"a data location must be a directory"};
-  return std::make_shared<DirectoryStorage>(location);
+std::shared_ptr<Storage> open_storage(const std::string& location, const CacheOptions& cache) {
+  if (!is_url(location)) return std::make_shared<DirectoryStorage>(location);
+  // The location is recorded in bundles and shown in messages, so the message must not repeat it either.
+  const size_t host = location.find("://") + 3;
+  const bool is_s3 = location.starts_with("s3://");
+  if (location.find('@', host) < location.find('/', host) ||
+      (!is_s3 && location.find_first_of("?#") != std::string::npos)) {
+    throw UsageError{
+        "a URL cannot hold a user name, a password or a query; S3 credentials come from the AWS variables or "
+        "profiles"};
+  }
+  const std::string url = location.substr(0, std::max(location.find_last_not_of('/') + 1, host));
+  if (is_s3) return std::make_shared<S3Storage>(url, cache);
+  if (location.starts_with("http://") || location.starts_with("https://"))
+    return std::make_shared<HttpStorage>(url, cache);
+  throw UsageError{"a data location is a directory, or starts with s3://, http:// or https://"};
 }
 
 }  // namespace sf

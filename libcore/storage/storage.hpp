@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -49,7 +50,8 @@ class Storage {
   /// Whether a request is a network round trip.
   virtual bool is_remote() const = 0;
   virtual bool can_list() const { return true; }
-  virtual bool is_writable() const = 0;
+  /// Whether lock() keeps other writers out, and this process may take it.
+  virtual bool can_lock() const { return false; }
 
   /// Returns less than `length` only at the object's end. Throws MissingError.
   virtual size_t read(const std::string& name, uint64_t offset, char* into, size_t length) = 0;
@@ -60,8 +62,12 @@ class Storage {
   /// Says that this range is about to be read.
   virtual void prefetch(const std::string& /*name*/, uint64_t /*offset*/, uint64_t /*length*/) {}
   virtual std::optional<ObjectInfo> find(const std::string& name) = 0;
-  /// All objects beneath `folder`, at any depth.
-  virtual std::vector<ObjectInfo> list(const std::string& folder) = 0;
+  /// Visits all objects beneath `folder`, at any depth.
+  virtual void scan(const std::string& folder, const std::function<void(ObjectInfo)>& visit) = 0;
+  /// Says that bytes which were read are wrong. Returns whether they came from a cache, which now lacks them.
+  virtual bool distrust(const std::string& /*name*/, uint64_t /*offset*/, uint64_t /*length*/) {
+    return false;
+  }
   /// Forgets what was read, so that the next read sees what is there now.
   virtual void forget() {}
 
@@ -80,6 +86,7 @@ class Storage {
   /// Returns whether there was a reserve to give up.
   virtual bool release_reserve() { return false; }
 
+  std::vector<ObjectInfo> list(const std::string& folder);
   /// In any order, and in parallel where a request is a round trip.
   void remove_all(const std::vector<std::string>& names);
   std::string describe(const std::string& name) const { return concat(location(), '/', name); }

@@ -11,7 +11,13 @@ namespace {
 constexpr std::string_view journal_suffix = "-journal";
 constexpr std::string_view unfinished_suffix = "-unfinished-";
 
+constexpr std::string_view mirror_suffix = ".mirror-";
+
 }  // namespace
+
+std::string mirror_state_location(const std::string& bundle, const std::string& directory) {
+  return concat(bundle, mirror_suffix, to_hex(bytes_of(hash64(directory))));
+}
 
 NewBundle::NewBundle(std::string path, const StoreId& store, const std::string& data_location)
     : path_{std::move(path)},
@@ -65,7 +71,7 @@ bool belongs_to_bundle(std::string_view name, std::string_view bundle_name) {
   if (!name.starts_with(bundle_name)) return false;
   const std::string_view suffix = name.substr(bundle_name.size());
   return suffix.empty() || suffix == journal_suffix || suffix.starts_with(unfinished_suffix) ||
-         suffix == spool_location("");
+         suffix.starts_with(mirror_suffix) || suffix == spool_location("");
 }
 
 }  // namespace sf

@@ -30,6 +30,7 @@ bool belongs_to_bundle(std::string_view name, std::string_view bundle_name);
 inline std::string default_data_location(const std::string& bundle) {
   return bundle + ".data";
 }
+std::string mirror_state_location(const std::string& bundle, const std::string& directory);
 inline std::string spool_location(const std::string& bundle) {
   return bundle + ".spool";
 }

@@ -108,7 +108,7 @@ std::vector<ChunkReader::Located> ChunkReader::locate(std::span<ChunkRead* const
 void ChunkReader::read(std::span<ChunkRead> reads) {
   if (reads.empty()) return;
   // A remote read must be one request. There the checksum tells another store's data from this one's.
-  if (!store_.storage().is_remote()) store_.check_pairing();
+  if (!store_.is_remote()) store_.check_pairing();
   std::vector<ChunkRead*> pending;
   pending.reserve(reads.size());
   for (ChunkRead& read : reads) pending.push_back(&read);
@@ -169,14 +169,16 @@ void ChunkReader::fetch(std::span<const Located> reads) {
   }
 }
 
-void ChunkReader::fetch_range(std::span<const Located> reads) {
+void ChunkReader::fetch_range(std::span<const Located> reads, bool may_be_cached) {
   thread_local Buffer stored;
   thread_local Buffer discarded;
   Storage& storage = store_.storage();
   const std::string name = aggregate_name(reads[0].slice->aggregate);
   const uint64_t start = reads[0].offset;
   try {
-    stored.resize(reads.back().offset + reads.back().place().stored - start);
+    const uint64_t length = reads.back().offset + reads.back().place().stored - start;
+    bool failed = false;
+    stored.resize(length);
     stored.resize(storage.read(name, start, stored.data(), stored.size()));
 
     for (const Located& read : reads) {
@@ -184,11 +186,16 @@ void ChunkReader::fetch_range(std::span<const Located> reads) {
 
       if (read.read->into == nullptr) discarded.resize(place.length);
       const bool whole = read.offset - start + place.stored <= stored.size();
-      if (!whole || !decode_chunk(place, stored.view(read.offset - start, place.stored), read.dictionary,
-                                  read.read->into != nullptr ? read.read->into : discarded.data())) {
-        read.read->error = std::make_exception_ptr(DamageError{
-            storage.describe(name), whole ? " is damaged" : " is cut short", " at offset ", read.offset});
-      }
+      char* into = read.read->into != nullptr ? read.read->into : discarded.data();
+      if (whole && decode_chunk(place, stored.view(read.offset - start, place.stored), read.dictionary, into))
+        continue;
+      read.read->error = std::make_exception_ptr(DamageError{
+          storage.describe(name), whole ? " is damaged" : " is cut short", " at offset ", read.offset});
+      failed = true;
+    }
+    if (failed && may_be_cached && storage.distrust(name, start, length)) {
+      for (const Located& read : reads) read.read->error = nullptr;
+      fetch_range(reads, false);
     }
   } catch (const MissingError&) {
     for (const Located& read : reads) read.read->error = std::current_exception();

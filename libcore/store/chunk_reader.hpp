@@ -54,7 +54,7 @@ class ChunkReader {
   SliceHandle load(ChunkId chunk, Bundle& bundle);
   std::vector<Located> locate(std::span<ChunkRead* const> reads, Bundle* newer, Held& held);
   void fetch(std::span<const Located> reads);
-  void fetch_range(std::span<const Located> reads);
+  void fetch_range(std::span<const Located> reads, bool may_be_cached = true);
 
   Store& store_;
   std::mutex mutex_;

@@ -132,6 +132,36 @@ void Log::read(const LogBody& body, const std::function<void(const Record&)>& vi
   }
 }
 
+bool Log::replay(TxnId head, TxnId last, const std::function<void(const Record&)>& visit,
+                 const std::function<bool(TxnId)>& wanted) {
+  // If its file is folded halfway through a transaction, reading goes on in the checkpoint.
+  uint64_t visited = 0;
+  const auto advance = [&] {
+    const Continuation next = after(head);
+    if (next.snapshot) return false;
+    if (next.bodies.empty()) report_gap(head + 1);
+    for (auto body = next.bodies.begin(); body != next.bodies.end() && head < last;
+         ++body, head.take(), visited = 0) {
+      if (wanted && !wanted(head + 1)) continue;
+      uint64_t seen = 0;
+      read(*body, [&](const Record& record) {
+        if (++seen <= visited) return;
+        visited = seen;
+        visit(record);
+      });
+    }
+    return true;
+  };
+  while (head < last) {
+    if (wanted && !wanted(head + 1)) {
+      head.take();
+    } else if (!despite_folding(storage_, advance)) {
+      return false;
+    }
+  }
+  return true;
+}
+
 void Log::apply(Bundle& bundle, TxnId head, const Continuation& next, TxnId limit) {
   Bundle::Writing scope{bundle};
   if (bundle.state().head != head) return;

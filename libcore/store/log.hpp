@@ -41,6 +41,11 @@ class Log {
   /// Throws MissingError if a checkpoint has replaced the object meanwhile.
   void read(const LogBody& body, const std::function<void(const Record&)>& visit);
 
+  /// Visits the records of the transactions after `head`, up to `last`, or of those that `wanted` accepts.
+  /// Returns false, at the first of them that it cannot give, if a snapshot has taken its place.
+  bool replay(TxnId head, TxnId last, const std::function<void(const Record&)>& visit,
+              const std::function<bool(TxnId)>& wanted = {});
+
   /// Applies what `bundle` lacks, up to `limit`, and returns whether there was any. Throws if the bundle
   /// belongs to a history other than this one, or if the log has a gap.
   bool catch_up(Bundle& bundle, TxnId limit = end_of_time);

@@ -123,7 +123,7 @@ TxnId rebuild_bundle(const StoreAddress& address, Observer& observer) {
   if (old && old->store != id)
     throw Error{path, ": is the bundle of another store than the one in ", storage->location()};
   // Writers that use the old file must be done before it is replaced. Nobody uses a file that is not there.
-  const auto lock = bundle_exists(path) && storage->is_writable()
+  const auto lock = bundle_exists(path) && storage->can_lock()
                         ? wait_for_lock(*storage, address.wait_seconds, observer)
                         : nullptr;
   NewBundle made{path, id, location_to_record(path, *storage)};
@@ -177,12 +177,14 @@ Store::Lease Store::newest() {
   return copy;
 }
 
-void Store::follow() {
+void Store::pull() {
   check_pairing();
-  if (const Lease bundle = borrow(); only_private_ || !bundle->database().is_read_only()) {
-    log().catch_up(*bundle);
-    return;
-  }
+  drop_replaced_connections();
+  log().catch_up(*borrow());
+}
+
+void Store::follow() {
+  if (only_private_ || !borrow()->database().is_read_only()) return pull();
   const Lease current = newest();
   only_private_ = private_ != nullptr;
 }
@@ -202,10 +204,14 @@ std::unique_ptr<WriterLock> Store::lock(Observer& observer) {
   check_pairing();
   std::unique_ptr<WriterLock> lock = wait_for_lock(*storage_, address_.wait_seconds, observer);
   // The bundle may have been rebuilt during the wait.
+  drop_replaced_connections();
+  return lock;
+}
+
+void Store::drop_replaced_connections() {
   const std::lock_guard guard{pool_mutex_};
   std::erase_if(pool_,
                 [](const std::unique_ptr<Bundle>& bundle) { return bundle->database().was_replaced(); });
-  return lock;
 }
 
 }  // namespace sf

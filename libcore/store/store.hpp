@@ -61,11 +61,14 @@ class Store {
   }
   /// The state that the log has now: the bundle if that is current, else a private copy of it.
   Lease newest();
+  /// Brings the bundle up to date with the log.
+  void pull();
   /// Catches up with the log: in the bundle if it can be written, else in a copy that borrow() lends from
   /// then on.
   void follow();
 
   Storage& storage() { return *storage_; }
+  bool is_remote() const { return storage_->is_remote(); }
   Log log() { return {*storage_, id_}; }
   const StoreId& id() const { return id_; }
   const StoreAddress& address() const { return address_; }
@@ -81,6 +84,7 @@ class Store {
   /// Without an id the store is empty.
   Store(std::shared_ptr<Storage> storage, std::optional<StoreId> id);
   void make_bundle(IfAbsent if_absent);
+  void drop_replaced_connections();
 
   StoreAddress address_;
   std::string path_;

@@ -20,12 +20,10 @@ void Transaction::write(const Record& record) {
 void Transaction::add(const Record& record) {
   write(record);
   has_records_ = true;
-  if (const auto* change = std::get_if<NodeChange>(&record)) next_.seq += change->stream_records();
-}
-
-// A transaction may do nothing but set node ids aside.
-bool Transaction::empty() const {
-  return !has_records_ && next_.node == bundle_.state().next.node;
+  if (const auto* change = std::get_if<NodeChange>(&record)) {
+    next_.seq += change->stream_records();
+    if (on_change) on_change(*change);
+  }
 }
 
 LogIndexEntry Transaction::finish() {

@@ -18,7 +18,10 @@ class Transaction {
   void add(const Record& record);
   /// Makes what was added visible to a look-up by node id.
   void flush() { applier_.flush(); }
-  bool empty() const;
+  void commit_even_if_empty() { has_records_ = true; }
+  bool empty() const { return !has_records_; }
+  /// Also told each change to the tree.
+  std::function<void(const NodeChange&)> on_change;
   LogIndexEntry finish();
 
  private:

@@ -21,6 +21,11 @@ std::vector<Entry> TreeEditor::names_of(NodeId id) {
   return find_node(bundle_, id, end_of_time);
 }
 
+std::optional<Entry> TreeEditor::any_name_of(NodeId id) {
+  transaction_.flush();
+  return find_any_name(bundle_, id, end_of_time);
+}
+
 bool TreeEditor::has_children(std::string_view path) {
   return !last_entries(bundle_, PathRange::beneath(path), end_of_time, 1).empty();
 }

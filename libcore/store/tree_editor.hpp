@@ -13,6 +13,7 @@ class TreeEditor {
   std::optional<Entry> find(std::string_view path);
   /// Every name of a node.
   std::vector<Entry> names_of(NodeId id);
+  std::optional<Entry> any_name_of(NodeId id);
   bool has_children(std::string_view path);
 
   /// Adds a node under a path that is free, with any directories that are missing above it.

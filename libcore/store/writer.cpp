@@ -57,7 +57,7 @@ std::optional<TxnId> Writer::attempt(std::string_view action, const Build& build
   if (transaction.empty()) return TxnId{};
   const LogIndexEntry entry = transaction.finish();
   // Work that frees space must find a full disk now, while it can still give up the reserve and try again.
-  if (reserve_ == Reserve::spend && !store_.storage().is_remote()) bundle->database().flush_cache();
+  if (reserve_ == Reserve::spend && !store_.is_remote()) bundle->database().flush_cache();
   if (!publish_segment(*upload, transaction.id(), entry)) return std::nullopt;
   made_.push_back(transaction.id());
   try {

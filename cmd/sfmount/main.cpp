@@ -1,0 +1,85 @@
+#include <syslog.h>
+#include <unistd.h>
+
+#include "cli/common_options.hpp"
+#include "mount/mount.hpp"
+#include "sfmount/background.hpp"
+
+namespace sf {
+namespace {
+
+void make_absolute(std::string& path) {
+  if (!path.empty() && !is_url(path)) path = resolved_path(path);
+}
+
+class MountTool {
+ public:
+  Command describe(Console& console) {
+    Command command{
+        .name = "sfmount",
+        .summary = "Show a store as a directory tree.",
+        .usage = "BUNDLE DIR [OPTION]...",
+        .examples =
+            "sfmount photos.sf /mnt/photos\n"
+            "sfmount photos.sf /mnt/photos --writable\n"
+            "fusermount3 -u /mnt/photos && sfpack photos.sf --pending",
+        .fewest_operands = 2,
+        .most_operands = 2,
+        .operands = Completes::file,
+        .run = [this, &console](std::vector<std::string> operands) { run(std::move(operands), console); }};
+    command.flag("-w,--writable", "take changes, and merge them into the store", request_.writable);
+    command.option(
+        {"--merge-interval", "DURATION", "merge pending changes this often (10s)",
+         [this](const std::string& text) { request_.merge_seconds = std::max(parse_duration(text), 0.01); }});
+    command.flag("-f,--foreground", "stay in the foreground, and log to standard error", foreground_);
+    command.text("--log", "FILE", "append messages to FILE, not to the system log", log_file_);
+    command.flag("--allow-other", "let other users in, as far as the modes allow", request_.allow_other);
+    common_.add_wait(command);
+    common_.add_reader(command);
+    return command;
+  }
+
+ private:
+  void run(std::vector<std::string> operands, Console& console) {
+    allow_only_one({{"--writable", request_.writable}, {"--at", !common_.version.empty()}});
+    // A writer must verify what it reuses against the store, not against a copy.
+    allow_only_one(
+        {{"--writable", request_.writable}, {"--cache", !common_.address.cache.directory.empty()}});
+    refuse_empty_paths(operands);
+    StoreAddress address = common_.take_bundle(operands);
+    request_.mount_point = operands[0];
+    for (std::string* path :
+         {&address.bundle, &address.data, &address.cache.directory, &request_.mount_point})
+      make_absolute(*path);
+    request_.version = common_.version;
+    request_.threads = common_.threads;
+    console.quiet = true;
+    File log = log_file_.empty() ? File{} : File::open(log_file_, O_WRONLY | O_CREAT | O_APPEND);
+    if (foreground_) {
+      request_.on_ready = [&] {
+        if (log) ::dup2(log.descriptor(), STDERR_FILENO);
+      };
+    } else {
+      background_.emplace(std::exchange(log, {}));
+      request_.on_ready = [this] { background_->detach(); };
+      console.on_message = [this](const std::string& text) {
+        if (background_->uses_system_log()) ::syslog(LOG_DAEMON | LOG_ERR, "%s", text.c_str());
+      };
+    }
+    Store store{address};
+    mount(store, request_, console);
+  }
+
+  CommonOptions common_;
+  MountRequest request_;
+  std::string log_file_;
+  bool foreground_ = false;
+  std::optional<Background> background_;
+};
+
+}  // namespace
+}  // namespace sf
+
+int main(int argc, char** argv) {
+  return sf::run_tool<sf::MountTool>("sfmount", argc, argv);
+}

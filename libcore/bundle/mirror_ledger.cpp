@@ -1,0 +1,59 @@
+#include "bundle/mirror_ledger.hpp"
+
+namespace sf {
+
+MirrorLedger::MirrorLedger(const std::string& path, const std::string& owner) : database_{path} {
+  constexpr int64_t application_id = 0x53464d31;  // "SFM1"
+  const std::string header = database_.file_header();
+  if (header.find_first_not_of('\0') != std::string::npos && header.substr(68, 4) != "SFM1")
+    throw Error{path, ": is not the state of a mirror"};
+  database_.fail_if_busy();
+  try {
+    database_.script(
+        "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = TRUNCATE; PRAGMA cache_size = -16000; BEGIN "
+        "EXCLUSIVE");
+  } catch (const BusyError&) {
+    throw BusyError{path, ": another mirror is at work on this directory"};
+  }
+  if (database_.value<int64_t>("PRAGMA application_id") == 0) {
+    database_.script(concat("PRAGMA application_id = ", application_id,
+                            "; CREATE TABLE mirror(owner TEXT, txn INT); CREATE TABLE placed(path TEXT "
+                            "PRIMARY KEY, state BLOB) WITHOUT ROWID"));
+    database_.run("INSERT INTO mirror VALUES(?, 0)", owner);
+    commit();
+  }
+  if (database_.value<std::string>("SELECT owner FROM mirror") != owner)
+    throw Error{path, ": is the state of a mirror of another store or directory"};
+}
+
+TxnId MirrorLedger::complete_at() {
+  return database_.value<TxnId>("SELECT txn FROM mirror");
+}
+
+void MirrorLedger::set_complete_at(TxnId txn) {
+  database_.run("UPDATE mirror SET txn = ?", txn);
+}
+
+std::optional<Placed> MirrorLedger::find(std::string_view path) {
+  Rows row = database_.query("SELECT state FROM placed WHERE path = ?", path);
+  return row.next() ? std::optional{Decoder{row.bytes(0)}.next<Placed>()} : std::nullopt;
+}
+
+void MirrorLedger::put(std::string_view path, const Placed& placed) {
+  const std::string state = encode(placed);
+  database_.run("INSERT OR REPLACE INTO placed VALUES(?, ?)", path, Blob{state});
+}
+
+void MirrorLedger::erase(std::string_view path) {
+  database_.run("DELETE FROM placed WHERE path = ?", path);
+}
+
+void MirrorLedger::scan_paths(const std::function<void(std::string_view)>& visit) {
+  for (Rows rows = database_.query("SELECT path FROM placed"); rows.next();) visit(rows.bytes(0));
+}
+
+void MirrorLedger::commit() {
+  database_.script("COMMIT; BEGIN");
+}
+
+}  // namespace sf

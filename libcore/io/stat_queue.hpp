@@ -1,0 +1,35 @@
+#pragma once
+
+#include "base/ordered_queue.hpp"
+#include "io/tree_walker.hpp"
+
+namespace sf {
+
+/// Looks at names on disk in parallel, and hands them over in order.
+class StatQueue {
+ public:
+  enum class Depth : uint8_t { status, all_metadata };
+  struct Item {
+    SourceName source;
+    std::string path;
+    struct stat status{};
+    std::exception_ptr error;
+    /// These are set only for Depth::all_metadata.
+    uint64_t identity = 0;
+    std::string target;
+    std::string xattrs;
+  };
+  StatQueue(WorkerPool& pool, Depth depth, std::function<void(Item&)> visit);
+
+  void add(SourceName source, std::string path);
+  void drain() { queue_.drain_with(std::exchange(open_, {})); }
+
+ private:
+  using Job = std::vector<Item>;
+
+  Job open_;
+  size_t job_size_ = 16;
+  OrderedQueue<Job> queue_;
+};
+
+}  // namespace sf

@@ -1,0 +1,157 @@
+#include "mirror/target.hpp"
+
+#include <unistd.h>
+
+#include "base/entry_path.hpp"
+#include "io/disk.hpp"
+#include "io/metadata.hpp"
+#include "read/restorer.hpp"
+
+namespace sf {
+namespace {
+
+const std::string& created(const std::string& path) {
+  File::open(path, O_WRONLY | O_CREAT);
+  return path;
+}
+
+void let_owner_write(const File& parent, const std::string& name) {
+  const struct stat status = status_at(parent, name);
+  if (S_ISDIR(status.st_mode) && (status.st_mode & S_IRWXU) != S_IRWXU) {
+    ::fchmodat(parent.descriptor(), name.c_str(), (status.st_mode & 07777) | S_IRWXU, AT_SYMLINK_NOFOLLOW);
+  }
+}
+
+}  // namespace
+
+MirrorTarget::MirrorTarget(const std::string& directory, const std::string& state, const StoreId& store)
+    : root_{make_directories(directory).open_at(".", O_RDONLY)},
+      ledger_{created(state), concat(to_hex(bytes_of(store)), ' ', resolved_path(directory))},
+      stage_{concat(".sfstream-stage-", to_hex(bytes_of(store)).substr(0, 16))},
+      tree_{root_},
+      touched_{16 * MiB, Sorter::Order::descending} {}
+
+std::string MirrorTarget::stage_on_disk() const {
+  return join_path(root_.name(), stage_);
+}
+
+DiskMark MirrorTarget::mark_of(const struct stat& status) {
+  if (S_ISDIR(status.st_mode)) return {.inode = status.st_ino};
+  return {status.st_ino, static_cast<uint64_t>(status.st_size), Timestamp::from(status.st_mtim)};
+}
+
+MirrorTarget::Found MirrorTarget::look_at(const std::string& path, const Entry* wanted) {
+  Found found;
+  try {
+    found.status = status_at_if_exists(tree_.directory(parent_of(path)), std::string{name_of(path)});
+  } catch (const IoError& error) {
+    if (error.code != ENOENT && error.code != ENOTDIR && error.code != ELOOP) throw;
+  }
+  if (!found.status) return found;
+  found.own = ledger_.find(path);
+  if (!found.own) return found;
+  const DiskMark now = mark_of(*found.status);
+  const auto matches = [&](const DiskMark& mark) {
+    return mark.inode == now.inode && mark.size == now.size &&
+           (mark.mtime == now.mtime || (wanted != nullptr && wanted->mtime == now.mtime));
+  };
+  found.is_outdated = !matches(found.own->mark);
+  if ((found.status->st_mode & S_IFMT) != found.own->entry.type() ||
+      (found.is_outdated && !matches(found.own->replaced)))
+    found.own.reset();
+  return found;
+}
+
+void MirrorTarget::touch_directory(std::string_view path) {
+  if (!path.empty() && path != stage_ && path != last_touched_) touched_.add(last_touched_ = path);
+}
+
+const File& MirrorTarget::open_parent(const std::string& path) {
+  const std::string parent{parent_of(path)};
+  if (parent == stage_) {
+    ::mkdirat(root_.descriptor(), stage_.c_str(), 0700);
+  } else if (!parent.empty() && parent != last_touched_) {
+    touch_directory(parent);
+    if (look_at(parent).own)
+      let_owner_write(tree_.directory(parent_of(parent)), std::string{name_of(parent)});
+  }
+  return tree_.directory(parent);
+}
+
+void MirrorTarget::rename(const std::string& from, const std::string& to, bool replace) {
+  const File source = open_parent(from).open_at(".", O_PATH);
+  const std::string old_name{name_of(from)};
+  const std::string new_name{name_of(to)};
+  const File& destination = open_parent(to);
+  const auto attempt = [&](unsigned flags) {
+    return ::renameat2(source.descriptor(), old_name.c_str(), destination.descriptor(), new_name.c_str(),
+                       flags) == 0;
+  };
+  if (attempt(replace ? 0 : RENAME_NOREPLACE)) return;
+  // Moving a directory writes to it. NFS does not know the flag.
+  if (errno == EACCES || errno == EINVAL) {
+    let_owner_write(source, old_name);
+    errno = EEXIST;
+    if ((replace || !status_at_if_exists(destination, new_name)) && attempt(0)) return;
+  }
+  throw IoError{"rename", to, errno};
+}
+
+void MirrorTarget::link(const std::string& from, const std::string& to) {
+  const File source = tree_.directory(parent_of(from)).open_at(".", O_PATH);
+  if (::linkat(source.descriptor(), std::string{name_of(from)}.c_str(), open_parent(to).descriptor(),
+               std::string{name_of(to)}.c_str(), 0) != 0) {
+    throw IoError{"link", to, errno};
+  }
+}
+
+bool MirrorTarget::remove(const std::string& path, bool is_directory) {
+  if (::unlinkat(open_parent(path).descriptor(), std::string{name_of(path)}.c_str(),
+                 is_directory ? AT_REMOVEDIR : 0) == 0 ||
+      errno == ENOENT)
+    return true;
+  if (errno == ENOTEMPTY || errno == EEXIST) return false;
+  throw IoError{"remove", path, errno};
+}
+
+void MirrorTarget::commit() {
+  if (::syncfs(root_.descriptor()) != 0) throw IoError{"sync", root_.name(), errno};
+  ledger_.commit();
+}
+
+void MirrorTarget::finish(const std::function<void(const std::string&)>& fail) {
+  if (status_at_if_exists(root_, stage_)) {
+    Spool left;
+    read_directory(root_.open_at(stage_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW),
+                   [&](const char* name, unsigned char) { left.add_record(name); });
+    for (Spool::RecordReader names = left.records(); const auto name = names.next();) {
+      const std::string path = join_path(stage_, *name);
+      const std::optional<struct stat> status = look_at(path).status;
+      try {
+        if (status && !remove(path, S_ISDIR(status->st_mode)))
+          throw PathError{"has no place to go, and holds files that the mirror did not put there"};
+        ledger_.erase(path);
+      } catch (const Error&) {
+        fail(path);
+      }
+    }
+    remove(stage_, true);
+  }
+  std::string last;
+  while (const auto path = touched_.next()) {
+    if (std::exchange(last, *path) == *path) continue;
+    try {
+      if (const Found found = look_at(last); found.own && found.own->entry.is_directory()) {
+        Restorer::set_metadata(tree_.directory(parent_of(last)), std::string{name_of(last)}, found.own->entry,
+                               true);
+      }
+    } catch (const IoError&) {
+      fail(last);
+    }
+  }
+  touched_ = Sorter{16 * MiB, Sorter::Order::descending};
+  last_touched_.clear();
+  tree_.forget();
+}
+
+}  // namespace sf

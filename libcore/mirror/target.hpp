@@ -1,0 +1,53 @@
+#pragma once
+
+#include "bundle/mirror_ledger.hpp"
+#include "io/directory.hpp"
+#include "io/sorter.hpp"
+
+namespace sf {
+
+/// A mirror's directory, with the ledger that says what in it is the mirror's own.
+/// Everything comes and goes by a rename from or to the stage, a folder that exists while a run lasts.
+class MirrorTarget {
+ public:
+  MirrorTarget(const std::string& directory, const std::string& state, const StoreId& store);
+
+  MirrorLedger& ledger() { return ledger_; }
+  const std::string& stage() const { return stage_; }
+  std::string stage_on_disk() const;
+
+  struct Found {
+    std::optional<struct stat> status;
+    /// Set only if what is on disk is what the mirror put there.
+    std::optional<Placed> own;
+    /// It is the file that `own` was meant to replace.
+    bool is_outdated = false;
+  };
+  /// A file that has the time of `wanted` counts as unedited, since changing one name of it changes all.
+  Found look_at(const std::string& path, const Entry* wanted = nullptr);
+  static DiskMark mark_of(const struct stat& status);
+
+  /// The directory that holds `path`, made writable. Its own metadata is put right by finish().
+  const File& open_parent(const std::string& path);
+  void rename(const std::string& from, const std::string& to, bool replace);
+  void link(const std::string& from, const std::string& to);
+  /// Returns false for a directory that still holds something.
+  bool remove(const std::string& path, bool is_directory);
+  /// The directory's metadata is to be set at the end.
+  void touch_directory(std::string_view path);
+
+  /// Makes what was written durable, and then the ledger.
+  void commit();
+  /// Empties the stage, and gives directories the metadata of the ledger. `fail` is told what it cannot do.
+  void finish(const std::function<void(const std::string&)>& fail);
+
+ private:
+  File root_;
+  MirrorLedger ledger_;
+  std::string stage_;
+  ConfinedTree tree_;
+  Sorter touched_;
+  std::string last_touched_;
+};
+
+}  // namespace sf

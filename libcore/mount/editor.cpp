@@ -1,0 +1,323 @@
+#include "mount/editor.hpp"
+
+#include <unistd.h>
+
+#include "io/disk.hpp"
+
+namespace sf {
+namespace {
+
+constexpr uint64_t ids_per_reservation = 1 << 20;
+/// Bounds the memory of the overlay and of a merge.
+constexpr size_t most_pending_changes = 200'000;
+
+}  // namespace
+
+FileSystemEditor::FileSystemEditor(FileSystem& tree, const ContentOptions& content, Observer& observer)
+    : tree_{tree}, content_{content}, observer_{observer}, spool_{tree.store()} {
+  tree_.spooled_files_ = &spool_.files();
+  merge();
+}
+
+std::unique_lock<std::recursive_mutex> FileSystemEditor::begin() {
+  std::unique_lock lock{tree_.changing_};
+  if (spool_.pending().size() >= most_pending_changes || next_id_ == end_id_ || spool_.is_in_doubt()) {
+    lock.unlock();
+    merge();
+    lock.lock();
+  }
+
+  return lock;
+}
+
+Node FileSystemEditor::current(Handle handle) {
+  Node node = tree_.node(handle);
+  if (!tree_.overlay_.is_pending(handle.id())) {
+    if (!node.entry.is_directory() && !tree_.packed_.is_current(handle)) throw Refusal{ESTALE};
+    if (!tree_.packed_.find(handle.id())) node.names = 0;
+  }
+  return node;
+}
+
+std::string FileSystemEditor::path_in(Handle directory, const std::string& name) {
+  if (current(directory).names == 0) throw Refusal{ENOENT};
+  std::string path = join_path(tree_.overlay_.path_of(directory.id()), name);
+  if (path.size() > EntryPath::max_length || name.size() > NAME_MAX) throw Refusal{ENAMETOOLONG};
+  return path;
+}
+
+void FileSystemEditor::add_update(const Node& node, std::vector<SpoolOp>& ops) {
+  if (node.names == 0 || node.entry.id == root_node) return;
+  ops.push_back({SpoolOp::Kind::update, node.entry, "", node.is_spooled});
+  try {
+    ops.back().entry.path = tree_.overlay_.path_of(node.entry.id);
+  } catch (const Refusal&) {
+    // Another writer has removed it, and the merge brings it back under the path that it had.
+    return;
+  }
+}
+
+void FileSystemEditor::record(std::vector<SpoolOp> ops, std::initializer_list<Handle> directories,
+                              const std::function<void(Overlay&)>& show) {
+  std::vector<Node> touched;
+  for (const Handle directory : directories) {
+    touched.emplace_back(current(directory)).entry.mtime = Timestamp::now();
+    add_update(touched.back(), ops);
+  }
+  if (!ops.empty()) spool_.append(ops);
+  has_news_ = true;
+  const std::unique_lock lock{tree_.state_};
+  for (const Node& directory : touched) tree_.overlay_.set_node(directory);
+  show(tree_.overlay_);
+  if (tree_.overlay_.is_pending(root_node)) tree_.root_ = tree_.overlay_.resolve({}).entry;
+}
+
+Node FileSystemEditor::create(Handle directory, const std::string& name, Entry entry,
+                              std::optional<bool> opened_to_write) {
+  const auto lock = begin();
+  if (tree_.look_up(directory, name)) throw Refusal{EEXIST};
+  entry.path = path_in(directory, name);
+  entry.id = next_id_.take();
+  entry.mtime = Timestamp::now();
+  if (const Entry parent = current(directory).entry; (parent.attributes.mode & S_ISGID) != 0) {
+    entry.attributes.gid = parent.attributes.gid;
+    if (entry.is_directory()) entry.attributes.mode |= S_ISGID;
+  }
+  const Node node{tree_.packed_.handle_of(entry), entry, 1, entry.is_file()};
+  if (node.is_spooled)
+    spool_.files().open_at(SpoolDirectory::file_name(entry.id).c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  record({{SpoolOp::Kind::create, entry, "", node.is_spooled}}, {directory}, [&](Overlay& overlay) {
+    overlay.set_node(node);
+    overlay.set_name(directory.id(), name, entry.id);
+  });
+  if (opened_to_write.has_value()) add_user(node.handle, *opened_to_write);
+  return tree_.node(node.handle);
+}
+
+Node FileSystemEditor::link(Handle handle, Handle directory, const std::string& name) {
+  const auto lock = begin();
+  Node node = current(handle);
+  if (node.entry.is_directory()) throw Refusal{EPERM};
+  if (node.names++ == 0) throw Refusal{ENOENT};
+  if (tree_.look_up(directory, name)) throw Refusal{EEXIST};
+  SpoolOp op{SpoolOp::Kind::link, node.entry, tree_.overlay_.path_of(handle.id())};
+  op.entry.path = path_in(directory, name);
+  record({op}, {directory}, [&](Overlay& overlay) {
+    overlay.set_node(node);
+    overlay.set_name(directory.id(), name, handle.id());
+  });
+  return node;
+}
+
+void FileSystemEditor::remove(Handle directory, const std::string& name, bool is_directory) {
+  const auto lock = begin();
+  std::optional<Node> node = tree_.look_up(directory, name);
+  if (!node) throw Refusal{ENOENT};
+  if (node->entry.is_directory() != is_directory) throw Refusal{is_directory ? ENOTDIR : EISDIR};
+  if (is_directory && !tree_.children(node->handle, "", 1).empty()) throw Refusal{ENOTEMPTY};
+  --node->names;
+  node->entry.path = path_in(directory, name);
+  record({{SpoolOp::Kind::remove, node->entry}}, {directory}, [&](Overlay& overlay) {
+    overlay.set_node(*node);
+    overlay.set_name(directory.id(), name, {});
+  });
+}
+
+void FileSystemEditor::rename(Handle from_directory, const std::string& from_name, Handle to_directory,
+                              const std::string& to_name, bool may_replace) {
+  const auto lock = begin();
+  std::optional<Node> node = tree_.look_up(from_directory, from_name);
+  std::optional<Node> replaced = tree_.look_up(to_directory, to_name);
+  if (!node) throw Refusal{ENOENT};
+  const std::string from = path_in(from_directory, from_name);
+  node->entry.path = path_in(to_directory, to_name);
+  if (is_beneath(node->entry.path, from)) throw Refusal{EINVAL};
+  std::vector<SpoolOp> ops;
+  if (replaced) {
+    if (!may_replace) throw Refusal{EEXIST};
+    if (replaced->entry.id == node->entry.id) return;
+    if (replaced->entry.is_directory() != node->entry.is_directory())
+      throw Refusal{node->entry.is_directory() ? ENOTDIR : EISDIR};
+    if (replaced->entry.is_directory() && !tree_.children(replaced->handle, "", 1).empty())
+      throw Refusal{ENOTEMPTY};
+    --replaced->names;
+    replaced->entry.path = node->entry.path;
+    ops.push_back({SpoolOp::Kind::remove, replaced->entry});
+    // Programs replace a file by renaming a new one over it, and a power cut must leave one of the two.
+    if (node->is_spooled) {
+      spooled_file(node->entry.id)->sync();
+      spool_.files().sync();
+    }
+  }
+  ops.push_back({SpoolOp::Kind::move, node->entry, from});
+  record(std::move(ops), {from_directory, to_directory}, [&](Overlay& overlay) {
+    if (replaced) overlay.set_node(*replaced);
+    overlay.set_node(*node);
+    overlay.set_name(from_directory.id(), from_name, {});
+    overlay.set_name(to_directory.id(), to_name, node->entry.id, node->entry.is_directory());
+  });
+}
+
+Node FileSystemEditor::spool_content(Node node, uint64_t kept_bytes) {
+  if (node.is_spooled) return node;
+  auto file = std::make_shared<File>(spool_.files().open_at("unfinished", O_RDWR | O_CREAT | O_TRUNC, 0600));
+  const uint64_t size = std::min(kept_bytes, node.entry.size);
+  tree_.packed_.copy_content(node.entry, size, *file);
+  const std::array<timespec, 2> times{timespec{0, UTIME_OMIT}, node.entry.mtime.to_timespec()};
+  ::futimens(file->descriptor(), times.data());
+  // The journal must never name a copy that a power cut can tear.
+  if (size > 0) file->sync();
+  Disk{}.rename(file->name(), join_path(spool_.files().name(), SpoolDirectory::file_name(node.entry.id)));
+  node.is_spooled = true;
+  std::vector<SpoolOp> ops;
+  add_update(node, ops);
+  record(std::move(ops), {}, [&](Overlay& overlay) {
+    overlay.set_node(node);
+    if (const auto open = tree_.open_.find(node.entry.id); open != tree_.open_.end())
+      open->second.spooled = file;
+  });
+  return node;
+}
+
+Node FileSystemEditor::change(Handle handle, const AttributeChange& change) {
+  const auto lock = begin();
+  Node node = current(handle);
+  if (change.size && !node.entry.is_file()) throw Refusal{EINVAL};
+  if (change.size) {
+    node = spool_content(std::move(node), *change.size);
+    spooled_file(handle.id())->truncate(*change.size);
+  }
+  Attributes& attributes = node.entry.attributes;
+  if (change.permissions) attributes.mode = node.entry.type() | (*change.permissions & 07777);
+  attributes.uid = change.uid.value_or(attributes.uid);
+  attributes.gid = change.gid.value_or(attributes.gid);
+  node.entry.mtime = change.mtime.value_or(node.entry.mtime);
+  if (change.mtime && node.is_spooled) {
+    const std::array<timespec, 2> times{timespec{0, UTIME_OMIT}, change.mtime->to_timespec()};
+    if (::futimens(spooled_file(handle.id())->descriptor(), times.data()) != 0) throw Refusal{errno};
+  }
+  std::vector<SpoolOp> ops;
+  if (!node.is_spooled || change.permissions || change.uid || change.gid) add_update(node, ops);
+  record(std::move(ops), {}, [&](Overlay& overlay) { overlay.set_node(node); });
+  return tree_.node(handle);
+}
+
+void FileSystemEditor::change_xattrs(Handle handle, const std::function<void(Xattrs&)>& edit) {
+  const auto lock = begin();
+  Node node = current(handle);
+  Xattrs xattrs = decode_xattrs(node.entry.attributes.xattrs);
+  edit(xattrs);
+  node.entry.attributes.xattrs = encode_xattrs(std::move(xattrs));
+  if (node.entry.attributes.xattrs.size() > MiB) throw Refusal{ENOSPC};
+  std::vector<SpoolOp> ops;
+  add_update(node, ops);
+  record(std::move(ops), {}, [&](Overlay& overlay) { overlay.set_node(node); });
+}
+
+void FileSystemEditor::open(Handle handle, bool writes) {
+  // A merge must not be reading a file that is about to be written.
+  const auto changing = writes ? begin() : std::unique_lock<std::recursive_mutex>{};
+  if (writes) current(handle);
+  add_user(handle, writes);
+}
+
+void FileSystemEditor::add_user(Handle handle, bool writes) {
+  const std::unique_lock lock{tree_.state_};
+  const bool is_spooled = tree_.overlay_.is_pending(handle.id()) && tree_.overlay_.resolve(handle).is_spooled;
+  auto spooled = is_spooled ? tree_.spooled_file(handle.id()) : nullptr;
+  FileSystem::OpenFile& open = tree_.open_[handle.id()];
+  if (spooled) open.spooled = std::move(spooled);
+  ++open.handles;
+  if (writes) ++open.writers;
+}
+
+bool FileSystemEditor::release(Handle handle, bool wrote) {
+  const std::unique_lock lock{tree_.state_};
+  FileSystem::OpenFile& open = tree_.open_.at(handle.id());
+  const bool is_done = wrote && --open.writers == 0 && open.spooled;
+  const bool is_large = is_done && open.spooled->size() >= content_.small_file_limit;
+  if (is_done) has_news_ = true;
+  if (--open.handles == 0) tree_.open_.erase(handle.id());
+  return is_large;
+}
+
+std::shared_ptr<const File> FileSystemEditor::writable_file(Handle handle) {
+  {
+    const std::shared_lock lock{tree_.state_};
+    if (auto spooled = tree_.open_.at(handle.id()).spooled) return spooled;
+  }
+  const auto changing = begin();
+  spool_content(current(handle), UINT64_MAX);
+  return spooled_file(handle.id());
+}
+
+std::shared_ptr<const File> FileSystemEditor::spooled_file(NodeId id) {
+  const std::shared_lock lock{tree_.state_};
+  return tree_.spooled_file(id);
+}
+
+void FileSystemEditor::sync(Handle handle) {
+  const auto changing = begin();
+  if (tree_.node(handle).is_spooled) spooled_file(handle.id())->sync();
+  spool_.sync();
+}
+
+void FileSystemEditor::merge(bool is_last) {
+  const std::lock_guard one_at_a_time{merging_};
+  if (!has_news_ && !is_last && !spool_.is_in_doubt()) return;
+  if (is_last && spool_.pending().empty()) return;
+  // Changes go on while this waits for another writer.
+  Writer writer{tree_.store(), observer_};
+  const std::lock_guard changing{tree_.changing_};
+  if (spool_.is_in_doubt()) spool_.recover();
+  MergeRequest request{
+      .content = content_,
+      .ids_wanted = !is_last && end_id_ - next_id_ < ids_per_reservation / 2 ? ids_per_reservation : 0};
+  {
+    const std::shared_lock lock{tree_.state_};
+    has_news_ = false;
+    for (const auto& [id, open] : tree_.open_) {
+      if (open.writers > 0 && !is_last) request.held.insert(id);
+    }
+  }
+  try {
+    const NodeId first_free = merge_spool(writer, spool_, request, observer_);
+    if (request.ids_wanted > 0) end_id_ = (next_id_ = first_free) + request.ids_wanted;
+    // The bundle is behind if the commit could not be applied to it.
+    tree_.store().pull();
+    tree_.advance(
+        Snapshot{tree_.store()}.txn(), [&](TxnId txn) { return writer.made(txn); }, [&] { show_pending(); });
+  } catch (...) {
+    has_news_ = true;
+    spool_.mark_in_doubt();
+    throw;
+  }
+  // What has failed is tried again. What is open waits until it is closed.
+  if (std::ranges::any_of(spool_.pending(),
+                          [&](const SpoolOp& op) { return !request.held.contains(op.entry.id); }))
+    has_news_ = true;
+  spool_.sweep();
+}
+
+// Only files that are open or have failed are left.
+void FileSystemEditor::show_pending() {
+  Overlay& overlay = tree_.overlay_;
+  overlay.clear([&](const Node& node) { return node.names == 0 && tree_.open_.contains(node.entry.id); });
+  for (const SpoolOp& op : spool_.pending()) {
+    const Handle handle = tree_.packed_.handle_of(op.entry);
+    const std::optional<Entry> packed =
+        op.kind == SpoolOp::Kind::update ? tree_.packed_.find(op.entry.id) : std::nullopt;
+    const uint32_t names = packed                           ? tree_.packed_.count_names(*packed)
+                           : op.kind == SpoolOp::Kind::link ? overlay.resolve(handle).names + 1
+                                                            : 1;
+    overlay.set_node({handle, op.entry, names, true});
+    const std::optional<Entry> parent =
+        packed ? std::nullopt : tree_.packed_.snapshot().find(parent_of(op.entry.path));
+    if (parent) overlay.set_name(parent->id, std::string{name_of(op.entry.path)}, op.entry.id);
+  }
+  for (auto& [id, open] : tree_.open_) {
+    if (!overlay.is_pending(id)) open.spooled = nullptr;
+  }
+}
+
+}  // namespace sf

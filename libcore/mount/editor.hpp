@@ -1,0 +1,70 @@
+#pragma once
+
+#include "mount/file_system.hpp"
+
+namespace sf {
+
+struct AttributeChange {
+  std::optional<uint32_t> permissions;
+  std::optional<uint32_t> uid;
+  std::optional<uint32_t> gid;
+  std::optional<uint64_t> size;
+  std::optional<Timestamp> mtime;
+};
+
+/// The changing of a writable mount. Each change goes to the spool's journal before it is shown.
+/// Safe to use from several threads. Its members throw Refusal, or IoError for the spool's disk.
+class FileSystemEditor {
+ public:
+  /// Merges what an earlier mount left.
+  FileSystemEditor(FileSystem& tree, const ContentOptions& content, Observer& observer);
+
+  /// `entry` has the type, mode, owner, device and target. With `opened_to_write` the file is opened too.
+  Node create(Handle directory, const std::string& name, Entry entry,
+              std::optional<bool> opened_to_write = {});
+  Node link(Handle node, Handle directory, const std::string& name);
+  void remove(Handle directory, const std::string& name, bool is_directory);
+  void rename(Handle from_directory, const std::string& from_name, Handle to_directory,
+              const std::string& to_name, bool may_replace);
+  Node change(Handle handle, const AttributeChange& change);
+  void change_xattrs(Handle handle, const std::function<void(Xattrs&)>& edit);
+
+  void open(Handle handle, bool writes);
+  /// Returns whether this closed a large file, which should be stored at once.
+  bool release(Handle handle, bool wrote);
+  /// The file that holds the node's content from now on. The node must be open for writing.
+  std::shared_ptr<const File> writable_file(Handle handle);
+  void sync(Handle handle);
+  const File& spool_directory() const { return spool_.files(); }
+
+  void close_for_changes() { spool_.close_for_changes(); }
+  /// Commits what is pending. The last merge also takes the files that are still open.
+  void merge(bool is_last = false);
+
+ private:
+  /// Holds `changing_`, with the journal fit for more.
+  std::unique_lock<std::recursive_mutex> begin();
+  /// The node as it is now. Refuses a handle that another writer has outdated.
+  Node current(Handle handle);
+  std::string path_in(Handle directory, const std::string& name);
+  void add_update(const Node& node, std::vector<SpoolOp>& ops);
+  /// Journals `ops` with the new time of the directories, and then lets `show` change the overlay.
+  void record(std::vector<SpoolOp> ops, std::initializer_list<Handle> directories,
+              const std::function<void(Overlay&)>& show);
+  Node spool_content(Node node, uint64_t kept_bytes);
+  std::shared_ptr<const File> spooled_file(NodeId id);
+  void add_user(Handle handle, bool writes);
+  void show_pending();
+
+  FileSystem& tree_;
+  ContentOptions content_;
+  Observer& observer_;
+  SpoolDirectory spool_;
+  std::mutex merging_;
+  /// Ids that a commit has set aside, so that a new node has its lasting inode number at once.
+  NodeId next_id_;
+  NodeId end_id_;
+  std::atomic<bool> has_news_ = true;
+};
+
+}  // namespace sf

@@ -1,0 +1,109 @@
+#include "mount/file_system.hpp"
+
+#include <unistd.h>
+
+#include "io/metadata.hpp"
+
+namespace sf {
+
+FileSystem::FileSystem(Store& store, const std::string& version)
+    : store_{store}, is_pinned_{!version.empty()}, packed_{store, version}, root_{root_entry()} {
+  root_.attributes.uid = ::geteuid();
+  root_.attributes.gid = ::getegid();
+  root_.mtime = Timestamp::now();
+}
+
+template <class Read>
+auto FileSystem::reading(Read read) {
+  for (int attempt = 1;; ++attempt) {
+    try {
+      const std::shared_lock lock{state_};
+      return read();
+    } catch (const ExpiredError&) {
+      if (is_pinned_ || attempt == 8) throw;
+    }
+    const std::lock_guard lock{changing_};
+    advance(Snapshot{store_}.txn(), {});
+  }
+}
+
+Node FileSystem::with_spooled_state(Node node) const {
+  if (node.entry.id == root_node) node.entry = root_;
+  if (!node.is_spooled) return node;
+  const auto open = open_.find(node.entry.id);
+  const struct stat status = open != open_.end() && open->second.spooled
+                                 ? open->second.spooled->status()
+                                 : status_at(*spooled_files_, SpoolDirectory::file_name(node.entry.id));
+  node.entry.size = static_cast<uint64_t>(status.st_size);
+  node.entry.mtime = Timestamp::from(status.st_mtim);
+  return node;
+}
+
+std::shared_ptr<const File> FileSystem::spooled_file(NodeId id) const {
+  const auto open = open_.find(id);
+  if (open != open_.end() && open->second.spooled) return open->second.spooled;
+  return std::make_shared<File>(spooled_files_->open_at(SpoolDirectory::file_name(id).c_str(), O_RDWR));
+}
+
+Node FileSystem::node(Handle handle) {
+  return reading([&] { return with_spooled_state(overlay_.resolve(handle)); });
+}
+
+std::optional<Node> FileSystem::look_up(Handle directory, std::string_view name) {
+  return reading([&]() -> std::optional<Node> {
+    std::optional<Node> child = overlay_.find_child(directory.id(), name);
+    return child ? std::optional{with_spooled_state(std::move(*child))} : std::nullopt;
+  });
+}
+
+std::vector<Node> FileSystem::children(Handle directory, std::string_view after, size_t limit) {
+  return reading([&] { return overlay_.children(directory.id(), after, limit); });
+}
+
+NodeId FileSystem::parent_of_directory(Handle directory) {
+  try {
+    return directory.id() == root_node
+               ? root_node
+               : reading([&] { return overlay_.parent_of_directory(directory.id()); });
+  } catch (const Refusal&) {
+    return root_node;
+  }
+}
+
+std::string_view FileSystem::read(Handle handle, uint64_t offset, size_t length, Buffer& buffer) {
+  const auto [found, spooled] = reading([&] {
+    Node resolved = overlay_.resolve(handle);
+    auto file = resolved.is_spooled ? spooled_file(handle.id()) : nullptr;
+    return std::pair{std::move(resolved), std::move(file)};
+  });
+  if (!spooled) {
+    try {
+      return packed_.read(handle, found.entry, offset, length, buffer);
+    } catch (const Error& error) {
+      throw Error{found.entry.path, ": ", error.what()};
+    }
+  }
+  buffer.resize(length);
+  return buffer.view(0, spooled->read_at(offset, buffer.data(), length));
+}
+
+void FileSystem::advance(TxnId head, const std::function<bool(TxnId)>& is_own,
+                         const std::function<void()>& also) {
+  PackedView::News news;
+  if (head > packed_.snapshot().txn()) {
+    news = packed_.read_news(head, is_own ? is_own : [](TxnId) { return false; });
+    packed_.rescue(news);
+  }
+  const std::unique_lock lock{state_};
+  if (news.txn) packed_.advance(news, overlay_.pending_ids());
+  if (also) also();
+  std::ranges::move(news.stale, std::back_inserter(stale_));
+}
+
+std::vector<Staleness> FileSystem::follow_bundle() {
+  const std::lock_guard lock{changing_};
+  if (const TxnId head = Snapshot{store_}.txn(); head > packed_.snapshot().txn()) advance(head, {});
+  return std::exchange(stale_, {});
+}
+
+}  // namespace sf

@@ -1,0 +1,101 @@
+#include "mount/overlay.hpp"
+
+namespace sf {
+
+Node Overlay::node_of(Entry packed) const {
+  if (const auto pending = nodes_.find(packed.id); pending != nodes_.end()) return pending->second;
+  const Handle handle = packed_.handle_of(packed);
+  const uint32_t names = packed_.count_names(packed);
+  return {handle, std::move(packed), names};
+}
+
+Node Overlay::resolve(Handle handle) const {
+  if (const auto pending = nodes_.find(handle.id());
+      pending != nodes_.end() && pending->second.handle.value == handle.value)
+    return pending->second;
+  Entry entry = packed_.resolve(handle);
+  const uint32_t names = packed_.count_names(entry);
+  return {handle, std::move(entry), names};
+}
+
+std::optional<Node> Overlay::find_child(NodeId directory, std::string_view name) const {
+  if (const auto named = names_.empty() ? names_.end() : names_.find({directory, std::string{name}});
+      named != names_.end()) {
+    return named->second ? std::optional{nodes_.at(named->second)} : std::nullopt;
+  }
+  std::optional<Entry> packed = packed_.find_child(directory, name);
+  return packed ? std::optional{node_of(std::move(*packed))} : std::nullopt;
+}
+
+std::vector<Node> Overlay::children(NodeId directory, std::string_view after, size_t limit) const {
+  std::vector<Node> found;
+  auto pending = names_.upper_bound({directory, std::string{after}});
+  // Takes the pending names up to `name`, or all for an empty one, and returns whether `name` was among them.
+  const auto take_pending = [&](std::string_view name) {
+    bool replaced = false;
+    for (; found.size() < limit && pending != names_.end() && pending->first.first == directory &&
+           (name.empty() || pending->first.second <= name);
+         ++pending) {
+      replaced = pending->first.second == name;
+      if (pending->second) found.emplace_back(nodes_.at(pending->second)).entry.path = pending->first.second;
+    }
+    return replaced;
+  };
+  const size_t page_size = std::max<size_t>(limit, 64);
+  for (std::string name{after};;) {
+    std::vector<Entry> page = packed_.children(directory, name, page_size);
+    for (Entry& entry : page) {
+      name = name_of(entry.path);
+      if (!take_pending(name) && found.size() < limit)
+        found.emplace_back(node_of(std::move(entry))).entry.path = name;
+      if (found.size() == limit) return found;
+    }
+    if (page.size() < page_size) break;
+  }
+  take_pending({});
+  return found;
+}
+
+Overlay::Place Overlay::place_of(NodeId id) const {
+  if (const auto placed = places_.find(id); placed != places_.end()) return placed->second;
+  const std::optional<Entry> packed = packed_.find(id);
+  const std::optional<Entry> parent =
+      packed ? packed_.snapshot().find(parent_of(packed->path)) : std::nullopt;
+  if (!packed || !parent) throw Refusal{ESTALE};
+  return {parent->id, std::string{name_of(packed->path)}};
+}
+
+std::string Overlay::path_of(NodeId id) const {
+  std::string path;
+  while (id != root_node) {
+    if (const auto packed = has_moved_directories_ || places_.contains(id) ? std::nullopt : packed_.find(id))
+      return join_path(packed->path, path);
+    auto [parent, name] = place_of(id);
+    path = join_path(name, path);
+    // Another writer's move can close a cycle with one that is pending.
+    if (path.size() > EntryPath::max_length) throw Refusal{ELOOP};
+    id = parent;
+  }
+  return path;
+}
+
+std::set<NodeId> Overlay::pending_ids() const {
+  std::set<NodeId> ids;
+  for (const auto& [id, node] : nodes_) ids.insert(ids.end(), id);
+  return ids;
+}
+
+void Overlay::set_name(NodeId directory, const std::string& name, NodeId id, bool moves_directory) {
+  names_[{directory, name}] = id;
+  if (id) places_[id] = {directory, name};
+  has_moved_directories_ |= moves_directory;
+}
+
+void Overlay::clear(const std::function<bool(const Node&)>& keep) {
+  std::erase_if(nodes_, [&](const auto& pending) { return !keep(pending.second); });
+  names_.clear();
+  places_.clear();
+  has_moved_directories_ = false;
+}
+
+}  // namespace sf

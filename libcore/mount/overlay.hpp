@@ -1,0 +1,53 @@
+#pragma once
+
+#include <set>
+
+#include "mount/packed_view.hpp"
+
+namespace sf {
+
+/// A node as the mount shows it.
+struct Node {
+  Handle handle;
+  Entry entry;
+  uint32_t names = 1;
+  /// The content, the size and the time are those of the node's file in the spool.
+  bool is_spooled = false;
+};
+
+/// The pending changes of a mount, laid over a packed version. Its const members are safe to use from several
+/// threads.
+class Overlay {
+ public:
+  explicit Overlay(const PackedView& packed) : packed_{packed} {}
+
+  /// Throws Refusal.
+  Node resolve(Handle handle) const;
+  std::optional<Node> find_child(NodeId directory, std::string_view name) const;
+  /// At most `limit` children after the name `after`, in byte order. Each entry's path is its name.
+  std::vector<Node> children(NodeId directory, std::string_view after, size_t limit) const;
+  std::string path_of(NodeId id) const;
+  NodeId parent_of_directory(NodeId id) const { return place_of(id).first; }
+  bool is_pending(NodeId id) const { return nodes_.contains(id); }
+  std::set<NodeId> pending_ids() const;
+
+  void set_node(const Node& node) { nodes_[node.entry.id] = node; }
+  /// A null id takes the name away.
+  void set_name(NodeId directory, const std::string& name, NodeId id, bool moves_directory = false);
+  /// Forgets all changes, except the nodes that `keep` accepts.
+  void clear(const std::function<bool(const Node&)>& keep);
+
+ private:
+  using Place = std::pair<NodeId, std::string>;
+  Node node_of(Entry packed) const;
+  Place place_of(NodeId id) const;
+
+  const PackedView& packed_;
+  std::map<NodeId, Node> nodes_;
+  std::map<Place, NodeId> names_;
+  /// The last name that each node was given.
+  std::map<NodeId, Place> places_;
+  bool has_moved_directories_ = false;
+};
+
+}  // namespace sf

@@ -1,0 +1,149 @@
+#include "spool/spool_directory.hpp"
+
+#include <unistd.h>
+
+#include <set>
+
+#include "base/entry_path.hpp"
+#include "bundle/catalog.hpp"
+#include "io/disk.hpp"
+#include "store/bundle_file.hpp"
+
+namespace sf {
+namespace {
+
+constexpr std::string_view journal_prefix = "journal-";
+constexpr std::string_view journal_magic = "SFSPOOL1";
+
+File open_private_directory(const std::string& path) {
+  if (::mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) throw IoError{"create", path, errno};
+  Disk{}.sync_directory(directory_of(path));
+  return open_directory(path, O_RDONLY);
+}
+
+/// A checksum tells a record from the torn end that a power cut leaves.
+std::string framed(std::span<const SpoolOp> ops) {
+  const std::string bytes = encode(std::vector<SpoolOp>{ops.begin(), ops.end()});
+  return concat(bytes_of(static_cast<uint32_t>(bytes.size())), bytes_of(checksum_of(bytes)), bytes);
+}
+
+}  // namespace
+
+bool SpoolDirectory::exists(const Store& store) {
+  return status_if_exists(spool_location(store.path())).has_value();
+}
+
+SpoolDirectory::SpoolDirectory(Store& store)
+    : store_{store},
+      directory_{open_private_directory(spool_location(store.path()))},
+      in_use_{directory_.open_at("in-use", O_RDWR | O_CREAT)},
+      lock_{directory_.open_at("lock", O_RDWR | O_CREAT)} {
+  // A mount needs a moment to learn that it has been unmounted.
+  constexpr double unmount_seconds = 2;
+  if (!lock_file(in_use_, unmount_seconds))
+    throw BusyError{directory_.name(), ": a writable mount is using it, and merges it by itself"};
+  if (!lock_file(lock_, store.address().wait_seconds))
+    throw BusyError{directory_.name(), ": a mount is still merging it"};
+  files_ = open_private_directory(join_path(directory_.name(), "files"));
+  recover();
+}
+
+std::vector<uint64_t> SpoolDirectory::journal_numbers() const {
+  std::vector<uint64_t> numbers;
+  read_directory(directory_.open_at(".", O_RDONLY), [&](std::string_view name, unsigned char) {
+    if (uint64_t number = 0;
+        name.starts_with(journal_prefix) && parse_number(name.substr(journal_prefix.size()), number))
+      numbers.push_back(number);
+  });
+  std::ranges::sort(numbers);
+  return numbers;
+}
+
+std::string SpoolDirectory::read_journal(uint64_t number, std::vector<SpoolOp>& ops) const {
+  const File file = directory_.open_at(concat(journal_prefix, number).c_str(), O_RDONLY);
+  const std::string bytes = file.read_all();
+  const std::string header = concat(journal_magic, bytes_of(store_.id()));
+  if (!bytes.starts_with(header) || bytes.size() < header.size() + sizeof(Digest)) {
+    throw Error{
+        file.name(),
+        ": is damaged, or belongs to another store; move the spool away to go on without its changes"};
+  }
+  std::string_view rest = std::string_view{bytes}.substr(header.size() + sizeof(Digest));
+  constexpr size_t frame = 2 * sizeof(uint32_t);
+  while (rest.size() >= frame) {
+    const std::string_view record = rest.substr(frame, load<uint32_t>(rest.data()));
+    if (record.empty() || checksum_of(record) != load<uint32_t>(rest.data() + sizeof(uint32_t))) break;
+    std::ranges::move(Decoder{record}.next<std::vector<SpoolOp>>(), std::back_inserter(ops));
+    rest.remove_prefix(frame + record.size());
+  }
+  return "mount " + to_hex(bytes.substr(header.size(), sizeof(Digest)));
+}
+
+void SpoolDirectory::recover() {
+  const std::vector<uint64_t> numbers = journal_numbers();
+  if (!numbers.empty()) store_.pull();
+  std::vector<SpoolOp> ops;
+  for (const uint64_t number : numbers) {
+    // A transaction holds the journal whose token it has, and all before it.
+    const std::string token = read_journal(number, ops);
+    if (store_.read([&](Bundle& bundle) { return has_token(bundle, token); })) ops.clear();
+  }
+  number_ = numbers.empty() ? 0 : numbers.back();
+  pending_ = std::move(ops);
+  prepare_next({});
+  open_next();
+  in_doubt_ = false;
+}
+
+void SpoolDirectory::open_next() {
+  ++number_;
+  journal_ = std::exchange(next_journal_, {});
+  journal_size_ = journal_.size();
+  token_ = next_token_;
+}
+
+void SpoolDirectory::prepare_next(const std::vector<SpoolOp>& carried) {
+  const Digest nonce = random_digest();
+  next_token_ = "mount " + to_hex(bytes_of(nonce));
+  next_journal_ = directory_.open_at("unfinished-journal", O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  next_journal_.write(concat(journal_magic, bytes_of(store_.id()), bytes_of(nonce), framed(carried)));
+  next_journal_.sync();
+  if (!carried.empty()) files_.sync();
+  Disk{}.rename(next_journal_.name(), join_path(directory_.name(), concat(journal_prefix, number_ + 1)));
+  directory_.sync();
+}
+
+void SpoolDirectory::switch_to_next(std::vector<SpoolOp> carried) {
+  open_next();
+  pending_ = std::move(carried);
+  // Oldest first: the last one has the token that says they are all merged.
+  for (const uint64_t number : journal_numbers()) {
+    if (number >= number_) break;
+    Disk{}.remove(join_path(directory_.name(), concat(journal_prefix, number)));
+    directory_.sync();
+  }
+}
+
+void SpoolDirectory::append(std::span<const SpoolOp> ops) {
+  // By offset, so that the next record overwrites one that a full disk cut short.
+  const std::string record = framed(ops);
+  journal_.write_at(journal_size_, record);
+  journal_size_ += record.size();
+  pending_.insert(pending_.end(), ops.begin(), ops.end());
+}
+
+void SpoolDirectory::sync() {
+  files_.sync();
+  journal_.sync();
+}
+
+void SpoolDirectory::sweep() {
+  std::set<NodeId> kept;
+  for (const SpoolOp& op : pending_) kept.insert(op.entry.id);
+  read_directory(files_.open_at(".", O_RDONLY), [&](const char* name, unsigned char) {
+    if (NodeId id; !parse_number(name, id.value) || !kept.contains(id))
+      ::unlinkat(files_.descriptor(), name, 0);
+  });
+}
+
+}  // namespace sf

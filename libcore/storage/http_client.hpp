@@ -1,0 +1,67 @@
+#pragma once
+
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "io/file.hpp"
+
+namespace sf {
+
+struct HttpOptions {
+  /// With a key, requests are signed for S3, and so are never redirected.
+  std::string access_key;
+  std::string secret_key;
+  std::string region;
+  std::vector<std::string> headers;
+  std::string ca_bundle;
+  bool follows_redirects = false;
+  unsigned attempts = 8;
+};
+
+struct HttpRequest {
+  const char* method = "GET";
+  std::string url;
+  /// What errors call the object.
+  std::string name;
+  std::vector<std::string> headers;
+  /// If not empty, the bytes from `offset` on are asked for and put here.
+  std::span<char> range;
+  uint64_t offset = 0;
+  const File* body = nullptr;
+};
+
+struct HttpResponse {
+  long status = 0;
+  /// Of the range.
+  size_t received = 0;
+  /// Anything but a range.
+  std::string body;
+  uint64_t object_size = 0;
+  int64_t modified = 0;
+  std::string etag;
+  std::string bucket_region;
+};
+
+/// Sends requests over connections that it keeps. Safe to use from several threads.
+class HttpClient {
+ public:
+  explicit HttpClient(HttpOptions options) : options_{std::move(options)} {}
+  HttpClient(const HttpClient&) = delete;
+  ~HttpClient();
+
+  /// Tries again, with back-off, after a broken connection or a passing fault. Throws once attempts run out.
+  HttpResponse send(const HttpRequest& request);
+
+ private:
+  class Transfer;
+
+  HttpOptions options_;
+  std::mutex mutex_;
+  std::vector<void*> idle_;
+};
+
+/// Percent-encodes as AWS signatures need it.
+std::string url_encode(std::string_view text, bool keep_slashes);
+
+}  // namespace sf

@@ -1,0 +1,91 @@
+#include "storage/http_storage.hpp"
+
+namespace sf {
+
+HttpStorage::Connection HttpStorage::connect() {
+  const char* ca_bundle = std::getenv("SSL_CERT_FILE");
+  return {location_, {.ca_bundle = ca_bundle != nullptr ? ca_bundle : "", .follows_redirects = true}};
+}
+
+HttpClient& HttpStorage::client() {
+  const std::lock_guard lock{mutex_};
+  if (client_) return *client_;
+  Connection connection = connect();
+  url_ = std::move(connection.url);
+  if (!cache_options_.directory.empty()) cache_.emplace(cache_options_);
+  return client_.emplace(std::move(connection.options));
+}
+
+HttpRequest HttpStorage::request_for(const std::string& name) {
+  client();
+  return {.url = concat(url_, '/', url_encode(name, true)), .name = describe(name)};
+}
+
+std::string HttpStorage::unquoted(std::string_view etag) {
+  std::string plain{etag};
+  std::erase(plain, '"');
+  return plain;
+}
+
+void HttpStorage::expect_absent(const std::string& name, const HttpResponse& response) {
+  if (response.status != 404 && response.status != 410)
+    throw Error{describe(name), ": HTTP status ", response.status};
+}
+
+std::optional<HttpResponse> HttpStorage::get(const std::string& name, uint64_t offset, std::span<char> into) {
+  HttpRequest request = request_for(name);
+  request.offset = offset;
+  request.range = into;
+  HttpResponse response = client().send(request);
+  constexpr long past_the_end = 416;
+  if (response.status == 200 || response.status == 206 || response.status == past_the_end) return response;
+  expect_absent(name, response);
+  return std::nullopt;
+}
+
+// Only aggregates, whose every chunk has a checksum.
+BlockCache* HttpStorage::cache_for(const std::string& name) {
+  client();
+  return cache_ && name.ends_with(".sfa") ? &*cache_ : nullptr;
+}
+
+size_t HttpStorage::read(const std::string& name, uint64_t offset, char* into, size_t length) {
+  if (length == 0) return 0;
+  const auto fetch = [&](uint64_t from, char* to, size_t count) {
+    if (const auto response = get(name, from, {to, count})) return response->received;
+    throw MissingError{describe(name), " is missing"};
+  };
+  BlockCache* cache = cache_for(name);
+  return cache != nullptr ? cache->read(request_for(name).url, offset, into, length, fetch)
+                          : fetch(offset, into, length);
+}
+
+bool HttpStorage::distrust(const std::string& name, uint64_t offset, uint64_t length) {
+  BlockCache* cache = cache_for(name);
+  if (cache != nullptr) cache->drop(request_for(name).url, offset, length);
+  return cache != nullptr;
+}
+
+bool HttpStorage::read_if_tagged(const std::string& name, const std::string& tag, uint64_t offset, char* into,
+                                 size_t length) {
+  const std::optional<HttpResponse> response = get(name, offset, {into, length});
+  return response && response->received == length && unquoted(response->etag) == tag;
+}
+
+// A HEAD has no body, and so could not tell a missing key from a missing bucket.
+std::optional<ObjectInfo> HttpStorage::find(const std::string& name) {
+  char first = 0;
+  const std::optional<HttpResponse> response = get(name, 0, {&first, 1});
+  if (!response) return std::nullopt;
+  return ObjectInfo{name, response->object_size, response->modified, unquoted(response->etag)};
+}
+
+void HttpStorage::scan(const std::string& /*folder*/, const std::function<void(ObjectInfo)>& /*visit*/) {
+  throw Error{location_, ": a web server cannot be listed"};
+}
+
+void HttpStorage::refuse_writing() const {
+  throw Error{location_, ": a web server can only be read; write to the directory or the bucket behind it"};
+}
+
+}  // namespace sf

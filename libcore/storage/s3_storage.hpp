@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+
+#include "storage/http_storage.hpp"
+
+namespace sf {
+
+/// A data location under a prefix of a bucket. There is no lock: the conditional create decides between
+/// writers.
+class S3Storage : public HttpStorage {
+ public:
+  /// `url` is s3://BUCKET or s3://BUCKET/PREFIX.
+  S3Storage(const std::string& url, CacheOptions cache);
+
+  bool can_list() const override { return true; }
+  void scan(const std::string& folder, const std::function<void(ObjectInfo)>& visit) override;
+
+  void prepare() override {}
+  /// Refuses a server that ignores the condition.
+  std::unique_ptr<WriterLock> lock(double seconds) override;
+  std::unique_ptr<Upload> upload() override;
+  void remove(const std::string& name) override;
+
+ private:
+  class ObjectUpload;
+
+  Connection connect() override;
+  void expect_absent(const std::string& name, const HttpResponse& response) override;
+  [[noreturn]] void fail(const std::string& name, const HttpResponse& response) const;
+
+  std::string bucket_;
+  std::string prefix_;
+  std::string bucket_url_;
+  bool has_credentials_ = false;
+  std::atomic<bool> honours_conditions_ = false;
+};
+
+}  // namespace sf

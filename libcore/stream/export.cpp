@@ -1,0 +1,137 @@
+#include "bundle/catalog.hpp"
+#include "format/entry_json.hpp"
+#include "read/origins.hpp"
+#include "stream/record_writer.hpp"
+#include "stream/replayer.hpp"
+#include "stream/stream.hpp"
+
+namespace sf {
+namespace {
+
+class Exporter {
+ public:
+  Exporter(Store& store, const ExportRequest& request, Output& output)
+      : store_{store},
+        request_{request},
+        output_{output},
+        chunks_{store},
+        writer_{output, request.with_paths,
+                [this](JsonWriter& json, const Entry& entry) { describe_layout(json, entry); }} {}
+
+  void run() {
+    if (request_.follow) store_.follow();
+    TxnId done = Snapshot{store_, request_.version}.txn();
+    if (request_.since) {
+      write_since(*request_.since, done);
+    } else if (request_.merged || is_start_folded(done)) {
+      write_merged({store_, done});
+    } else {
+      write_log({}, done);
+    }
+    while (request_.follow) {
+      output_.flush();
+      if (!request_.follow()) return;
+      store_.follow();
+      const TxnId head = Snapshot{store_}.txn();
+      if (head == done) continue;
+      chunks_.forget();
+      slice_ = nullptr;
+      write_log(std::exchange(done, head), head);
+    }
+  }
+
+ private:
+  bool is_start_folded(TxnId last) {
+    store_.check_pairing();
+    return last &&
+           despite_folding(store_.storage(), [&] { return store_.log().after({}).snapshot.has_value(); });
+  }
+
+  void write_merged(const Snapshot& snapshot) {
+    const uint64_t last_seq =
+        snapshot.read([&](Bundle& bundle) { return seq_after(bundle, snapshot.txn()) - 1; });
+    writer_.write_merged([&](const auto& visit) { snapshot.scan({}, Detail::all, visit); },
+                         snapshot.txn().value, last_seq);
+  }
+
+  void write_since(uint64_t since, TxnId last) {
+    const auto [first, last_seq] = store_.read([&](Bundle& bundle) {
+      return std::pair{txn_of_seq(bundle, since + 1), seq_after(bundle, last) - 1};
+    });
+    if (since > last_seq) throw Error{store_.path(), ": has no record ", since, "; its last is ", last_seq};
+    writer_.skip_through = since;
+    if (since < last_seq) write_log(first - 1, last);
+  }
+
+  void write_log(TxnId after, TxnId last) {
+    store_.check_pairing();
+    if (last) store_.log().check_head(*store_.borrow(), last);
+    TxnId reached = after;
+    const auto has_records = [&](TxnId txn) {
+      reached = txn;
+      return store_.read(
+          [&](Bundle& bundle) { return seq_after(bundle, txn) != seq_after(bundle, txn - 1); });
+    };
+    const auto speak = [&](const Record& record) {
+      if (const auto* change = std::get_if<NodeChange>(&record)) writer_.write(*change);
+      if (const auto* begin = std::get_if<Begin>(&record))
+        writer_.begin(begin->txn.id.value, begin->txn.first_seq);
+      if (std::holds_alternative<End>(record)) writer_.end();
+    };
+    if (!store_.log().replay(after, last, speak, has_records)) {
+      throw Error{store_.path(), ": the records of transaction ", reached,
+                  " have been folded away; start again from export --merged"};
+    }
+  }
+
+  bool find_slice_holding(ChunkId chunk) {
+    if (!slice_ || !slice_->spans(chunk)) slice_ = chunks_.slice_of(chunk);
+    return slice_ && slice_->holds(chunk);
+  }
+
+  void describe_layout(JsonWriter& json, const Entry& entry) {
+    if (!entry.is_file() || entry.attributes.origin) return;
+    Layout layout{.kind = Layout::Kind::store,
+                  .store = short_store_id(store_.id()),
+                  .chunk = entry.chunk,
+                  .extents = entry.extents};
+    if (layout.chunk && !find_slice_holding(layout.chunk)) {
+      // The log has the chunk that the file had before it was deduplicated or healed.
+      const auto now =
+          store_.read([&](Bundle& bundle) { return find_any_name(bundle, entry.id, end_of_time); });
+      if (now && now->chunk && now->size == entry.size) layout.chunk = now->chunk;
+    }
+    const bool is_stored = layout.chunk && find_slice_holding(layout.chunk);
+    if (is_stored) layout.checksum = slice_->place(layout.chunk).checksum;
+    write_layout(json.begin_object("layout"), layout);
+    if (is_stored) write_place(json, *slice_, layout.chunk);
+    json.end_object();
+  }
+
+  Store& store_;
+  const ExportRequest& request_;
+  Output& output_;
+  ChunkReader chunks_;
+  ChunkReader::SliceHandle slice_;
+  RecordWriter writer_;
+};
+
+}  // namespace
+
+void export_stream(Store& store, const ExportRequest& request, Output& output) {
+  Exporter{store, request, output}.run();
+}
+
+void merge_stream(File input, Output& output, bool with_paths, unsigned threads) {
+  ScratchTree tree{std::move(input), threads};
+  const auto scan = [&](const auto& visit) {
+    scan_entries(tree.transaction().bundle(), {}, end_of_time, Detail::all, [&](const Entry& entry) {
+      visit(entry);
+      return true;
+    });
+  };
+  RecordWriter{output, with_paths, RecordWriter::held_layout}.write_merged(scan, tree.last_txn,
+                                                                           tree.last_seq);
+}
+
+}  // namespace sf

@@ -1,0 +1,100 @@
+#include "stream/record_writer.hpp"
+
+#include "format/entry_json.hpp"
+
+namespace sf {
+
+void RecordWriter::held_layout(JsonWriter& json, const Entry& entry) {
+  if (entry.is_symlink() || entry.target.empty()) return;
+  const Layout layout = Layout::decode(entry.target);
+  if (layout.kind == Layout::Kind::none) return;
+  write_layout(json.begin_object("layout"), layout);
+  json.end_object();
+}
+
+void RecordWriter::begin(uint64_t txn, uint64_t first_seq, bool merged) {
+  txn_ = txn;
+  seq_ = first_seq;
+  merged_ = merged;
+}
+
+void RecordWriter::write_line(std::string_view op, const Entry& entry, NodeId parent, std::string_view path,
+                              bool with_attributes, const NodeChange* move) {
+  if (seq_++ <= skip_through) return;
+  if (!line_.empty()) output_.print(line_, ",\"more\":true}\n");
+  line_.clear();
+  JsonWriter json{line_};
+  json.number("seq", seq_ - 1)
+      .number("txn", txn_)
+      .word("op", op)
+      .number("id", entry.id)
+      .number("parent", parent);
+  if (parent != entry.id) json.text("name", name_of(path));
+  if (with_paths_) json.text("path", path);
+  if (move != nullptr) {
+    json.number("from_parent", move->from_parent).text("from_name", name_of(move->from));
+    if (with_paths_) json.text("from_path", move->from);
+  }
+  if (with_attributes) {
+    write_attributes(json, entry);
+    layout_(json, entry);
+  }
+  if (std::exchange(merged_, false)) json.boolean("merged", true);
+}
+
+void RecordWriter::write(const NodeChange& change) {
+  const Entry& entry = change.entry;
+  switch (change.op) {
+    case NodeOp::create: return write_line("create", entry, change.parent, entry.path, true);
+    case NodeOp::update:
+      return write_line("update", entry, entry.attributes.linked ? entry.id : change.parent, entry.path,
+                        true);
+    case NodeOp::move: return write_line("move", entry, change.parent, entry.path, true, &change);
+    case NodeOp::remove: return write_line("delete", entry, change.parent, entry.path, false);
+    case NodeOp::link:
+      if (!change.from.empty()) {
+        write_line("update", entry, entry.id, change.from, true);
+        write_line("create", entry, change.from_parent, change.from, false);
+      }
+      return write_line("create", entry, change.parent, entry.path, false);
+  }
+}
+
+void RecordWriter::end() {
+  if (!line_.empty()) output_.print(line_, ",\"more\":false}\n");
+  line_.clear();
+}
+
+void RecordWriter::write_merged(const Scan& scan, uint64_t txn, uint64_t last_seq) {
+  // The numbers end where the long stream's do, so that its later records follow without a gap.
+  uint64_t count = 0;
+  IdSet<NodeId> linked;
+  scan([&](const Entry& entry) { count += entry.attributes.linked && linked.insert(entry.id) ? 2 : 1; });
+  begin(txn, std::max(last_seq, count) - count + 1, true);
+  linked.clear();
+  ParentFinder parents;
+  scan([&](const Entry& entry) {
+    if (entry.attributes.linked && linked.insert(entry.id))
+      write_line("create", entry, entry.id, entry.path, true);
+    write_line("create", entry, parents.parent_of_next(entry), entry.path, !entry.attributes.linked);
+  });
+  end();
+}
+
+NodeId ParentFinder::parent_of_next(const Entry& entry) {
+  // A sibling such as "a.b" comes between "a" and "a/b", so a directory stays until the paths have passed
+  // "a/".
+  const auto is_passed = [&](const std::string& directory) {
+    return !entry.path.starts_with(directory) ||
+           static_cast<unsigned char>(entry.path[directory.size()]) > '/';
+  };
+  while (!open_.empty() && is_passed(open_.back().first)) open_.pop_back();
+  const std::string_view parent = parent_of(entry.path);
+  const auto found = std::find_if(open_.rbegin(), open_.rend(),
+                                  [&](const auto& directory) { return directory.first == parent; });
+  const NodeId id = parent.empty() ? root_node : found != open_.rend() ? found->second : NodeId{};
+  if (id && entry.is_directory()) open_.emplace_back(entry.path, entry.id);
+  return id;
+}
+
+}  // namespace sf

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "base/id_set.hpp"
+#include "format/records.hpp"
+#include "io/output.hpp"
+#include "store/snapshot.hpp"
+#include "stream/record.hpp"
+
+namespace sf {
+
+/// Speaks changes to a tree as JSON Lines.
+class RecordWriter {
+ public:
+  /// Adds the member "layout" to an entry's record, if it has one.
+  using DescribeLayout = std::function<void(JsonWriter&, const Entry&)>;
+  /// The layout that an entry holds in `target`, as those of a scan or of a replayed stream do.
+  static void held_layout(JsonWriter& json, const Entry& entry);
+
+  RecordWriter(Output& output, bool with_paths, DescribeLayout layout)
+      : output_{output}, with_paths_{with_paths}, layout_{std::move(layout)} {}
+
+  void begin(uint64_t txn, uint64_t first_seq, bool merged = false);
+  void write(const NodeChange& change);
+  void end();
+  /// Records up to this number are passed over.
+  uint64_t skip_through = 0;
+
+  using Scan = std::function<void(const std::function<void(const Entry&)>&)>;
+  /// Writes the tree that `scan` gives in byte order, twice, as one transaction that ends at `last_seq`.
+  void write_merged(const Scan& scan, uint64_t txn, uint64_t last_seq);
+
+ private:
+  void write_line(std::string_view op, const Entry& entry, NodeId parent, std::string_view path,
+                  bool with_attributes, const NodeChange* move = nullptr);
+
+  Output& output_;
+  bool with_paths_;
+  DescribeLayout layout_;
+  uint64_t txn_ = 0;
+  uint64_t seq_ = 0;
+  bool merged_ = false;
+  /// Lacks its end, which says whether the transaction goes on.
+  std::string line_;
+};
+
+/// Finds the parents of entries that come in byte order.
+class ParentFinder {
+ public:
+  NodeId parent_of_next(const Entry& entry);
+
+ private:
+  /// The directories whose contents may still come.
+  std::vector<std::pair<std::string, NodeId>> open_;
+};
+
+}  // namespace sf
