@@ -7,7 +7,8 @@ MirrorLedger::MirrorLedger(const std::string& path, const std::string& owner) : 
   const std::string header = database_.file_header();
   if (header.find_first_not_of('\0') != std::string::npos && header.substr(68, 4) != "SFM1")
     throw Error{path, ": is not the state of a mirror"};
-  database_.fail_if_busy();
+  // A mirror that was just killed may not have let go yet.
+  database_.wait_at_most(2000);
   try {
     database_.script(
         "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = TRUNCATE; PRAGMA cache_size = -16000; BEGIN "

@@ -136,8 +136,8 @@ void Database::flush_cache() {
     throw DatabaseError{concat(name_, ": cannot write: ", errno_text(ENOSPC)), true};
 }
 
-void Database::fail_if_busy() {
-  sqlite3_busy_handler(connection_, nullptr, nullptr);
+void Database::wait_at_most(int milliseconds) {
+  sqlite3_busy_timeout(connection_, milliseconds);
 }
 
 bool Database::is_read_only() const {

@@ -116,8 +116,8 @@ class Database {
   std::string file_header();
   /// Writes the open transaction's pages to the file, which locks readers out until it ends.
   void flush_cache();
-  /// Makes a locked file a BusyError at once.
-  void fail_if_busy();
+  /// Makes a file that stays locked this long a BusyError.
+  void wait_at_most(int milliseconds);
   bool is_read_only() const;
   /// Whether the path now names another file.
   bool was_replaced() const;

@@ -41,7 +41,7 @@ MetadataFaults check_metadata(Store& store, bool quick) {
     Log log = store.log();
     if (faults.bundle.empty()) log.check_head(*bundle, content.head);
     if (quick) {
-      if (store.storage().can_list()) LogFolder{store}.count_foldable(content.head);
+      if (store.storage().can_list()) LogFolder{store}.check_whole(content.head);
       return faults;
     }
     const std::unique_ptr<Bundle> replayed = Bundle::create("", store.id(), "");

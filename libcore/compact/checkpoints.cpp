@@ -72,6 +72,10 @@ std::vector<LogFolder::Piece> LogFolder::choose_foldable(TxnId head) {
   return chain;
 }
 
+void LogFolder::check_whole(TxnId head) {
+  despite_folding(storage_, [&] { chain_to(head); });
+}
+
 uint64_t LogFolder::count_foldable(TxnId head) {
   return despite_folding(storage_, [&] { return choose_foldable(head).size(); });
 }

@@ -18,6 +18,8 @@ class LogFolder {
   void publish_snapshot(Bundle& bundle);
   /// Deletes what a checkpoint covers, and returns how many files that was.
   uint64_t delete_covered();
+  /// Throws DamageError unless the log's files leave no gap up to `head`.
+  void check_whole(TxnId head);
   /// How many files fold() would join.
   uint64_t count_foldable(TxnId head);
 

@@ -67,7 +67,8 @@ class Compaction {
         writer_{store, observer, Writer::Reserve::spend} {}
 
   CompactReport run() {
-    store_.log().check_no_gap(writer_.start());
+    // Nothing is deleted on the word of a log that lacks a part.
+    LogFolder{store_}.check_whole(writer_.start());
     const uint64_t bundle_size = store_.read([](Bundle& bundle) { return bundle.size_in_bytes(); });
     const CompactionPlan plan = free_dead_aggregates();
     Rewriter rewriter{writer_, plan, request_, observer_};

@@ -63,7 +63,7 @@ File File::temporary() {
 }
 
 File File::open_at(const char* name, int flags, mode_t mode) const {
-  std::string path = join_path(name_, name);
+  std::string path = std::string_view{name} == "." ? name_ : join_path(name_, name);
   const int descriptor = ::openat(descriptor_, name, flags | O_CLOEXEC, mode);
   if (descriptor < 0) throw IoError{(flags & O_CREAT) != 0 ? "create" : "open", path, errno};
   return {descriptor, std::move(path)};

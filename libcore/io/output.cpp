@@ -16,8 +16,19 @@ void Output::write_zeros(uint64_t count) {
 }
 
 void Output::write_through(std::string_view bytes) {
+  const size_t fill = (block - buffer_.size() % block) % block;
+  buffer_ += bytes.substr(0, fill);
   flush();
-  file_.write(bytes);
+  bytes.remove_prefix(fill);
+  const size_t whole = bytes.size() - bytes.size() % block;
+  file_.write(bytes.substr(0, whole));
+  buffer_ = bytes.substr(whole);
+}
+
+void Output::flush_blocks() {
+  const size_t whole = buffer_.size() - buffer_.size() % block;
+  file_.write({buffer_.data(), whole});
+  buffer_.erase(0, whole);
 }
 
 void Output::flush() {

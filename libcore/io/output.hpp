@@ -29,9 +29,13 @@ class Output {
  private:
   static constexpr size_t capacity = 128 * KiB;
 
+  /// Only flush() writes part of a block, since GNU tar takes a short read from a named pipe for the end.
+  static constexpr size_t block = 512;
+
   void write_through(std::string_view bytes);
+  void flush_blocks();
   void flush_if_full() {
-    if (buffer_.size() >= capacity) flush();
+    if (buffer_.size() >= capacity) flush_blocks();
   }
 
   File file_;

@@ -38,6 +38,8 @@ FileIntake::FileIntake(Store& store, Intake& intake)
 std::string FileIntake::on_disk(const std::string& given) const {
   if (given.empty()) throw PathError{"a path cannot be empty"};
   // "." must follow a symlink that -C names, as changing into it would.
+  if (!request_.directory.empty() && (given == "." || given == "./"))
+    return request_.directory.ends_with('/') ? request_.directory : request_.directory + '/';
   const std::string path = given.starts_with('/') ? given : join_path(request_.directory, given);
   return name_of(path) == "." || name_of(path) == ".." ? path + '/' : path;
 }

@@ -145,6 +145,16 @@ void DirectoryStorage::scan(const std::string& folder, const std::function<void(
   }
 }
 
+std::vector<std::string> DirectoryStorage::names_after(const std::string& folder, const std::string& name) {
+  std::vector<std::string> names;
+  if (const std::optional<File> directory = File::open_if_exists(path_of(folder), O_RDONLY | O_DIRECTORY)) {
+    read_directory(*directory, [&](const char* found, unsigned char) {
+      if (found > name) names.emplace_back(found);
+    });
+  }
+  return names;
+}
+
 void DirectoryStorage::prepare() {
   disk_->make_directory(root_);
   // Whoever holds the lock empties tmp/, which must not happen to a directory that has another use.

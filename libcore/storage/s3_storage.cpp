@@ -138,19 +138,27 @@ void S3Storage::expect_absent(const std::string& name, const HttpResponse& respo
   if (response.status != 404 || error_field(response, "Code") != "NoSuchKey") fail(name, response);
 }
 
-void S3Storage::scan(const std::string& folder, const std::function<void(ObjectInfo)>& visit) {
+std::vector<std::string> S3Storage::names_after(const std::string& folder, const std::string& name) {
+  std::vector<std::string> names;
+  scan_after(folder, name, [&](ObjectInfo object) { names.push_back(std::move(object.name)); });
+  return names;
+}
+
+void S3Storage::scan_after(const std::string& folder, const std::string& after,
+                           const std::function<void(ObjectInfo)>& visit) {
   HttpClient& connection = client();
   std::string prefix = join_path(prefix_, folder);
   if (!prefix.empty()) prefix += '/';
+  const std::string start = after.empty() ? "" : "&start-after=" + url_encode(prefix + after, false);
   std::string token;
   do {
     // The signature needs the query in sorted order.
     const std::string resume =
         token.empty() ? "" : concat("continuation-token=", url_encode(token, false), '&');
-    const HttpResponse response =
-        connection.send({.url = concat(bucket_url_, "/?", resume,
-                                       "encoding-type=url&list-type=2&prefix=", url_encode(prefix, false)),
-                         .name = describe(folder)});
+    const HttpResponse response = connection.send(
+        {.url = concat(bucket_url_, "/?", resume,
+                       "encoding-type=url&list-type=2&prefix=", url_encode(prefix, false), start),
+         .name = describe(folder)});
     if (response.status != 200) fail(folder, response);
     const auto expect = [&](bool holds) {
       if (!holds) throw Error{describe(folder), ": the server's listing is malformed or incomplete"};

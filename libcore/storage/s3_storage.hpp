@@ -14,7 +14,10 @@ class S3Storage : public HttpStorage {
   S3Storage(const std::string& url, CacheOptions cache);
 
   bool can_list() const override { return true; }
-  void scan(const std::string& folder, const std::function<void(ObjectInfo)>& visit) override;
+  void scan(const std::string& folder, const std::function<void(ObjectInfo)>& visit) override {
+    scan_after(folder, "", visit);
+  }
+  std::vector<std::string> names_after(const std::string& folder, const std::string& name) override;
 
   void prepare() override {}
   /// Refuses a server that ignores the condition.
@@ -25,6 +28,8 @@ class S3Storage : public HttpStorage {
  private:
   class ObjectUpload;
 
+  void scan_after(const std::string& folder, const std::string& after,
+                  const std::function<void(ObjectInfo)>& visit);
   Connection connect() override;
   void expect_absent(const std::string& name, const HttpResponse& response) override;
   [[noreturn]] void fail(const std::string& name, const HttpResponse& response) const;

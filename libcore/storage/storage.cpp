@@ -18,6 +18,14 @@ std::vector<ObjectInfo> Storage::list(const std::string& folder) {
   return objects;
 }
 
+std::vector<std::string> Storage::names_after(const std::string& folder, const std::string& name) {
+  std::vector<std::string> names;
+  scan(folder, [&](ObjectInfo object) {
+    if (object.name > name) names.push_back(std::move(object.name));
+  });
+  return names;
+}
+
 void Storage::remove_all(const std::vector<std::string>& names) {
   if (!is_remote()) return void(std::ranges::for_each(names, [&](const std::string& name) { remove(name); }));
   WorkerPool pool{16};

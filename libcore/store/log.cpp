@@ -200,9 +200,14 @@ void Log::report_gap(TxnId missing) const {
 }
 
 void Log::check_no_gap(TxnId head) {
-  if (!storage_.can_list()) return;
-  const std::vector<TxnId> present = segments();
-  if (!present.empty() && present.back() > head && !digest_of(head + 1)) report_gap(head + 1);
+  if (!storage_.can_list()) {
+    if (find_segment(head + 2) && !digest_of(head + 1)) report_gap(head + 1);
+    return;
+  }
+  const std::vector<std::string> later =
+      storage_.names_after(segments_folder, std::string{name_of(segment_name(head))});
+  const auto is_later = [&](const std::string& name) { return parse_segment_name(name) > head; };
+  if (std::ranges::any_of(later, is_later) && !digest_of(head + 1)) report_gap(head + 1);
 }
 
 bool Log::catch_up(Bundle& bundle, TxnId limit) {
@@ -215,9 +220,8 @@ bool Log::catch_up(Bundle& bundle, TxnId limit) {
       if (head >= limit) return true;
       const Continuation next = after(head);
       if (next.bodies.empty()) {
-        // Writing the missing transaction anew would fork the history.
-        if (find_segment(head + 2) && !digest_of(head + 1)) report_gap(head + 1);
-        if (!start) check_no_gap(head);
+        // A follower comes here all the time, so it makes do with a look at the next name.
+        if (!start || find_segment(head + 2)) check_no_gap(head);
         return true;
       }
       // A bundle must not hold what a power cut can still take from the log.

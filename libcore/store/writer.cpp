@@ -19,6 +19,8 @@ Writer::Writer(Store& store, Observer& observer, Reserve reserve)
   if (bundle->database().is_read_only()) throw IoError{"write", store_.path(), EACCES};
   with_room([&] { return store_.log().catch_up(*bundle); });
   start_ = bundle->state().head;
+  // Writing a missing transaction anew would fork the history.
+  store_.log().check_no_gap(start_);
   if (reserve_ == Reserve::keep) keep_reserve();
 }
 

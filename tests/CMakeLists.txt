@@ -1,0 +1,32 @@
+find_package(GTest REQUIRED)
+find_program(BATS bats REQUIRED)
+
+sf_folder(tests/support USES check edit pack read GTest::gtest)
+sf_folder(tests/unit PROGRAM USES support cli dedup mirror stream tar GTest::gtest_main)
+sf_folder(tests/fault PROGRAM USES support dedup mirror spool stream GTest::gtest_main)
+# Optimising the tests would take longer than it saves.
+foreach(target support unit fault)
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()
+
+function(sf_test name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT
+                       "SFTOOLS_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};SFTOOLS_BUILD=${PROJECT_BINARY_DIR};SFTOOLS_SANITIZE=${SFTOOLS_SANITIZE}")
+endfunction()
+
+set(here "${CMAKE_CURRENT_SOURCE_DIR}")
+sf_test(unit $<TARGET_FILE:unit>)
+sf_test(fault $<TARGET_FILE:fault>)
+file(GLOB suites CONFIGURE_DEPENDS "${here}/cli/*.bats")
+foreach(suite IN LISTS suites)
+  get_filename_component(name "${suite}" NAME_WE)
+  if(NOT name STREQUAL "s3")
+    sf_test(cli-${name} ${BATS} --print-output-on-failure "${suite}")
+  endif()
+endforeach()
+
+# The same suites again, with the data in a bucket.
+sf_test(s3-fault "${here}/cli/with-minio" $<TARGET_FILE:fault> --gtest_filter=Race.*:Backend.*)
+sf_test(s3-cli "${here}/cli/with-minio" ${BATS} --print-output-on-failure "${here}/cli/s3.bats")
+sf_test(s3-cli-shared "${here}/cli/with-minio" ${BATS} --print-output-on-failure --filter-tags any-backend "${here}/cli")

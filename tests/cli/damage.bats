@@ -1,0 +1,124 @@
+#!/usr/bin/env bats
+load common
+
+two_aggregates() {
+  noise_files src/a 10 5000 && noise_files src/b 10 5000
+  sfpack s.sf -C src a && sfpack s.sf -C src b
+}
+
+@test "a flipped bit is an error that names the file, never wrong output" {
+  two_aggregates
+  damage s.sf a/f00003
+  fails 4 "a/f00003: s.sf.data/aggregates/0/0/1.sfa is damaged" sfcat s.sf a/f00002 a/f00003 a/f00004
+  cat src/a/f0000{2,4} | cmp - .stdout
+  fails 4 a/f00003 sfcat s.sf --tar
+  prints 21 wc -l < <(tar -t <.stdout)
+  fails 4 a/f00003 sfcat s.sf --extract out
+  [[ ! -e out/a/f00003 && -e out/a/f00004 ]]
+  fails 4 a/f00003 sfcat s.sf --batch <<<a/f00003
+  grep -q '^error ' .stdout
+  fails 4 a/f00003 sfcheck s.sf --json
+  prints a/f00003 jq -r '.path // empty' .stdout
+  sfcheck s.sf --quick -q
+}
+
+@test "damage in a large file leaves the extracted copy that was there" {
+  noise 20000000 >large
+  sfpack s.sf large && sfcat s.sf --extract out
+  flip_byte s.sf.data/aggregates/0/0/1.sfa 19000000
+  fails 4 large sfcat s.sf --extract out
+  prints large ls -A out
+  cmp large out/large
+}
+
+@test "after --repair, packing the source again heals every version" {
+  for harm in "damage s.sf a/f00003" "rm s.sf.data/aggregates/0/0/1.sfa" "truncate -s 20000 s.sf.data/aggregates/0/0/1.sfa"; do
+    rm -rf s.sf* src && two_aggregates && sfstream tag s.sf v1
+    eval "$harm"
+    fails 4 a/f00003 sfcheck s.sf --repair
+    fails 4 a/f00003 sfcheck s.sf --quick
+    sfpack s.sf -C src a b
+    sfcheck s.sf -q
+    holds_tree s.sf src --at v1
+    sfcompact s.sf -q --threshold 0 && sfcheck s.sf -q
+  done
+}
+
+@test "repair discards nothing: data that comes back is used again" {
+  two_aggregates
+  mv s.sf.data/aggregates/0/0/1.sfa away
+  fails 4 "is missing" sfcheck s.sf --repair
+  mv away s.sf.data/aggregates/0/0/1.sfa
+  holds_tree s.sf src
+  sfcheck s.sf --repair -q
+  prints 0 sqlite3 s.sf 'SELECT count(*) FROM damage'
+}
+
+@test "beside a lost aggregate everything else reads and compacts" {
+  two_aggregates
+  rm s.sf.data/aggregates/0/0/1.sfa
+  fails 4 "a/f00000: s.sf.data/aggregates/0/0/1.sfa is missing" sfcheck s.sf --quick
+  prints 10 grep -c "^sfcheck: a/" .stderr
+  sfrm s.sf b/f0000{0..7}
+  fails 4 "aggregate 1" sfcompact s.sf --keep 0
+  [[ ! -e s.sf.data/aggregates/0/0/2.sfa ]]
+  sfcat s.sf b/f00009 | cmp - src/b/f00009
+  sfrm s.sf -r a && sfcompact s.sf -q && sfcheck s.sf -q
+}
+
+@test "nothing is deduplicated against a damaged or missing chunk" {
+  two_aggregates
+  damage s.sf a/f00003
+  rm s.sf.data/aggregates/0/0/2.sfa
+  sfpack s.sf src
+  sfcat s.sf --extract out src && same_tree src out/src
+}
+
+@test "damaged headers and fingerprints are found and mended" {
+  for offset in 3 50100; do
+    rm -rf s.sf* src && two_aggregates
+    flip_byte s.sf.data/aggregates/0/0/1.sfa "$offset"
+    fails 4 "1.sfa has" sfcheck s.sf
+    sfcheck s.sf --repair -q
+    sfcheck s.sf -q
+    holds_tree s.sf src
+  done
+}
+
+@test "a damaged or shortened log is mended from the bundle" {
+  for harm in "flip_byte s.sf.data/log/segments/*1.sfl 100" "flip_byte s.sf.data/log/segments/*2.sfl 2" "rm s.sf.data/log/segments/*1.sfl" "rm s.sf.data/log/segments/*2.sfl"; do
+    rm -rf s.sf* src && two_aggregates
+    eval "$harm"
+    fails 4 "s.sf" sfcheck s.sf
+    fails 4 "s.sf" sfcheck s.sf --rebuild
+    sfcheck s.sf --repair -q
+    rm s.sf && sfcheck s.sf --rebuild -q
+    holds_tree s.sf src
+  done
+}
+
+@test "a bundle that has lost rows deletes nothing, and is mended from the log" {
+  for harm in "DELETE FROM nodes WHERE path LIKE 'a/%'" "DELETE FROM slices WHERE aggregate = 1" "DELETE FROM aggregates WHERE id = 1"; do
+    rm -rf s.sf* src && two_aggregates
+    sqlite3 s.sf "$harm"
+    fails 4 "the bundle is damaged" sfcompact s.sf --keep 0
+    fails 4 "the bundle is damaged" sfcheck s.sf
+    sfcheck s.sf --repair -q
+    holds_tree s.sf src
+  done
+}
+
+@test "a damaged or hostile bundle gives an error, and never a crash or a hang" {
+  rich_tree src
+  sfpack s.sf -C src . --tag v1 && sfrm s.sf -r deep
+  python3 "$TESTS/mangle_bundle.py" s.sf --rounds 40 --seed 1
+}
+
+@test "a newer format is refused by name" {
+  files f=1
+  sfpack s.sf f
+  sed -i 's/"format":1/"format":2/' s.sf.data/store.json
+  fails 3 "is in format 2" sfcat s.sf f
+  sqlite3 s.sf 'PRAGMA user_version = 2'
+  fails 3 "is in format 2" sfls s.sf
+}

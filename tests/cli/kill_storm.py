@@ -1,0 +1,108 @@
+"""Kills the tools at random moments, in the working directory, and checks after each kill that nothing is lost."""
+import argparse
+import io
+import random
+import subprocess
+import tarfile
+import time
+from collections import Counter
+from pathlib import Path
+
+
+def stored_files(*version):
+    archive = subprocess.run(["sfcat", "s.sf", "--tar", *version], check=True, stdout=subprocess.PIPE).stdout
+    with tarfile.open(fileobj=io.BytesIO(archive)) as members:
+        return {member.name: members.extractfile(member).read() for member in members if member.isfile()}
+
+
+class Storm:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.kills = Counter()
+        self.durations = {}
+        self.files = {}
+        self.serial = 0
+
+    def produce(self):
+        self.serial += 1
+        folder = Path(f"inbox/d{self.serial}")
+        folder.mkdir(parents=True)
+        for number in range(self.random.randrange(1, 40)):
+            size = self.random.choice([0, 300, 300, 9000, 9000, 200_000])
+            content = random.Random(self.random.randrange(30)).randbytes(size)
+            (folder / str(number)).write_bytes(content)
+            self.files[f"d{self.serial}/{number}"] = content
+
+    def attempt(self, command):
+        """Returns whether the command finished before it was killed."""
+        started = time.monotonic()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        if command[0] in self.durations:
+            time.sleep(self.random.uniform(0, 1.1 * self.durations[command[0]]))
+            process.kill()
+        assert process.wait() in (0, -9), command
+        if process.returncode == 0:
+            self.durations[command[0]] = min(time.monotonic() - started, self.durations.get(command[0], 60))
+        else:
+            self.kills[command[0]] += 1
+            self.durations[command[0]] *= 1.05
+        return process.returncode == 0
+
+    def step(self):
+        before = dict(self.files)
+        folders = sorted({name.split("/")[0] for name in stored_files()} - {path.parent.name for path in self.waiting()})
+        kind = self.random.choice(["pack", "pack", "change", "compact", "compact", "dedup", "rebuild"])
+        if kind == "pack":
+            self.produce()
+            before = dict(self.files)
+            flags = self.random.choice([[], ["--no-dedup"]])
+            command = ["sfpack", "s.sf", "-C", "inbox", ".", "--remove-source", "--aggregate-size", "256K", *flags]
+        elif kind == "change" and folders:
+            self.serial += 1
+            old, new = self.random.choice(folders), f"d{self.serial}"
+            moved = {name: self.files.pop(name) for name in before if name.startswith(old + "/")}
+            command = ["sfrm", "s.sf", "-r", old]
+            if len(folders) < 5:
+                command = ["sfmv", "s.sf", old, new]
+                self.files.update({name.replace(old, new, 1): content for name, content in moved.items()})
+        elif kind == "dedup":
+            command = ["sfdedup", "s.sf"]
+        elif kind == "rebuild":
+            command = ["sfcheck", "s.sf", "--rebuild"]
+        else:
+            command = ["sfcompact", "s.sf", "--keep", "0", *self.random.choice([[], [], ["--snapshot"]])]
+        finished = self.attempt(command)
+        # An inbox file is gone only once the bundle has it, so even a reader that has not caught up must find it.
+        assert self.found() in (self.files, before), command
+        subprocess.run(["sfstream", "pull", "s.sf"], check=True)
+        found = self.found()
+        assert found == self.files or (not finished and found == before), command
+        self.files = found
+        subprocess.run(["sfcheck", "s.sf", "-q"], check=True)
+
+    def waiting(self):
+        return [path for path in Path("inbox").glob("*/*")]
+
+    def found(self):
+        files = stored_files()
+        for path in self.waiting():
+            assert files.setdefault(f"{path.parent.name}/{path.name}", path.read_bytes()) == path.read_bytes(), path
+        return files
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, required=True)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    storm = Storm(options.seed)
+    storm.produce()
+    subprocess.run(["sfpack", "s.sf", "-C", "inbox", ".", "--remove-source", "--tag", "first"], check=True)
+    first = dict(storm.files)
+    while storm.kills.total() < options.kills:
+        storm.step()
+    assert stored_files("--at", "first") == first
+    print(f"{storm.kills.total()} kills, nothing lost: {dict(storm.kills)}")
+
+
+main()

@@ -1,0 +1,140 @@
+#!/usr/bin/env bats
+load common
+
+small_store() {
+  files src/train/1.jpg=one src/train/2.png=three src/train/cats/3.jpg=eleven! src/test/4.jpg=
+  ln -s 1.jpg src/train/link
+  touch -d '2020-01-02 03:04:05' src/train/1.jpg
+  new_store s.sf
+  sfpack s.sf -C src .
+}
+
+@test "listing needs only the bundle" {
+  small_store
+  rm -r s.sf.data
+  prints "test train" sfls s.sf
+  for path in train ./train /train train/ .//train; do prints "train/1.jpg train/2.png train/cats train/link" sfls s.sf "$path"; done
+  prints "-rw-r--r-- $(printf '%5d %5d' "$EUID" "$(id -g)")           3 2020-01-02 03:04:05 train/1.jpg" sfls s.sf -l train/1.jpg
+  prints train sfls s.sf -d train
+  prints "train/cats test/4.jpg" sfls s.sf -T - <<<$'train/cats\ntest/4.jpg'
+  for flag in --stats --aggregates --tags --history --du --tree "--locate -R"; do
+    read -ra flag <<<"$flag"
+    sfls s.sf "${flag[@]}" >/dev/null
+  done
+  fails 4 "holds no store" sfcat s.sf train/1.jpg
+}
+
+@test "filters all have to hold" {
+  small_store
+  prints "test/4.jpg train/1.jpg train/cats/3.jpg" sfls s.sf -R --glob '*.jpg'
+  prints "test train train/cats train/link" sfls s.sf -R --type d,l
+  prints train/2.png sfls s.sf -R --type f --size +3 --size -7
+  prints train/1.jpg sfls s.sf -R --older 90d
+  prints train/1.jpg sfls s.sf -R --newer 2020-01-02 --older 2020-01-02T03:04:06
+  prints train/cats/3.jpg sfls s.sf -R train --newer 2d --glob '*.jpg'
+  fails 2 '--size: "big" is not a size' sfls s.sf --size big
+}
+
+@test "--du, --tree and --stats sum up" {
+  small_store
+  prints $'0\t1\ttest 15\t3\ttrain 15\t4\t.' sfls s.sf --du
+  prints $'7\t1\ttrain/cats 10\t2\ttrain' sfls s.sf --du train --glob '*.jpg'
+  prints "train ├── 1.jpg ├── 2.png ├── cats │   └── 3.jpg └── link -> 1.jpg" sfls s.sf --tree train
+  prints "4 3 1 15 1" jq '.files, .directories, .other_entries, .bytes, .aggregates' <(sfls s.sf --stats --json)
+}
+
+@test "the files view answers in the stock sqlite3 shell, by index" {
+  small_store
+  prints "f|3|1577934245|420|text" sqlite3 s.sf "SELECT type, size, mtime, mode, typeof(path) FROM files WHERE path = 'train/1.jpg'"
+  run ! grep SCAN <(sqlite3 s.sf "EXPLAIN QUERY PLAN SELECT * FROM files WHERE path = 'train/1.jpg'")
+  prints "s.sf s.sf.data src" ls
+}
+
+@test "a file can be read with --locate, sqlite3, dd and zstd alone" {
+  mkdir src
+  seq -f '{"image": "%08g.png", "split": "train", "label": "ankle boot", "boxes": [[1, 2, 3, 4]]}' 3000 | split -l 2 -a 4 -d - src/
+  sfpack s.sf -C src .
+  IFS=$'\t' read -r _ path offset length codec dictionary _ < <(sfls s.sf --locate 1234)
+  [[ $codec == zstd && $dictionary != 0 ]]
+  sqlite3 s.sf "SELECT writefile('dictionary', bytes) FROM dictionaries WHERE id = $dictionary"
+  dd if="s.sf.data/$path" bs=1 skip="$offset" count="$length" status=none | zstd -dc -D dictionary | cmp - src/1234
+}
+
+# bats test_tags=any-backend
+@test "contents come in the order asked, and what is missing is reported" {
+  small_store
+  prints threeonethree sfcat s.sf train/2.png /train//1.jpg train/2.png
+  fails 1 "sfcat: nothing: not in the store" sfcat s.sf train/1.jpg nothing train train/link train/2.png
+  prints onethree cat .stdout
+  prints 3 wc -l <.stderr
+  prints "" sfcat s.sf -T /dev/null
+  fails 2 "cannot be empty" sfcat s.sf ""
+  fails 1 "cannot be empty" sfcat s.sf -0 -T <(printf '\0')
+}
+
+# bats test_tags=any-backend
+@test "a long shuffled list comes out in its order" {
+  noise_files src 6000 300
+  noise 20000000 >src/large
+  new_store s.sf
+  sfpack s.sf src --aggregate-size 1M
+  find src -type f | shuf >list
+  sfcat s.sf -T list | cmp - <(xargs cat <list)
+}
+
+# bats test_tags=any-backend
+@test "ranges cross chunks and holes" {
+  rich_tree src
+  new_store s.sf
+  sfpack s.sf -C src .
+  for name in large sparse text dir/small; do
+    for range in 0:1 3:1000000 2999990:100 4000000:2000000 9000000:5; do
+      sfcat s.sf "$name" --range "$range" | cmp - <(tail -c +$((${range%:*} + 1)) "src/$name" | head -c "${range#*:}")
+    done
+  done
+  prints lo sfcat s.sf dir/small --range 3:
+}
+
+# bats test_tags=any-backend
+@test "--batch answers each request before it needs the next" {
+  small_store
+  coproc sfcat s.sf --batch
+  ask() {
+    echo "$1" >&"${COPROC[1]}"
+    local line
+    for expected in "${@:2}"; do IFS= read -r -t 20 line <&"${COPROC[0]}" && [[ $line == "$expected" ]] || return; done
+  }
+  ask train/1.jpg 3 one
+  ask nothing missing
+  ask train "error is a directory, not a file"
+  ask "" "error a path cannot be empty"
+  ask $'test/4.jpg\ntrain/2.png\r' 0 "" 5 three
+  STARTED+=("$COPROC_PID")
+}
+
+@test "a copied bundle reads through --data, and never through another store's data" {
+  small_store
+  mkdir elsewhere && cp s.sf elsewhere
+  prints one sfcat elsewhere/s.sf --data s.sf.data train/1.jpg
+  sfpack other.sf src
+  fails 3 "holds another store" sfcat s.sf --data other.sf.data train/1.jpg
+  fails 3 "holds another store" sfpack s.sf --data other.sf.data src
+}
+
+@test "a named data location is recorded, and the default one is not" {
+  files f=1 g=2
+  sfpack named.sf f --data named-data && sfpack s.sf f --data s.sf.data
+  mkdir copy && cp -a named.sf s.sf s.sf.data copy
+  (cd copy && prints 1 sfcat named.sf f)
+  sfpack copy/s.sf g
+  sfpack s.sf f --prefix other
+  prints "f other" sfls s.sf
+  fails 3 diverged sfpack copy/s.sf g --data s.sf.data
+}
+
+@test "a local read loads neither libcurl, libarchive nor libfuse" {
+  small_store
+  LD_DEBUG=files sfcat s.sf train/1.jpg 2>loaded
+  grep -q libc.so loaded
+  run ! grep -E 'lib(curl|archive|fuse|crypto)[0-9]*\.so' loaded
+}

@@ -1,0 +1,151 @@
+#!/usr/bin/env bats
+# Run this through with-minio.
+load common
+
+# Sends the following requests through a new proxy, which logs them to "requests".
+through_proxy() {
+  local port
+  port=$(free_port)
+  SERVER=${SERVER:-$AWS_ENDPOINT_URL}
+  start python3 "$TESTS/proxy.py" "$port" "${UPSTREAM:-$SERVER}" "$WORK/${LOG:-requests}" "$@"
+  eventually bash -c "exec 5<>/dev/tcp/127.0.0.1/$port"
+  use_endpoint "http://127.0.0.1:$port"
+  : >"$WORK/${LOG:-requests}"
+}
+
+use_endpoint() { export AWS_ENDPOINT_URL=$1; }
+
+@test "one file is one request, and a list is a few over reused connections" {
+  noise_files src 3000 400
+  new_store s.sf && sfpack s.sf -C src .
+  through_proxy
+  sfcat s.sf f01234 | cmp - src/f01234
+  prints "GET /tests/${WORK##*/}/s.sf/aggregates/0/0/1.sfa" cut -d' ' -f1,2 requests
+  sfls s.sf -Rl >/dev/null
+  sfls s.sf | shuf | sfcat s.sf -T - >/dev/null
+  holds_tree s.sf src
+  (($(wc -l <requests) <= 6))
+  : >requests && sfpack s.sf src/f00000
+  (($(cut -d' ' -f3 requests | sort -u | wc -l) * 3 < $(wc -l <requests)))
+}
+
+@test "a cache makes the second pass local, stays within its size, and heals" {
+  noise_files src 600 10000
+  new_store s.sf && sfpack s.sf -C src .
+  through_proxy
+  start holds_tree s.sf src --cache cache
+  holds_tree s.sf src --cache cache
+  wait "$!"
+  : >requests
+  holds_tree s.sf src --cache cache
+  [[ ! -s requests ]]
+  flip_byte "$(find cache -name '*-3')" 1000
+  truncate -s 0 "$(find cache -name '*-5')"
+  holds_tree s.sf src --cache cache
+  holds_tree s.sf src --cache small --cache-size 2M
+  (($(cat small/*/*-* | wc -c) <= 2 << 20))
+}
+
+@test "errors, resets, short bodies and lost replies lose nothing" {
+  rich_tree src
+  through_proxy mixed
+  new_store s.sf && sfpack s.sf -C src . --tag v1
+  sfrm s.sf large && sfcompact s.sf -q --keep 0
+  holds_tree s.sf src --at v1
+  prints "500 503 lost-reply none reset short" sort -u <(cut -d' ' -f4 requests)
+  use_endpoint "$SERVER"
+  prints "pack remove compact" cut -f3 <(sfls s.sf --history)
+  sfcheck s.sf -q
+}
+
+@test "retries are bounded, and a refusal or a broken listing is never taken for absence" {
+  files f=1
+  new_store s.sf && sfpack s.sf f
+  data=$(data_of s.sf)
+  through_proxy 503
+  AWS_MAX_ATTEMPTS=3 fails 3 "$data/aggregates/0/0/1.sfa: HTTP status 503 (3 attempts)" sfcat s.sf f
+  prints 3 wc -l <requests
+  for status in 403 404; do
+    through_proxy "$status"
+    fails 3 "HTTP status $status" sfcat s.sf f
+    fails 3 "HTTP status $status" sfpack new.sf f --data "$data"
+    run ! grep PUT requests
+  done
+  through_proxy cut-listing
+  fails 3 "listing is malformed" sfcompact s.sf --grace 0
+  run ! grep DELETE requests
+  fails 3 NoSuchBucket sfpack new.sf f --data s3://no-such-bucket/x
+}
+
+@test "a server that ignores the condition is refused for writing" {
+  files f=1
+  new_store s.sf && sfpack s.sf f
+  through_proxy ignore-condition
+  fails 3 "ignores If-None-Match" sfrm s.sf f
+  prints 1 sfcat s.sf f
+}
+
+@test "credentials come from profiles, and reach no bundle, message or other host" {
+  files f=1
+  printf '\xef\xbb\xbf[other]\r\naws_access_key_id = wrong\r\n[work]\r\naws_access_key_id=%s\r\naws_secret_access_key = %s\r\n' \
+    "$AWS_ACCESS_KEY_ID" "$AWS_SECRET_ACCESS_KEY" >credentials
+  printf '[profile work]\nregion = us-east-1\nservices = local\n[services local]\ns3 =\n  endpoint_url = %s\n' "$AWS_ENDPOINT_URL" >config
+  with_profile() {
+    env -u AWS_ACCESS_KEY_ID -u AWS_SECRET_ACCESS_KEY -u AWS_ENDPOINT_URL AWS_CONFIG_FILE=config AWS_SHARED_CREDENTIALS_FILE=credentials AWS_PROFILE="$1" "${@:2}"
+  }
+  with_profile work sfpack s.sf f --data "$SFTOOLS_TEST_S3/${WORK##*/} +%é"
+  run ! grep -a -e "$AWS_SECRET_ACCESS_KEY" -e "$AWS_ACCESS_KEY_ID" -e 127.0.0.1 s.sf
+  fails 3 'profile "absent"' with_profile absent sfcat s.sf f
+  AWS_SECRET_ACCESS_KEY=wrong-secret fails 3 SignatureDoesNotMatch sfcat s.sf f
+  AWS_SESSION_TOKEN=wrong-token fails 3 "HTTP status 40" sfcat s.sf f
+  run ! grep wrong- .stderr
+  fails 2 "cannot hold a user name" sfpack t.sf f --data s3://key:hunter2@tests/x
+  run ! grep hunter2 .stderr
+  LOG=elsewhere through_proxy
+  other=$AWS_ENDPOINT_URL
+  UPSTREAM=$other through_proxy redirect
+  fails 3 "HTTP status 307" sfcat s.sf f
+  [[ ! -s elsewhere ]]
+  fails 3 "HTTP status 403" sfcat s.sf f --data "$other/tests/x"
+  run ! grep signed elsewhere
+}
+
+@test "a public bucket needs no credentials" {
+  files f=public
+  bucket=public-$RANDOM
+  "$TESTS/s3-request" PUT "$bucket"
+  "$TESTS/s3-request" PUT "$bucket?policy=" -H 'Content-Type: application/json' -d '{"Version": "2012-10-17", "Statement": [{"Effect": "Allow",
+    "Principal": "*", "Action": ["s3:GetObject", "s3:ListBucket"], "Resource": ["arn:aws:s3:::'"$bucket"'", "arn:aws:s3:::'"$bucket"'/*"]}]}'
+  sfpack s.sf f --data "s3://$bucket"
+  anonymous() { env -u AWS_ACCESS_KEY_ID -u AWS_SECRET_ACCESS_KEY "$@"; }
+  anonymous sfstream pull reader.sf --data "s3://$bucket/"
+  prints public anonymous sfcat reader.sf f
+  fails 3 "no AWS credentials" anonymous sfrm reader.sf f
+}
+
+@test "eight writers with their own bundles run beside a compactor" {
+  python3 "$TESTS/crowd.py" --rounds 3 --data "$SFTOOLS_TEST_S3/${WORK##*/}"
+}
+
+@test "a bucket of plain objects joins a union view, over several pages of listing" {
+  noise_files src/many 1100 10
+  files 'src/a b+c=spaced' src/many.x=beside
+  bucket=$SFTOOLS_TEST_S3/${WORK##*/}
+  rclone -q --config /dev/null copy src ":s3,provider=Minio,env_auth,endpoint='$AWS_ENDPOINT_URL':${bucket#s3://}" --transfers 16
+  sfstream scan "$bucket" >first
+  sfstream import view.sf --prefix objects --origin "$bucket" first
+  sfcat view.sf --extract out && diff -r src out/objects
+  "$TESTS/s3-request" PUT "${bucket#s3://}/many.x" -H 'Content-Type: text/plain' -d BESIDE
+  fails 4 "has changed at its origin" sfcat view.sf objects/many.x
+  sfstream scan "$bucket" --against first | tee second | sfstream import view.sf --prefix objects
+  prints update jq -r .op second
+  prints BESIDE sfcat view.sf objects/many.x
+}
+
+@test "the manual's recipes for buckets work" {
+  unset AWS_CA_BUNDLE
+  export RCLONE_CONFIG=/dev/null RCLONE_CONFIG_REMOTE_TYPE=s3 RCLONE_CONFIG_REMOTE_PROVIDER=Minio RCLONE_CONFIG_REMOTE_ENV_AUTH=true
+  export RCLONE_CONFIG_REMOTE_ENDPOINT=$AWS_ENDPOINT_URL
+  "$TESTS/s3-request" PUT datasets
+  python3 "$TESTS/manual.py" examples "$ROOT/man/sftools.7.md" --needing s3
+}

@@ -1,0 +1,179 @@
+#include "dedup/dedup.hpp"
+#include "fault/faulty_disk.hpp"
+#include "spool/merge.hpp"
+#include "storage/directory_storage.hpp"
+#include "support/workspace.hpp"
+
+namespace sf::test {
+namespace {
+
+using Fault = FaultyDisk::Fault;
+
+struct Scenario {
+  std::function<void(const StoreAddress&)> prepare;
+  std::function<void(const StoreAddress&)> operate;
+  Tree before;
+  Tree after;
+};
+
+Tree numbered_files(std::string_view prefix, uint64_t count, uint64_t seed) {
+  Tree tree;
+  for (uint64_t at = 0; at < count; ++at)
+    tree[concat(prefix, at)] = '.' + noise(at == 0 ? 90 * KiB : 9 * KiB, seed + at);
+  return tree;
+}
+
+Tree joined(Tree one, Tree other) {
+  one.merge(other);
+  return one;
+}
+
+/// Each file must be as it was before or as it is after, and those of both must be there.
+void expect_between(const Tree& found, const Scenario& scenario) {
+  for (const auto& [path, content] : found) {
+    const auto has = [&, &name = path, &bytes = content](const Tree& tree) {
+      return tree.contains(name) && tree.at(name) == bytes;
+    };
+    EXPECT_TRUE(has(scenario.before) || has(scenario.after)) << path;
+  }
+  for (const auto& [path, content] : scenario.before)
+    EXPECT_TRUE(found.contains(path) || !scenario.after.contains(path)) << path;
+}
+
+/// Returns whether the operation got as far as the step.
+bool try_fault(const Scenario& scenario, int step, Fault fault, bool loses_power_at_once) {
+  SCOPED_TRACE(
+      concat("step ", step, ", fault ", static_cast<int>(fault), loses_power_at_once ? ", power cut" : ""));
+  const Workspace workspace;
+  const auto disk = std::make_shared<FaultyDisk>();
+  const auto new_process = [&] {
+    return StoreAddress{.bundle = workspace.path("store.sf"),
+                        .storage = std::make_shared<DirectoryStorage>(workspace.data(), disk)};
+  };
+  scenario.prepare(new_process());
+  disk->fail_at(step, fault);
+  bool acknowledged = true;
+  try {
+    scenario.operate(new_process());
+  } catch (const IoError&) {
+    acknowledged = false;
+  }
+  const bool reached = disk->has_failed();
+  disk->restart();
+  if (loses_power_at_once) disk->drop_unsynced();
+  if (status_if_exists(workspace.path("store.sf"))) {
+    const Tree found = files_of(read_tree(new_process()));
+    expect_between(found, scenario);
+    EXPECT_TRUE(!acknowledged || found == scenario.after);
+  }
+  scenario.operate(new_process());
+  compact_now(new_process());
+  disk->drop_unsynced();
+  EXPECT_TRUE(files_of(read_tree(new_process())) == scenario.after);
+  expect_sound(new_process());
+  return reached;
+}
+
+void try_every_step(const Scenario& scenario) {
+  for (const auto& [fault, loses_power] :
+       {std::pair{Fault::error, false}, {Fault::full, true}, {Fault::crash, true}, {Fault::crash, false}}) {
+    int step = 0;
+    while (try_fault(scenario, step, fault, loses_power) && !testing::Test::HasFailure()) ++step;
+    EXPECT_GE(step, 5);
+  }
+}
+
+TEST(Crash, FirstPack) {
+  const Tree files = numbered_files("f", 6, 1);
+  try_every_step(
+      {[](const StoreAddress&) {}, [&](const StoreAddress& address) { put(address, files); }, {}, files});
+}
+
+TEST(Crash, PackOfSeveralCommits) {
+  const Tree old = numbered_files("f", 4, 1);
+  const Tree added = joined(numbered_files("g", 5, 50), {{"f1", "changed"}});
+  const auto operate = [&](const StoreAddress& address) {
+    Store store{address};
+    PackRequest request = request_for(added);
+    request.names_per_commit = 4;
+    pack(store, request, strict());
+  };
+  try_every_step({[&](const StoreAddress& address) { put(address, old); }, operate, old, joined(added, old)});
+}
+
+TEST(Crash, Remove) {
+  const Tree kept = numbered_files("keep/", 3, 1);
+  const Tree all = joined(kept, numbered_files("drop/", 3, 50));
+  try_every_step({[&](const StoreAddress& address) { put(address, all); },
+                  [](const StoreAddress& address) { remove(address, "drop"); }, all, kept});
+}
+
+TEST(Crash, Compaction) {
+  const Tree kept = numbered_files("b/", 4, 1);
+  const auto prepare = [&](const StoreAddress& address) {
+    put(address, joined(kept, numbered_files("a/", 3, 50)));
+    put(address, numbered_files("a/more", 2, 80));
+    remove(address, "a");
+  };
+  try_every_step({prepare, [](const StoreAddress& address) { compact_now(address); }, kept, kept});
+}
+
+TEST(Crash, CheckpointAndSnapshot) {
+  const Tree files = numbered_files("f", 5, 1);
+  const auto prepare = [&](const StoreAddress& address) {
+    for (const auto& file : files) {
+      put(address, {file});
+      if (file.first == "f2") compact_now(address, {.aggregate_size = KiB});
+    }
+  };
+  for (const bool snapshot : {false, true}) {
+    try_every_step({prepare,
+                    [&](const StoreAddress& address) {
+                      compact_now(address, {.aggregate_size = KiB, .snapshot = snapshot});
+                    },
+                    files, files});
+  }
+}
+
+TEST(Crash, Dedup) {
+  const Tree files = joined(numbered_files("a/", 3, 1), numbered_files("b/", 3, 1));
+  const auto prepare = [&](const StoreAddress& address) {
+    Store store{address, Store::IfAbsent::create};
+    PackRequest request = request_for(files);
+    request.content.dedup = false;
+    pack(store, request, strict());
+  };
+  const auto operate = [](const StoreAddress& address) {
+    Store store{address};
+    deduplicate(store, {}, strict());
+  };
+  try_every_step({prepare, operate, files, files});
+}
+
+TEST(Crash, MergeOfASpool) {
+  const Tree before{{"a", "first"}, {"b", "second"}};
+  const auto prepare = [&](const StoreAddress& address) {
+    put(address, before);
+    Store store{address};
+    SpoolDirectory spool{store};
+    const Snapshot snapshot{store};
+    const Entry added{.path = "c", .id = {100}, .attributes = {.mode = S_IFREG | 0644}};
+    spool.files().open_at("100", O_WRONLY | O_CREAT).write("third");
+    const auto moved = [&](const char* node, const char* from, const char* to) {
+      SpoolOp op{SpoolOp::Kind::move, snapshot.get(node), from};
+      op.entry.path = to;
+      return op;
+    };
+    // A swap, which would be undone if it were merged twice.
+    spool.append(std::array{moved("a", "a", "t"), moved("b", "b", "a"), moved("a", "t", "b"),
+                            SpoolOp{SpoolOp::Kind::create, added, "", true}});
+  };
+  const auto operate = [](const StoreAddress& address) {
+    Store store{address};
+    merge_abandoned_spool(store, {}, strict());
+  };
+  try_every_step({prepare, operate, before, {{"a", "second"}, {"b", "first"}, {"c", "third"}}});
+}
+
+}  // namespace
+}  // namespace sf::test

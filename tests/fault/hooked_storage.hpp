@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <utility>
+
+#include "storage/storage.hpp"
+
+namespace sf::test {
+
+/// A back end whose lock does nothing, and whose writers can be paused while something else happens.
+class HookedStorage : public Storage {
+ public:
+  explicit HookedStorage(const std::string& location) : real_{open_storage(location)} {}
+
+  /// Runs `action` once, before the next object whose name starts with `prefix` is published.
+  void before_publishing(std::string prefix, std::function<void()> action) {
+    hook_ = {std::move(prefix), std::move(action)};
+  }
+  /// The next segment is created, and then refused as a repeated request would be.
+  bool loses_reply = false;
+  std::atomic<int> aggregates_published = 0;
+
+  const std::string& location() const override { return real_->location(); }
+  bool is_remote() const override { return real_->is_remote(); }
+  size_t read(const std::string& name, uint64_t offset, char* into, size_t length) override {
+    return real_->read(name, offset, into, length);
+  }
+  std::optional<ObjectInfo> find(const std::string& name) override { return real_->find(name); }
+  void scan(const std::string& folder, const std::function<void(ObjectInfo)>& visit) override {
+    real_->scan(folder, visit);
+  }
+  void forget() override { real_->forget(); }
+  void prepare() override { real_->prepare(); }
+  std::unique_ptr<WriterLock> lock(double /*seconds*/) override { return std::make_unique<WriterLock>(); }
+  std::unique_ptr<Upload> upload() override { return std::make_unique<HookedUpload>(*this); }
+  void remove(const std::string& name) override { real_->remove(name); }
+
+ private:
+  struct HookedUpload : Upload {
+    explicit HookedUpload(HookedStorage& owner) : storage{owner}, real{owner.real_->upload()} {}
+
+    void write(uint64_t offset, std::string_view bytes) override { real->write(offset, bytes); }
+    void replace(const std::string& name) override { real->replace(name); }
+    std::string tag() const override { return real->tag(); }
+    bool publish(const std::string& name) override {
+      if (name.starts_with(storage.hook_.first) && storage.hook_.second)
+        std::exchange(storage.hook_.second, nullptr)();
+      if (name.starts_with("aggregates")) ++storage.aggregates_published;
+      return real->publish(name) &&
+             !(name.starts_with("log/segments") && std::exchange(storage.loses_reply, false));
+    }
+
+    HookedStorage& storage;
+    std::unique_ptr<Upload> real;
+  };
+
+  std::shared_ptr<Storage> real_;
+  std::pair<std::string, std::function<void()>> hook_;
+};
+
+}  // namespace sf::test

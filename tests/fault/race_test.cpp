@@ -1,0 +1,232 @@
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "dedup/dedup.hpp"
+#include "fault/hooked_storage.hpp"
+#include "read/part_reader.hpp"
+#include "support/workspace.hpp"
+
+namespace sf::test {
+namespace {
+
+/// Two machines, each with its own bundle, and no lock between them.
+class Race : public testing::Test {
+ protected:
+  Race() {
+    put(workspace_.address("mine.sf"), base_);
+    Store{theirs_, Store::IfAbsent::fetch};
+  }
+
+  void expect_everywhere(Tree files) {
+    files.merge(Tree{base_});
+    for (const StoreAddress& address : {mine_, theirs_, workspace_.address("fresh.sf")}) {
+      Store{address, Store::IfAbsent::fetch}.pull();
+      EXPECT_TRUE(files_of(read_tree(address)) == files) << address.bundle;
+      expect_sound(address);
+    }
+  }
+
+  void pause_my_commit(std::function<void()> meanwhile) {
+    hooks_->before_publishing("log/segments", std::move(meanwhile));
+  }
+
+  Workspace workspace_;
+  Tree base_{{"base", noise(5000, 1)}};
+  std::shared_ptr<HookedStorage> hooks_ = std::make_shared<HookedStorage>(workspace_.data());
+  StoreAddress mine_{.bundle = workspace_.path("mine.sf"), .storage = hooks_};
+  StoreAddress theirs_{.bundle = workspace_.path("theirs.sf"),
+                       .storage = std::make_shared<HookedStorage>(workspace_.data())};
+};
+
+TEST_F(Race, TheLoserOfACommitRebasesWithoutUploadingAgain) {
+  pause_my_commit([&] { put(theirs_, {{"dir/theirs", "their bytes"}, {"dir/both", "theirs"}}); });
+  put(mine_, {{"dir/mine", "my bytes"}, {"dir/both", "mine"}});
+  EXPECT_EQ(hooks_->aggregates_published, 1);
+  expect_everywhere({{"dir/mine", "my bytes"}, {"dir/theirs", "their bytes"}, {"dir/both", "mine"}});
+}
+
+TEST_F(Race, APausedWriterCreatesASegmentThatACheckpointHasReplaced) {
+  for (const bool snapshot : {false, true}) {
+    pause_my_commit([&] {
+      put(theirs_, {{concat("theirs", int{snapshot}), "their bytes"}});
+      compact_now(theirs_, {.aggregate_size = KiB, .grace_seconds = 3600, .snapshot = snapshot});
+    });
+    put(mine_, {{concat("mine", int{snapshot}), "my bytes"}});
+  }
+  expect_everywhere(
+      {{"mine0", "my bytes"}, {"mine1", "my bytes"}, {"theirs0", "their bytes"}, {"theirs1", "their bytes"}});
+}
+
+TEST_F(Race, AReaderIsNotMisledByAMissingSegment) {
+  put(mine_, {{"new", "bytes"}});
+  compact_now(mine_);
+  ASSERT_FALSE(hooks_->find(segment_name(TxnId{2})));
+  expect_everywhere({{"new", "bytes"}});
+}
+
+TEST_F(Race, ASnapshotKeepsTaggedVersions) {
+  Store store{mine_};
+  create_tag(store, "old", "", false, strict());
+  put(mine_, {{"base", "replaced"}});
+  compact_now(mine_, {.threshold = 0, .keep_seconds = 0, .snapshot = true});
+  rebuild_bundle(workspace_.address("rebuilt.sf"), strict());
+  EXPECT_TRUE(read_tree(workspace_.address("rebuilt.sf"), "old") == base_);
+}
+
+TEST_F(Race, TheSweepRetiresAnAggregateBeforeItsCommit) {
+  pause_my_commit([&] { EXPECT_EQ(compact_now(theirs_).aggregates_deleted, 1U); });
+  put(mine_, {{"mine", "my bytes"}});
+  EXPECT_EQ(hooks_->aggregates_published, 2);
+  expect_everywhere({{"mine", "my bytes"}});
+}
+
+TEST_F(Race, AnAggregateIdIsUsedAndDeletedWhileAWriterHoldsIt) {
+  hooks_->before_publishing("aggregates", [&] {
+    put(theirs_, {{"brief", "short-lived"}});
+    remove(theirs_, "brief");
+    compact_now(theirs_);
+  });
+  put(mine_, {{"mine", "my bytes"}});
+  expect_everywhere({{"mine", "my bytes"}});
+}
+
+TEST_F(Race, TheReplyToACommitIsLost) {
+  hooks_->loses_reply = true;
+  EXPECT_EQ(put(mine_, {{"mine", "my bytes"}}).txn, TxnId{2});
+  EXPECT_FALSE(hooks_->find(segment_name(TxnId{3})));
+  expect_everywhere({{"mine", "my bytes"}});
+}
+
+TEST_F(Race, ADuplicateIsDroppedBeforeItsNewUserCommits) {
+  put(mine_, {{"old", noise(3000, 7)}});
+  pause_my_commit([&] {
+    remove(theirs_, "old");
+    compact_now(theirs_);
+  });
+  put(mine_, {{"new", noise(3000, 7)}});
+  expect_everywhere({{"new", noise(3000, 7)}});
+}
+
+TEST_F(Race, ADeadChunkIsReusedWhileACompactionCopiesItsNeighbours) {
+  put(mine_, {{"dead", noise(9000, 7)}, {"live", noise(3000, 8)}});
+  remove(mine_, "dead");
+  hooks_->before_publishing("aggregates", [&] {
+    EXPECT_EQ(put(theirs_, {{"revived", noise(9000, 7)}}).content.duplicate_bytes, 9000U);
+  });
+  compact_now(mine_);
+  expect_everywhere({{"live", noise(3000, 8)}, {"revived", noise(9000, 7)}});
+}
+
+TEST_F(Race, TwoCompactionsRewriteOneAggregate) {
+  put(mine_, {{"dead", noise(9000, 7)}, {"live", noise(3000, 8)}});
+  remove(mine_, "dead");
+  hooks_->before_publishing("aggregates", [&] { compact_now(theirs_); });
+  compact_now(mine_);
+  expect_everywhere({{"live", noise(3000, 8)}});
+}
+
+TEST_F(Race, ADedupPointsAtACopyThatIsDroppedMeanwhile) {
+  Store store{mine_};
+  for (const char* name : {"first", "second"}) {
+    PackRequest request = request_for({{name, noise(3000, 7)}});
+    request.content.dedup = false;
+    pack(store, request, strict());
+  }
+  pause_my_commit([&] {
+    remove(theirs_, "first");
+    compact_now(theirs_);
+  });
+  deduplicate(store, {}, strict());
+  expect_everywhere({{"second", noise(3000, 7)}});
+}
+
+TEST_F(Race, AVersionExpiresBeforeItsTagCommits) {
+  put(mine_, {{"base", base_["base"] = "replaced"}});
+  pause_my_commit([&] { compact_now(theirs_); });
+  Store store{mine_};
+  EXPECT_THROW(create_tag(store, "late", "1", false, strict()), ExpiredError);
+  expect_everywhere({});
+}
+
+TEST_F(Race, RowsArePurgedBetweenAReadersBatches) {
+  Tree many;
+  for (int at = 100; at < 300; ++at) many[concat("many/", at)] = "";
+  put(mine_, many);
+  Store store{mine_};
+  bool purged = false;
+  const auto list = [&] {
+    Snapshot{store}.scan({}, Detail::path, [&](const Entry&) {
+      if (std::exchange(purged, true)) return;
+      remove(mine_, "many");
+      compact_now(mine_);
+    });
+  };
+  EXPECT_THROW(list(), ExpiredError);
+}
+
+TEST_F(Race, AnOldBundleReadsThroughDedupAndCompaction) {
+  const Tree files{{"a", noise(3000, 7)},
+                   {"b", noise(3000, 7)},
+                   {"large-a", noise(400 * KiB, 9)},
+                   {"large-b", noise(400 * KiB, 9)},
+                   {"gone", noise(9000, 8)}};
+  Store store{mine_};
+  PackRequest request = request_for(files);
+  request.content.dedup = false;
+  pack(store, request, strict());
+  Store reader{theirs_};
+  reader.pull();
+  const Snapshot old{reader};
+  remove(mine_, "gone");
+  deduplicate(store, {}, strict());
+  compact_now(mine_);
+  PartReader parts{reader};
+  for (const auto& [path, content] : files) {
+    Part part{.entry = old.get(path), .length = content.size()};
+    Buffer buffer;
+    parts.read({&part, 1}, buffer);
+    if (path == "gone") {
+      ASSERT_TRUE(part.error);
+      EXPECT_THROW(std::rethrow_exception(part.error), ExpiredError);
+    } else {
+      EXPECT_TRUE(!part.error && part.bytes == content) << path;
+    }
+  }
+  EXPECT_EQ(Snapshot{reader}.txn(), old.txn());
+}
+
+TEST_F(Race, AGapInTheLogStopsWritersAndAllDeletion) {
+  for (const char* name : {"a", "b", "c", "d"}) put(mine_, {{name, name}});
+  hooks_->remove(segment_name(TxnId{2}));
+  hooks_->remove(segment_name(TxnId{3}));
+  EXPECT_THROW(put(theirs_, {{"fork", "no"}}), DamageError);
+  EXPECT_THROW(compact_now(theirs_), DamageError);
+  EXPECT_THROW(compact_now(mine_), DamageError);
+  EXPECT_EQ(hooks_->list(aggregates_folder).size(), 5U);
+}
+
+TEST_F(Race, ABundleThatCannotBeChangedAfterTheCommitCatchesUpLater) {
+  // SQLite cannot write its pages once it may not grow the file.
+  rlimit before{};
+  ::getrlimit(RLIMIT_FSIZE, &before);
+  const auto old_handler = std::signal(SIGXFSZ, SIG_IGN);
+  pause_my_commit([&] {
+    const rlimit tiny{8 * KiB, before.rlim_max};
+    ::setrlimit(RLIMIT_FSIZE, &tiny);
+  });
+  Complaints complaints;
+  {
+    Store store{mine_};
+    pack(store, request_for({{"mine", "my bytes"}}), complaints);
+  }
+  ::setrlimit(RLIMIT_FSIZE, &before);
+  std::signal(SIGXFSZ, old_handler);
+  ASSERT_EQ(complaints.notes.size(), 1U);
+  EXPECT_NE(complaints.notes[0].find("is committed, but the bundle is behind"), std::string::npos);
+  put(mine_, {{"next", "more"}});
+  expect_everywhere({{"mine", "my bytes"}, {"next", "more"}});
+}
+
+}  // namespace
+}  // namespace sf::test

@@ -1,0 +1,90 @@
+#include "format/log_file.hpp"
+#include "pack/cutter.hpp"
+#include "support/workspace.hpp"
+#include "tar/sampler.hpp"
+
+namespace sf::test {
+namespace {
+
+TEST(Names, AreComputedFromIds) {
+  EXPECT_EQ(aggregate_name({1}), "aggregates/0/0/1.sfa");
+  EXPECT_EQ(aggregate_name({1234567}), "aggregates/1/1234/1234567.sfa");
+  EXPECT_EQ(parse_aggregate_name("1/1234/1234567.sfa"), AggregateId{1234567});
+  EXPECT_FALSE(parse_aggregate_name("0/0/1234567.sfa") || parse_aggregate_name("0/0/1.sfa.partial") ||
+               parse_segment_name("1.sfl"));
+}
+
+TEST(Codec, LeavesRawWhatDoesNotCompress) {
+  Buffer out;
+  EXPECT_EQ(compress_chunk(noise(500, 1), 1, nullptr, out), Codec::raw);
+  EXPECT_EQ(out.size(), 500U);
+  EXPECT_EQ(compress_chunk(std::string(500, 'x'), 1, nullptr, out), Codec::zstd);
+  EXPECT_LT(out.size(), 550U);
+}
+
+TEST(LogBody, AnyFlippedBitIsNoticed) {
+  std::string bytes;
+  BodyWriter writer{0, [&](uint64_t, std::string_view more) { bytes += more; }};
+  writer.add(
+      NodeChange{.parent = root_node,
+                 .entry = {.path = "a/b", .id = {7}, .size = UINT64_MAX / 2, .mtime = {-2, 750'000'000}}});
+  const LogIndexEntry entry = writer.finish();
+  const auto read = [&] {
+    BodyReader reader{entry,
+                      [&](uint64_t offset, char* into, size_t length) { bytes.copy(into, length, offset); }};
+    return std::get<NodeChange>(*reader.next()).entry;
+  };
+  EXPECT_EQ(read().mtime, (Timestamp{-2, 750'000'000}));
+  EXPECT_EQ(read().size, UINT64_MAX / 2);
+  for (char& byte : bytes) {
+    byte ^= 4;
+    EXPECT_THROW(read(), DamageError);
+    byte ^= 4;
+  }
+}
+
+std::vector<size_t> cuts_of(std::string_view data) {
+  std::vector<size_t> lengths;
+  for (; !data.empty(); data.remove_prefix(lengths.back())) lengths.push_back(next_cut(data));
+  return lengths;
+}
+
+TEST(Cutter, AnInsertionChangesOnlyTheChunksAroundIt) {
+  std::string data = noise(6 * MiB, 3);
+  const std::vector<size_t> before = cuts_of(data);
+  const std::vector<size_t> after = cuts_of(data.insert(3 * MiB, 100, 'x'));
+  EXPECT_GT(before.size(), 30U);
+  const auto is_new = [&](size_t length) { return std::ranges::count(before, length) == 0; };
+  EXPECT_LE(std::ranges::count_if(after, is_new), 2);
+}
+
+std::vector<std::string> sampled(const std::vector<std::string>& paths, const Sampling& sampling) {
+  Sampler sampler{sampling};
+  for (const std::string& path : paths) sampler.add({.path = path, .attributes = {.mode = S_IFREG}});
+  std::vector<std::string> order;
+  sampler.finish([&](const Entry& entry) { order.push_back(entry.path); });
+  return order;
+}
+
+TEST(Sampler, ShardsAreDisjointCompleteAndEven) {
+  for (uint64_t samples = 0; samples < 12; ++samples) {
+    std::vector<std::string> paths;
+    for (uint64_t at = 0; at < 2 * samples; ++at)
+      paths.push_back(concat("v1.0/", at / 2, at % 2 == 0 ? ".seg.png" : ".json"));
+    std::multiset<std::string> all;
+    for (uint64_t shard = 0; shard < 4; ++shard) {
+      const std::vector<std::string> part = sampled(paths, {samples, shard, 4});
+      EXPECT_EQ(part.size(), 2 * ((samples + 3 - shard) / 4));
+      for (size_t at = 0; at < part.size(); at += 2)
+        EXPECT_EQ(part[at + 1], part[at].substr(0, part[at].size() - 4) + "seg.png");
+      all.insert(part.begin(), part.end());
+      const std::vector<std::string> even =
+          sampled({paths.rbegin(), paths.rend()}, {samples, shard, 4, true});
+      EXPECT_EQ(even, std::vector(part.begin(), part.begin() + static_cast<ptrdiff_t>(2 * (samples / 4))));
+    }
+    EXPECT_EQ(all, std::multiset(paths.begin(), paths.end()));
+  }
+}
+
+}  // namespace
+}  // namespace sf::test
