@@ -14,21 +14,23 @@ void add_file(ContentReader& reader, Entry& entry, ByteRange range) {
   reader.add_failure(entry.path.empty() ? "." : std::move(entry.path), std::make_exception_ptr(error));
 }
 
-void write_part(Output& out, const Part& part) {
-  if (part.hole) return out.write_zeros(part.length);
-  out.write(part.bytes);
-}
-
 }  // namespace
 
 void write_contents(const Snapshot& snapshot, const Selection& selection, ByteRange range, WorkerPool& pool,
                     Console& console) {
   PartReader parts{snapshot.store()};
-  ContentReader reader{parts, pool, {.in_order = [&](const Part& part) {
-                         if (part.error) return console.failed(part.entry.path, part.error);
-                         write_part(console.out(), part);
-                         console.advance(part.last ? 1 : 0, part.length);
-                       }}};
+  // Files mostly lie end to end in the reader's memory, and are then written from there at once.
+  std::string_view run;
+  const auto end_run = [&] { console.out().write(std::exchange(run, {})); };
+  const auto write = [&](const Part& part) {
+    if (part.error || part.hole || (!part.bytes.empty() && part.bytes.data() != run.data() + run.size()))
+      end_run();
+    if (part.error) return console.failed(part.entry.path, part.error);
+    if (part.hole) console.out().write_zeros(part.length);
+    run = {run.empty() ? part.bytes.data() : run.data(), run.size() + part.bytes.size()};
+    console.advance(part.last ? 1 : 0, part.length);
+  };
+  ContentReader reader{parts, pool, {.in_order = write, .before_reuse = end_run}};
   visit_selection(snapshot, selection, false, pool,
                   {.found = [&](Entry& entry) { add_file(reader, entry, range); },
                    .missing = [&](const std::string& path,
@@ -63,7 +65,7 @@ void serve_batch(const Snapshot& snapshot, PathList& requests, ByteRange range, 
                          if (part.error) return answer_error(part);
                          if (part.first)
                            out.print(std::min(range.length, part.entry.size - part.offset), '\n');
-                         write_part(out, part);
+                         part.hole ? out.write_zeros(part.length) : out.write(part.bytes);
                          if (part.last) out.write("\n");
                        }}};
   PathResolver resolver{snapshot, pool, [&](PathResolver::Answer& answer) {

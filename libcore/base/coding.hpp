@@ -57,17 +57,32 @@ class Encoder {
 
   template <class... Values>
   void operator()(const Values&... values) {
+    ++depth_;
     (put(values), ...);
+    if (--depth_ == 0) flush();
   }
-  void raw(std::string_view bytes) { out_ += bytes; }
+  void raw(std::string_view bytes) {
+    if (depth_ > 0 && held_ + bytes.size() <= pending_.size()) {
+      held_ += bytes.copy(pending_.data() + held_, bytes.size());
+      return;
+    }
+    flush();
+    out_ += bytes;
+  }
 
  private:
+  static constexpr size_t longest_varint = 10;
+
+  void flush() { out_.append(pending_.data(), std::exchange(held_, 0)); }
   template <class Value>
   void put(const Value& value) {
     if constexpr (std::is_enum_v<Value> || std::unsigned_integral<Value>) {
+      if (held_ + longest_varint > pending_.size()) flush();
       auto rest = static_cast<uint64_t>(value);
-      for (; rest >= 128; rest >>= 7) out_ += static_cast<char>(rest | 128);
-      out_ += static_cast<char>(rest);
+      size_t at = held_;
+      for (; rest >= 128; rest >>= 7) pending_[at++] = static_cast<char>(rest | 128);
+      pending_[at] = static_cast<char>(rest);
+      held_ = at + 1;
     } else if constexpr (std::signed_integral<Value>) {
       put(static_cast<uint64_t>(value) << 1 ^ static_cast<uint64_t>(int64_t{value} >> 63));
     } else if constexpr (std::convertible_to<Value, std::string_view>) {
@@ -92,6 +107,10 @@ class Encoder {
   }
 
   std::string& out_;
+  /// Appending to a string a byte at a time is several times slower.
+  std::array<char, 256> pending_;
+  size_t held_ = 0;
+  unsigned depth_ = 0;
 };
 
 /// Reads what Encoder wrote. No length is trusted beyond the bytes that are there.
@@ -120,11 +139,18 @@ class Decoder {
 
  private:
   uint64_t varint() {
+    if (in_.empty() || static_cast<unsigned char>(in_[0]) >= 128) return long_varint();
+    return static_cast<unsigned char>(raw(1)[0]);
+  }
+
+  [[gnu::noinline]] uint64_t long_varint() {
     uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-      const auto byte = static_cast<unsigned char>(raw(1)[0]);
-      value |= uint64_t{byte & 127U} << shift;
-      if (byte < 128) return value;
+    for (size_t at = 0; at < std::min<size_t>(in_.size(), 10); ++at) {
+      const auto byte = static_cast<unsigned char>(in_[at]);
+      value |= uint64_t{byte & 127U} << 7 * at;
+      if (byte >= 128) continue;
+      in_.remove_prefix(at + 1);
+      return value;
     }
     malformed();
   }

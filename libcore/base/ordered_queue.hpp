@@ -26,7 +26,10 @@ class OrderedQueue {
   }
 
   void submit(Job job, size_t weight) {
-    while (!slots_.empty() && (weight_ + weight > budget_ || oldest_is_done())) finish_oldest();
+    // A longer queue than the threads need only lets its data fall out of the processor's caches.
+    const size_t depth = 2 * pool_.active_threads() + 2;
+    while (!slots_.empty() && (weight_ + weight > budget_ || slots_.size() >= depth || oldest_is_done()))
+      finish_oldest();
     auto owned = std::make_unique<Job>(std::move(job));
     auto task = std::make_shared<std::packaged_task<void()>>([this, job = owned.get()] {
       if (!abandoned_) work_(*job);

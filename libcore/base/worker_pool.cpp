@@ -106,7 +106,7 @@ void WorkerPool::work() {
     lock.lock();
     --running_;
     if (slept) {
-      wanted_ = std::min(wanted_ + 2, limit_);
+      wanted_ = std::min(wanted_.load() + 2, limit_);
       start_thread_if_useful();
       wake_.notify_one();
     } else if (wanted_ > cores_) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -19,7 +20,7 @@ class WorkerPool {
   /// `task` must not throw.
   void post(std::function<void()> task);
   unsigned cores() const { return cores_; }
-  unsigned thread_limit() const { return limit_; }
+  unsigned active_threads() const { return wanted_; }
 
  private:
   void work();
@@ -27,7 +28,7 @@ class WorkerPool {
 
   unsigned cores_;
   unsigned limit_;
-  unsigned wanted_;
+  std::atomic<unsigned> wanted_;
   unsigned running_ = 0;
   bool stopping_ = false;
   std::mutex mutex_;

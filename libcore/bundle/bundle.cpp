@@ -28,7 +28,7 @@ std::unique_ptr<Bundle> Bundle::open(const std::string& path) {
   const std::string header = bundle->database_.file_header();
   if (!has_bundle_header(header)) throw Error{path, ": is not an sftools bundle"};
   check_format_version(header_field(header, user_version_offset), path);
-  bundle->database_.script("PRAGMA mmap_size = 2147418112");
+
   bundle->fresh_state();
   return bundle;
 }
@@ -80,6 +80,10 @@ const BundleState& Bundle::fresh_state() {
 
 Bundle::Reading::Reading(Bundle& bundle) : bundle_{bundle} {
   if (bundle_.depth_ == 0) {
+    // Mapping the file pays for many look-ups, and costs a run that makes one.
+    constexpr int scopes_before_mapping = 6;
+    if (++bundle_.scopes_ == scopes_before_mapping && !bundle_.tuned_for_writing_)
+      bundle_.database_.script("PRAGMA mmap_size = 2147418112");
     bundle_.database_.run("BEGIN");
     try {
       bundle_.load_state();

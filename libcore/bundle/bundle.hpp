@@ -82,6 +82,7 @@ class Bundle {
   Database database_;
   BundleState state_;
   int depth_ = 0;
+  uint64_t scopes_ = 0;
   bool tuned_for_writing_ = false;
   std::unordered_map<int64_t, Attributes> attributes_;
   std::pair<int64_t, const Attributes*> last_attributes_{0, nullptr};

@@ -26,6 +26,10 @@ void read_entry(Bundle& bundle, const Rows& row, Detail detail, Entry& entry) {
   entry.path = row.bytes(0);
   if (detail == Detail::path) return;
   entry.attributes = bundle.attributes(row.integer(1));
+  if (detail == Detail::identity) {
+    entry.id.value = static_cast<uint64_t>(row.integer(2));
+    return;
+  }
   entry.size = static_cast<uint64_t>(std::max<int64_t>(row.integer(2), 0));
   entry.chunk = {};
   entry.extents = {};
@@ -66,16 +70,14 @@ const char* scan_statement(Bundle& bundle, TxnId at, Detail detail) {
   // Where all rows are current, as in a store that has only been added to, none needs testing.
   const bool all_visible = at >= bundle.state().head && at != end_of_time &&
                            !bundle.database().value<bool>("SELECT 1 FROM nodes WHERE died IS NOT NULL");
+#define SF_SCAN(columns)                                         \
+  (all_visible ? "SELECT " columns SF_IN_RANGE "ORDER BY n.path" \
+               : "SELECT " columns SF_IN_RANGE "AND" SF_VISIBLE "ORDER BY n.path")
   switch (detail) {
-    case Detail::path:
-      return all_visible ? "SELECT n.path" SF_IN_RANGE "ORDER BY n.path"
-                         : "SELECT n.path" SF_IN_RANGE "AND" SF_VISIBLE "ORDER BY n.path";
-    case Detail::listing:
-      return all_visible
-                 ? "SELECT n.path, n.attributes, n.size, n.content, n.mtime" SF_IN_RANGE "ORDER BY n.path"
-                 : "SELECT n.path, n.attributes, n.size, n.content, n.mtime" SF_IN_RANGE "AND" SF_VISIBLE
-                   "ORDER BY n.path";
-    default: return "SELECT " SF_ENTRY SF_IN_RANGE "AND" SF_VISIBLE "ORDER BY n.path";
+    case Detail::path: return SF_SCAN("n.path");
+    case Detail::identity: return SF_SCAN("n.path, n.attributes, n.id");
+    case Detail::listing: return SF_SCAN("n.path, n.attributes, n.size, n.content, n.mtime");
+    default: return SF_SCAN(SF_ENTRY);
   }
 }
 

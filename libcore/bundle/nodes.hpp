@@ -13,7 +13,12 @@ namespace sf {
 inline constexpr uint64_t max_run_length = 128;
 
 /// How much of each entry a scan fills in. Every column costs time.
-enum class Detail : uint8_t { path, listing, all };
+enum class Detail : uint8_t {
+  path,
+  identity,  ///< the attributes and the id
+  listing,   ///< the attributes, the size, the time in seconds and the target
+  all,
+};
 
 std::optional<Entry> find_entry(Bundle& bundle, std::string_view path, TxnId at);
 

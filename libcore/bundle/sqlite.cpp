@@ -16,8 +16,13 @@ int wait_while_busy(void* /*context*/, int attempts) {
 }
 
 void configure_library() {
-  // The allocation statistics take a global lock.
-  [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+  [[maybe_unused]] static const bool configured = [] {
+    // The allocation statistics take a global lock, and memory that is set aside at once costs a short run
+    // page faults.
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+    sqlite3_config(SQLITE_CONFIG_PAGECACHE, nullptr, 0, 0);
+    return true;
+  }();
 }
 
 }  // namespace

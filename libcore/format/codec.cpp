@@ -84,8 +84,13 @@ Codec compress_chunk(std::string_view data, int level, const Dictionary* diction
     } else {
       Dictionary::Tables& tables = *dictionary->tables_;
       std::call_once(tables.compression_made, [&] {
+        ZSTD_compressionParameters parameters = ZSTD_getCParams(level, 0, dictionary->bytes_.size());
+        // The fastest level's own table is too small to hold a dictionary. This one saves 2%, in about the
+        // same time.
+        parameters.hashLog = std::max(parameters.hashLog, 14U);
         tables.compression =
-            allocated(ZSTD_createCDict(dictionary->bytes_.data(), dictionary->bytes_.size(), level));
+            allocated(ZSTD_createCDict_advanced(dictionary->bytes_.data(), dictionary->bytes_.size(),
+                                                ZSTD_dlm_byRef, ZSTD_dct_auto, parameters, ZSTD_defaultCMem));
       });
       // The slice names the dictionary and holds the checksum, so the frame needs neither.
       const ZSTD_frameParameters bare{.contentSizeFlag = 1, .checksumFlag = 0, .noDictIDFlag = 1};

@@ -31,6 +31,7 @@ class MirrorRun final : private Observer {
       parents_first.add(path);
     });
     in_batches(deepest_first, [&](std::vector<std::string>& paths) { evict(paths); });
+    has_parked_ = target_.status_of(target_.stage()).has_value();
     in_batches(parents_first, [&](std::vector<std::string>& paths) {
       while (!paths.empty()) paths = place(paths);
     });
@@ -88,6 +89,15 @@ class MirrorRun final : private Observer {
     step(batch);
   }
 
+  std::vector<std::optional<Entry>> find_all(const std::vector<std::string>& paths) const {
+    std::vector<std::optional<Entry>> entries;
+    entries.reserve(paths.size());
+    snapshot_.read([&](Bundle& bundle) {
+      for (const std::string& path : paths) entries.push_back(find_entry(bundle, path, snapshot_.txn()));
+    });
+    return entries;
+  }
+
   template <class Step>
   void guarded(const std::string& path, Step step) {
     try {
@@ -114,7 +124,7 @@ class MirrorRun final : private Observer {
   std::string parking_place(NodeId id) const { return concat(target_.stage(), "/old-", id); }
 
   /// Removes what is gone, and parks in the stage what goes elsewhere.
-  void evict(const std::vector<std::string>& paths) {
+  void evict(std::vector<std::string>& paths) {
     struct Departure {
       const std::string& path;
       bool is_directory;
@@ -122,11 +132,13 @@ class MirrorRun final : private Observer {
     };
     std::vector<Departure> departures;
     IdSet<NodeId> parked;
-    for (const std::string& path : paths) {
+    std::erase_if(paths, [&](const std::string& path) { return !ledger_.find(path); });
+    const std::vector<std::optional<Entry>> all_wanted = find_all(paths);
+    for (size_t at = 0; at < paths.size(); ++at) {
+      const std::string& path = paths[at];
+      const std::optional<Entry>& wanted = all_wanted[at];
       guarded(path, [&] {
         const std::optional<Placed> placed = ledger_.find(path);
-        if (!placed) return;
-        const std::optional<Entry> wanted = snapshot_.find(path);
         if (wanted && wanted->id == placed->entry.id && wanted->type() == placed->entry.type() &&
             !is_leaving(parent_of(path)))
           return;
@@ -140,7 +152,7 @@ class MirrorRun final : private Observer {
         const bool lives = snapshot_.read(
             [&](Bundle& bundle) { return find_any_name(bundle, id, snapshot_.txn()).has_value(); });
         const bool parks =
-            lives && !found.is_outdated && parked.insert(id) && !target_.look_at(parking_place(id)).status;
+            lives && !found.is_outdated && parked.insert(id) && !target_.status_of(parking_place(id));
         departures.push_back({path, placed->entry.is_directory(), parks ? parking_place(id) : ""});
         if (parks) ledger_.put(parking_place(id), *placed);
       });
@@ -171,7 +183,7 @@ class MirrorRun final : private Observer {
     } else {
       Restorer::set_metadata(target_.open_parent(path), std::string{name_of(path)}, wanted, true);
     }
-    ledger_.put(path, {wanted, MirrorTarget::mark_of(target_.look_at(path).status.value_or(*found.status))});
+    ledger_.put(path, {wanted, MirrorTarget::mark_of(target_.status_of(path).value_or(*found.status))});
     return true;
   }
 
@@ -179,7 +191,7 @@ class MirrorRun final : private Observer {
   bool reuse(Arrival& arrival) {
     const Entry& wanted = arrival.entry;
     if (const std::string parked = parking_place(wanted.id);
-        refresh(parked, target_.look_at(parked), wanted)) {
+        has_parked_ && refresh(parked, target_.look_at(parked), wanted)) {
       arrival.staged = parked;
       return true;
     }
@@ -208,11 +220,12 @@ class MirrorRun final : private Observer {
     std::vector<std::string> later;
     IdSet<NodeId> arriving;
     std::optional<Extractor> extractor;
-    for (const std::string& path : paths) {
+    for (const std::optional<Entry>& wanted : find_all(paths)) {
+      if (!wanted) continue;
+      const std::string& path = wanted->path;
       guarded(path, [&] {
-        const std::optional<Entry> wanted = snapshot_.find(path);
-        const MirrorTarget::Found found = wanted ? target_.look_at(path, &*wanted) : MirrorTarget::Found{};
-        if (!wanted || refresh(path, found, *wanted)) return;
+        const MirrorTarget::Found found = target_.look_at(path, &*wanted);
+        if (refresh(path, found, *wanted)) return;
         if (found.status && !found.own) {
           if (wanted->is_directory() && S_ISDIR(found.status->st_mode)) return;
           throw PathError{"is in the way: the mirror did not put it there, or it has been changed since"};
@@ -245,7 +258,7 @@ class MirrorRun final : private Observer {
 
   void move_in(std::vector<Arrival>& arrivals) {
     std::erase_if(arrivals, [&](const Arrival& arrival) {
-      const std::optional<struct stat> status = target_.look_at(arrival.staged).status;
+      const std::optional<struct stat> status = target_.status_of(arrival.staged);
       if (status)
         ledger_.put(arrival.entry.path, {arrival.entry, MirrorTarget::mark_of(*status), arrival.replaced});
       return !status;
@@ -275,6 +288,7 @@ class MirrorRun final : private Observer {
   ScratchMap good_names_;
   std::string run_name_ = to_hex(bytes_of(static_cast<uint32_t>(random_number())));
   uint64_t staged_ = 0;
+  bool has_parked_ = false;
   bool has_faults_ = false;
 };
 

@@ -29,6 +29,7 @@ MirrorTarget::MirrorTarget(const std::string& directory, const std::string& stat
       ledger_{created(state), concat(to_hex(bytes_of(store)), ' ', resolved_path(directory))},
       stage_{concat(".sfstream-stage-", to_hex(bytes_of(store)).substr(0, 16))},
       tree_{root_},
+      stage_tree_{root_},
       touched_{16 * MiB, Sorter::Order::descending} {}
 
 std::string MirrorTarget::stage_on_disk() const {
@@ -40,13 +41,20 @@ DiskMark MirrorTarget::mark_of(const struct stat& status) {
   return {status.st_ino, static_cast<uint64_t>(status.st_size), Timestamp::from(status.st_mtim)};
 }
 
-MirrorTarget::Found MirrorTarget::look_at(const std::string& path, const Entry* wanted) {
-  Found found;
+std::optional<struct stat> MirrorTarget::status_of(const std::string& path) {
+  // A new directory is still in the stage while its entries are looked for.
+  if (!absent_directory_.empty() && is_beneath(path, absent_directory_)) return std::nullopt;
   try {
-    found.status = status_at_if_exists(tree_.directory(parent_of(path)), std::string{name_of(path)});
+    return status_at_if_exists(directory(parent_of(path)), std::string{name_of(path)});
   } catch (const IoError& error) {
     if (error.code != ENOENT && error.code != ENOTDIR && error.code != ELOOP) throw;
+    if (parent_of(path) != stage_) absent_directory_ = parent_of(path);
+    return std::nullopt;
   }
+}
+
+MirrorTarget::Found MirrorTarget::look_at(const std::string& path, const Entry* wanted) {
+  Found found{.status = status_of(path)};
   if (!found.status) return found;
   found.own = ledger_.find(path);
   if (!found.own) return found;
@@ -69,17 +77,18 @@ void MirrorTarget::touch_directory(std::string_view path) {
 const File& MirrorTarget::open_parent(const std::string& path) {
   const std::string parent{parent_of(path)};
   if (parent == stage_) {
-    ::mkdirat(root_.descriptor(), stage_.c_str(), 0700);
+    if (!std::exchange(has_stage_, true)) ::mkdirat(root_.descriptor(), stage_.c_str(), 0700);
   } else if (!parent.empty() && parent != last_touched_) {
     touch_directory(parent);
     if (look_at(parent).own)
       let_owner_write(tree_.directory(parent_of(parent)), std::string{name_of(parent)});
   }
-  return tree_.directory(parent);
+  return directory(parent);
 }
 
 void MirrorTarget::rename(const std::string& from, const std::string& to, bool replace) {
-  const File source = open_parent(from).open_at(".", O_PATH);
+  const File& source = open_parent(from);
+  absent_directory_.clear();
   const std::string old_name{name_of(from)};
   const std::string new_name{name_of(to)};
   const File& destination = open_parent(to);
@@ -98,7 +107,7 @@ void MirrorTarget::rename(const std::string& from, const std::string& to, bool r
 }
 
 void MirrorTarget::link(const std::string& from, const std::string& to) {
-  const File source = tree_.directory(parent_of(from)).open_at(".", O_PATH);
+  const File& source = directory(parent_of(from));
   if (::linkat(source.descriptor(), std::string{name_of(from)}.c_str(), open_parent(to).descriptor(),
                std::string{name_of(to)}.c_str(), 0) != 0) {
     throw IoError{"link", to, errno};
@@ -126,7 +135,7 @@ void MirrorTarget::finish(const std::function<void(const std::string&)>& fail) {
                    [&](const char* name, unsigned char) { left.add_record(name); });
     for (Spool::RecordReader names = left.records(); const auto name = names.next();) {
       const std::string path = join_path(stage_, *name);
-      const std::optional<struct stat> status = look_at(path).status;
+      const std::optional<struct stat> status = status_of(path);
       try {
         if (status && !remove(path, S_ISDIR(status->st_mode)))
           throw PathError{"has no place to go, and holds files that the mirror did not put there"};
@@ -136,6 +145,8 @@ void MirrorTarget::finish(const std::function<void(const std::string&)>& fail) {
       }
     }
     remove(stage_, true);
+    stage_tree_.forget();
+    has_stage_ = false;
   }
   std::string last;
   while (const auto path = touched_.next()) {
@@ -151,6 +162,7 @@ void MirrorTarget::finish(const std::function<void(const std::string&)>& fail) {
   }
   touched_ = Sorter{16 * MiB, Sorter::Order::descending};
   last_touched_.clear();
+  absent_directory_.clear();
   tree_.forget();
 }
 

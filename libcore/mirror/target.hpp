@@ -25,10 +25,12 @@ class MirrorTarget {
   };
   /// A file that has the time of `wanted` counts as unedited, since changing one name of it changes all.
   Found look_at(const std::string& path, const Entry* wanted = nullptr);
+  std::optional<struct stat> status_of(const std::string& path);
   static DiskMark mark_of(const struct stat& status);
 
   /// The directory that holds `path`, made writable. Its own metadata is put right by finish().
   const File& open_parent(const std::string& path);
+  /// One of the two paths of these is in the stage.
   void rename(const std::string& from, const std::string& to, bool replace);
   void link(const std::string& from, const std::string& to);
   /// Returns false for a directory that still holds something.
@@ -42,12 +44,19 @@ class MirrorTarget {
   void finish(const std::function<void(const std::string&)>& fail);
 
  private:
+  const File& directory(std::string_view path) {
+    return (path == stage_ ? stage_tree_ : tree_).directory(path);
+  }
+
   File root_;
   MirrorLedger ledger_;
   std::string stage_;
   ConfinedTree tree_;
+  ConfinedTree stage_tree_;
+  bool has_stage_ = false;
   Sorter touched_;
   std::string last_touched_;
+  std::string absent_directory_;
 };
 
 }  // namespace sf

@@ -56,7 +56,15 @@ std::optional<Node> FileSystem::look_up(Handle directory, std::string_view name)
   });
 }
 
-std::vector<Node> FileSystem::children(Handle directory, std::string_view after, size_t limit) {
+std::vector<Node> FileSystem::child_nodes(Handle directory, std::string_view after, size_t limit) {
+  return reading([&] {
+    std::vector<Node> nodes = overlay_.child_nodes(directory.id(), after, limit);
+    for (Node& node : nodes) node = with_spooled_state(std::move(node));
+    return nodes;
+  });
+}
+
+std::vector<Child> FileSystem::children(Handle directory, std::string_view after, size_t limit) {
   return reading([&] { return overlay_.children(directory.id(), after, limit); });
 }
 

@@ -15,7 +15,8 @@ class FileSystem {
 
   Node node(Handle handle);
   std::optional<Node> look_up(Handle directory, std::string_view name);
-  std::vector<Node> children(Handle directory, std::string_view after, size_t limit);
+  std::vector<Child> children(Handle directory, std::string_view after, size_t limit);
+  std::vector<Node> child_nodes(Handle directory, std::string_view after, size_t limit);
   NodeId parent_of_directory(Handle directory);
   /// Valid until `buffer` is changed.
   std::string_view read(Handle handle, uint64_t offset, size_t length, Buffer& buffer);

@@ -141,24 +141,39 @@ template <bool WithAttributes>
 void on_readdir(fuse_req_t request, fuse_ino_t handle, size_t room, off_t offset, fuse_file_info* file) {
   answer(request, [&](FuseContext& context) {
     constexpr off_t dots = 2;
+    // The kernel asks for attributes at the start, and later only if they were used. A short start spares
+    // find the rest.
+    constexpr off_t first_batch = 8;
+    constexpr size_t least_size_with_attributes = 160;
+    const off_t end = WithAttributes && offset == 0 ? first_batch : INT64_MAX;
     DirectoryListing& listing = *listing_of(file);
     if (offset == 0) listing.rewind();
+    // The listing's page may be older than a change that the kernel knows of, so attributes are read now.
+    std::vector<Node> nodes;
+    if (WithAttributes) {
+      const Child* before = offset > dots ? listing.at(offset - dots - 1) : nullptr;
+      if (before != nullptr || offset <= dots) {
+        nodes = context.tree.child_nodes({handle}, before != nullptr ? before->name : "",
+                                         std::min<size_t>(end, room / least_size_with_attributes + 1));
+      }
+    }
     Buffer reply;
     reply.resize(room);
     size_t used = 0;
-    for (;; ++offset) {
+    for (; offset < end; ++offset) {
       fuse_entry_param entry{.attr = {.st_ino = Handle{handle}.id().value}};
       entry.attr.st_mode = S_IFDIR;
       const char* name = offset == 0 ? "." : "..";
       if (offset == 1) entry.attr.st_ino = context.tree.parent_of_directory({handle}).value;
       if (offset >= dots) {
-        const Node* child = listing.at(offset - dots);
+        const Child* child = listing.at(offset - dots);
         if (child == nullptr) break;
-        name = child->entry.path.c_str();
-        // The page may be older than a change that the kernel knows of, and must not undo that.
-        const std::optional<Node> fresh =
-            WithAttributes ? context.tree.look_up({handle}, name) : std::nullopt;
-        entry = fresh ? entry_of(context, *fresh) : fuse_entry_param{.attr = status_of(*child)};
+        name = child->name.c_str();
+        entry.attr.st_ino = child->id.value;
+        entry.attr.st_mode = child->mode;
+        const auto node = std::ranges::lower_bound(
+            nodes, child->name, {}, [](const Node& each) -> const std::string& { return each.entry.path; });
+        if (node != nodes.end() && node->entry.path == child->name) entry = entry_of(context, *node);
       }
       const size_t size =
           WithAttributes

@@ -27,32 +27,50 @@ std::optional<Node> Overlay::find_child(NodeId directory, std::string_view name)
   return packed ? std::optional{node_of(std::move(*packed))} : std::nullopt;
 }
 
-std::vector<Node> Overlay::children(NodeId directory, std::string_view after, size_t limit) const {
-  std::vector<Node> found;
+template <class Take>
+void Overlay::merge_children(NodeId directory, std::string_view after, size_t limit, Detail detail,
+                             Take take) const {
   auto pending = names_.upper_bound({directory, std::string{after}});
   // Takes the pending names up to `name`, or all for an empty one, and returns whether `name` was among them.
   const auto take_pending = [&](std::string_view name) {
     bool replaced = false;
-    for (; found.size() < limit && pending != names_.end() && pending->first.first == directory &&
+    for (; limit > 0 && pending != names_.end() && pending->first.first == directory &&
            (name.empty() || pending->first.second <= name);
          ++pending) {
       replaced = pending->first.second == name;
-      if (pending->second) found.emplace_back(nodes_.at(pending->second)).entry.path = pending->first.second;
+      if (!pending->second) continue;
+      take(pending->first.second, nodes_.at(pending->second).entry);
+      --limit;
     }
     return replaced;
   };
-  const size_t page_size = std::max<size_t>(limit, 64);
-  for (std::string name{after};;) {
-    std::vector<Entry> page = packed_.children(directory, name, page_size);
-    for (Entry& entry : page) {
-      name = name_of(entry.path);
-      if (!take_pending(name) && found.size() < limit)
-        found.emplace_back(node_of(std::move(entry))).entry.path = name;
-      if (found.size() == limit) return found;
-    }
-    if (page.size() < page_size) break;
+  if (const std::optional<Entry> parent = packed_.find(directory)) {
+    packed_.snapshot().visit_children(parent->path, after, detail, [&](const Entry& entry) {
+      const std::string_view name = relative_to(entry.path, parent->path);
+      if (take_pending(name) || limit == 0) return limit > 0;
+      take(name, entry);
+      return --limit > 0;
+    });
   }
   take_pending({});
+}
+
+std::vector<Child> Overlay::children(NodeId directory, std::string_view after, size_t limit) const {
+  std::vector<Child> found;
+  merge_children(directory, after, limit, Detail::identity, [&](std::string_view name, const Entry& entry) {
+    found.push_back({std::string{name}, entry.id, entry.attributes.mode});
+  });
+  return found;
+}
+
+std::vector<Node> Overlay::child_nodes(NodeId directory, std::string_view after, size_t limit) const {
+  std::vector<std::pair<std::string, Entry>> entries;
+  merge_children(directory, after, limit, Detail::all,
+                 [&](std::string_view name, const Entry& entry) { entries.emplace_back(name, entry); });
+  std::vector<Node> found;
+  found.reserve(entries.size());
+  for (auto& [name, entry] : entries)
+    found.emplace_back(node_of(std::move(entry))).entry.path = std::move(name);
   return found;
 }
 

@@ -15,6 +15,13 @@ struct Node {
   bool is_spooled = false;
 };
 
+/// What a plain listing tells of a node.
+struct Child {
+  std::string name;
+  NodeId id;
+  uint32_t mode = 0;
+};
+
 /// The pending changes of a mount, laid over a packed version. Its const members are safe to use from several
 /// threads.
 class Overlay {
@@ -24,8 +31,10 @@ class Overlay {
   /// Throws Refusal.
   Node resolve(Handle handle) const;
   std::optional<Node> find_child(NodeId directory, std::string_view name) const;
-  /// At most `limit` children after the name `after`, in byte order. Each entry's path is its name.
-  std::vector<Node> children(NodeId directory, std::string_view after, size_t limit) const;
+  /// At most `limit` children after the name `after`, in byte order.
+  std::vector<Child> children(NodeId directory, std::string_view after, size_t limit) const;
+  /// The same in full. Each entry's path is its name.
+  std::vector<Node> child_nodes(NodeId directory, std::string_view after, size_t limit) const;
   std::string path_of(NodeId id) const;
   NodeId parent_of_directory(NodeId id) const { return place_of(id).first; }
   bool is_pending(NodeId id) const { return nodes_.contains(id); }
@@ -39,6 +48,8 @@ class Overlay {
 
  private:
   using Place = std::pair<NodeId, std::string>;
+  template <class Take>
+  void merge_children(NodeId directory, std::string_view after, size_t limit, Detail detail, Take take) const;
   Node node_of(Entry packed) const;
   Place place_of(NodeId id) const;
 

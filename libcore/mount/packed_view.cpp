@@ -60,11 +60,6 @@ std::optional<Entry> PackedView::find_child(NodeId directory, std::string_view n
   return child;
 }
 
-std::vector<Entry> PackedView::children(NodeId directory, std::string_view after, size_t limit) const {
-  const std::optional<Entry> parent = find(directory);
-  return parent ? snapshot_.children(parent->path, after, limit) : std::vector<Entry>{};
-}
-
 uint32_t PackedView::count_names(const Entry& entry) const {
   if (!entry.attributes.linked) return 1;
   if (const auto known = name_counts_.find(entry.id.value)) return *known;

@@ -43,7 +43,7 @@ class PackedView {
   /// One name of the node in this version.
   std::optional<Entry> find(NodeId id) const;
   std::optional<Entry> find_child(NodeId directory, std::string_view name) const;
-  std::vector<Entry> children(NodeId directory, std::string_view after, size_t limit) const;
+
   uint32_t count_names(const Entry& entry) const;
   /// Valid until `buffer` is changed. Throws what kept the bytes from being read.
   std::string_view read(Handle handle, const Entry& file, uint64_t offset, size_t length,

@@ -5,14 +5,15 @@
 namespace sf {
 namespace {
 
-constexpr size_t sample_budget = 2 * MiB;
-constexpr size_t longest_sample = 16 * KiB;
-constexpr size_t largest_dictionary = 110 * KiB;
+constexpr size_t sample_budget = MiB;
+constexpr size_t longest_sample = 4 * KiB;
+/// A larger one gains next to nothing at the fast levels, and every read has to load it.
+constexpr size_t largest_dictionary = 40 * KiB;
 constexpr size_t fewest_samples = 64;
 /// Training starts again when the run has grown this many times over, and at the latest after this many
 /// bytes.
 constexpr uint64_t growth = 4;
-constexpr uint64_t longest_interval = 2 * GiB;
+constexpr uint64_t longest_interval = 64 * MiB;
 
 }  // namespace
 

@@ -20,7 +20,8 @@ struct PendingChange {
   SourceState state;
 };
 void fields(auto& io, Is<PendingChange> auto& c) {
-  io(c.entry, c.extents, c.link_to, c.link_has_content, c.must_unlink, c.source, c.state);
+  io(c.entry, c.extents, c.link_to, c.link_has_content, c.must_unlink, c.source);
+  if (!c.source.empty()) io(c.state);
 }
 
 /// What a stored file refers to.

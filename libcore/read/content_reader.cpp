@@ -75,6 +75,7 @@ void ContentReader::deliver(Job& job) {
     dropping_ = part.error != nullptr;
     handlers_.in_order(part);
   }
+  if (handlers_.before_reuse) handlers_.before_reuse();
   // Memory that is used again costs no page faults.
   job.parts.clear();
   if (job.buffer.size() <= 4 * MiB && spare_.size() < 16) spare_.push_back(std::move(job));

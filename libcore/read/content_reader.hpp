@@ -19,6 +19,8 @@ class ContentReader {
     std::function<void(Part&)> in_order;
     /// If set, called first, on any thread.
     std::function<void(std::span<Part>)> in_parallel;
+    /// If set, called before the bytes of the parts handed over so far go away.
+    std::function<void()> before_reuse;
     bool wants_holes = false;
     size_t files_per_job = 2048;
   };

@@ -1,17 +1,19 @@
 #include "read/path_resolver.hpp"
 
+#include <ranges>
+
 namespace sf {
 
 PathResolver::PathResolver(const Snapshot& snapshot, WorkerPool& pool, std::function<void(Answer&)> answer)
     : snapshot_{snapshot},
-      queue_{pool, (2 + pool.cores()) * 2 * MiB, [this](Job& job) { look_up(job); },
+      queue_{pool, (1 + pool.cores()) * 6 * MiB, [this](Job& job) { look_up(job); },
              [answer = std::move(answer)](Job& job) { std::ranges::for_each(job, answer); }} {}
 
 void PathResolver::add(std::string given, std::exception_ptr malformed) {
   open_bytes_ += sizeof(Answer) + 2 * given.size();
   open_.push_back({std::move(given), std::nullopt, std::move(malformed)});
-  if (open_.size() < job_size_ && open_bytes_ < 2 * MiB) return;
-  job_size_ = std::min<size_t>(2 * job_size_, 4096);
+  if (open_.size() < job_size_ && open_bytes_ < 6 * MiB) return;
+  job_size_ = std::min<size_t>(2 * job_size_, 16384);
   queue_.submit(std::exchange(open_, {}), std::exchange(open_bytes_, 0));
   open_.reserve(job_size_);
 }
@@ -24,13 +26,13 @@ void PathResolver::drain() {
 void PathResolver::look_up(Job& job) const {
   if (job.empty()) return;
   // In key order, neighbours share the upper pages of the index.
-  std::vector<Answer*> sorted;
+  std::vector<std::pair<std::string_view, Answer*>> sorted;
   for (Answer& answer : job) {
-    if (!answer.malformed) sorted.push_back(&answer);
+    if (!answer.malformed) sorted.emplace_back(answer.given, &answer);
   }
-  std::ranges::sort(sorted, {}, &Answer::given);
+  std::ranges::sort(sorted, {}, &std::pair<std::string_view, Answer*>::first);
   snapshot_.store().read([&](Bundle& bundle) {
-    for (Answer* answer : sorted) {
+    for (Answer* answer : sorted | std::views::values) {
       try {
         const bool normal = is_normal_path(answer->given);
         const std::string parsed = normal ? "" : EntryPath::parse(answer->given).str();

@@ -68,10 +68,19 @@ void Snapshot::scan(const PathRange& range, Detail detail, const Visit& visit) c
 
 std::vector<Entry> Snapshot::children(std::string_view directory, std::string_view after, size_t limit,
                                       Detail detail) const {
+  std::vector<Entry> found;
+  visit_children(directory, after, detail, [&](Entry& entry) {
+    found.push_back(std::move(entry));
+    return found.size() < limit;
+  });
+  return found;
+}
+
+void Snapshot::visit_children(std::string_view directory, std::string_view after, Detail detail,
+                              const std::function<bool(Entry&)>& visit) const {
   PathRange rest = PathRange::beneath(directory);
   const size_t name_at = rest.first.size();
   if (!after.empty()) rest.first = just_after(join_path(directory, after));
-  std::vector<Entry> found;
   read([&](Bundle& bundle) {
     for (;;) {
       std::string leap;
@@ -80,14 +89,12 @@ std::vector<Entry> Snapshot::children(std::string_view directory, std::string_vi
           leap = PathRange::beneath(entry.path.substr(0, slash)).end;
           return false;
         }
-        found.push_back(std::move(entry));
-        return found.size() < limit;
+        return visit(entry);
       });
       if (leap <= rest.first) return;
       rest.first = std::move(leap);
     }
   });
-  return found;
 }
 
 void Snapshot::scan_children(std::string_view directory, Detail detail, const Visit& visit) const {

@@ -45,6 +45,10 @@ class Snapshot {
   void scan_children(std::string_view directory, Detail detail, const Visit& visit) const;
   /// `top`, unless it is the root, and everything beneath it, with each directory's contents right after it.
   void scan_tree(const Entry& top, Detail detail, const Visit& visit) const;
+  /// Visits the children whose names come after `after`, under the bundle's lock, until `visit` returns
+  /// false.
+  void visit_children(std::string_view directory, std::string_view after, Detail detail,
+                      const std::function<bool(Entry&)>& visit) const;
   /// At most `limit` children whose names come after `after`.
   std::vector<Entry> children(std::string_view directory, std::string_view after, size_t limit,
                               Detail detail = Detail::all) const;

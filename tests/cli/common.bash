@@ -147,6 +147,11 @@ mount_tmpfs() {
   mount -t tmpfs -o "size=$2" tmpfs "$1" 2>/dev/null || skip "mounting a tmpfs needs root"
 }
 
+needs_fuse() {
+  mkdir -p mnt
+  { : <>/dev/fuse; } 2>/dev/null || skip "there is no FUSE"
+}
+
 free_port() { python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'; }
 
 not_under_sanitizer() { [[ -z ${SFTOOLS_SANITIZE:-} ]] || skip "$1"; }

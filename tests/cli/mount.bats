@@ -1,10 +1,7 @@
 #!/usr/bin/env bats
 load common
 
-needs_fuse() {
-  mkdir -p mnt
-  [[ -w /dev/fuse ]] && { ((EUID == 0)) || [[ -u $(command -v fusermount3) ]]; } || skip "there is no FUSE"
-}
+
 
 # Returns once all that was pending is in the store.
 unmount() { fusermount3 -u mnt && sfpack s.sf --pending; }

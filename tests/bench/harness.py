@@ -1,0 +1,101 @@
+"""Runs commands, and prints what they took."""
+import json
+import os
+import statistics
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import corpora
+
+MOST_RUNS = 5
+ENOUGH_SECONDS = 12
+
+
+@dataclass
+class Job:
+    """A shell command, and what must be done, untimed, before each run of it."""
+
+    label: str
+    command: str
+    before: str = ""
+    brief: bool = False
+
+
+@dataclass
+class Ratio:
+    name: str
+    peer: str
+    value: float
+    target: float
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.2f} ms" if seconds < 0.1 else f"{seconds:.2f} s"
+
+
+class Bench:
+    def __init__(self, memory: Path, disk: Path, only: str) -> None:
+        self.memory, self.disk, self.only = memory, disk, only
+        self.work = memory / "work"
+        self.ratios: list[Ratio] = []
+
+    def begin(self, section: str) -> None:
+        subprocess.run(["rm", "-rf", self.work, self.disk / "work"], check=True)
+        self.work.mkdir(parents=True)
+        (self.disk / "work").mkdir(parents=True)
+        print(f"\n## {section}\n\n| Job | sftools | Against | Ratio | Target |\n|---|---|---|---|---|", flush=True)
+
+    def corpus(self, name: str) -> Path:
+        return corpora.provide(name, self.memory / "corpus")
+
+    def run(self, command: str) -> str:
+        return subprocess.run(["bash", "-eo", "pipefail", "-c", command], cwd=self.work, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+    def report(self, command: str) -> Any:
+        return json.loads(self.run(command))
+
+    def size(self, paths: str) -> int:
+        return int(self.run(f"du -cb --apparent-size {paths} | tail -1 | cut -f1"))
+
+    def peak_megabytes(self, command: str) -> float:
+        self.run(f"/usr/bin/time -o peak -f %M {command} >/dev/null")
+        return int((self.work / "peak").read_text()) * 1024 / 1e6
+
+    def seconds(self, job: Job) -> float:
+        """The median of as many runs as are affordable."""
+        if job.brief:
+            prepare = ["--prepare", job.before] if job.before else []
+            subprocess.run(["hyperfine", "-N", "-w5", "-r100", "--export-json=times", *prepare, job.command],
+                           cwd=self.work, check=True, capture_output=True)
+            return float(json.loads((self.work / "times").read_text())["results"][0]["median"])
+        times: list[float] = []
+        while len(times) < MOST_RUNS and sum(times) < ENOUGH_SECONDS:
+            self.run(job.before)
+            started = time.perf_counter()
+            self.run(f"{{ {job.command}; }} >{os.devnull}")
+            times.append(time.perf_counter() - started)
+        return statistics.median(times)
+
+    def wants(self, name: str) -> bool:
+        return self.only in name
+
+    def compare(self, name: str, own: Job, *peers: tuple[Job, float]) -> float:
+        """Each peer comes with the least ratio of its time to that of sftools, or 0 for none."""
+        if not self.wants(name):
+            return 0
+        own_time = self.seconds(own)
+        if not peers:
+            self.row(name, duration(own_time))
+        for peer, target in peers:
+            peer_time = self.seconds(peer)
+            self.ratios.append(Ratio(name, peer.label, peer_time / own_time, target))
+            self.row(name, duration(own_time), f"{peer.label} {duration(peer_time)}", f"{peer_time / own_time:.2f}",
+                     f"{target:g}" if target else "", peer_time / own_time >= target)
+        return own_time
+
+    @staticmethod
+    def row(name: str, own: str, against: str = "", ratio: str = "", target: str = "", met: bool = True) -> None:
+        print(f"| {name} | {own} | {against} | {ratio} | {target}{'' if met else ', missed'} |", flush=True)

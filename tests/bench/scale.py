@@ -1,0 +1,110 @@
+"""How time and memory grow."""
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from harness import Bench, duration
+
+GENERATOR = Path(__file__).with_name("generate_tar.py")
+MEMORY_LIMIT = 400
+
+
+def commits(bench: Bench) -> None:
+    def commit(number: int) -> float:
+        (bench.work / "file").write_text(f"{number}\n")
+        started = time.perf_counter()
+        subprocess.run(["sfpack", "s.sf", "file", "--prefix", str(number)], cwd=bench.work, check=True)
+        return time.perf_counter() - started
+
+    times = [commit(number) for number in range(5000)]
+    bench.run("sfcompact s.sf")
+    files = int(bench.run("find s.sf s.sf.data -type f | wc -l"))
+    bench.row("Files after 5,000 commits and a compaction", str(files), target="under 50", met=files < 50)
+    first, last = statistics.median(times[:200]), statistics.median(commit(number) for number in range(5000, 5200))
+    bench.row("A commit after that", duration(last), f"at the start {duration(first)}", f"{first / last:.2f}", "1")
+
+
+def private_megabytes(process: int) -> float:
+    """The most that any sftools process at or below this one has in use now."""
+    try:
+        status = dict(line.split(":", 1) for line in Path(f"/proc/{process}/status").read_text().splitlines())
+        children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
+    except OSError:
+        return 0
+    own = int(status.get("RssAnon", "0").split()[0]) * 1024 / 1e6 if status["Name"].strip().startswith("sf") else 0
+    return max([own] + [private_megabytes(int(child)) for child in children])
+
+
+def measure(bench: Bench, command: str) -> tuple[float, float]:
+    started, peak = time.perf_counter(), 0.0
+    with subprocess.Popen(["bash", "-eo", "pipefail", "-c", command], cwd=bench.disk / "work", stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, private_megabytes(process.pid))
+            time.sleep(0.01)
+    if process.returncode != 0:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return time.perf_counter() - started, peak
+
+
+def mounted(command: str) -> str:
+    return f"mkdir -p mnt; sfmount s.sf mnt -f & until mountpoint -q mnt; do sleep 0.01; done; {command}; fusermount3 -u mnt; wait"
+
+
+EVERY_TOOL = {
+    "sfpack --archive": "zstd -dc input.tar.zst | sfpack s.sf --archive - --tag first",
+    "sfls -Rl": "sfls s.sf -Rl",
+    "sfls --du": "sfls s.sf --du",
+    "sfcat -T, shuffled": "sfcat s.sf -T list",
+    "sfcat --tar": "sfcat s.sf --tar",
+    "sfcat --tar --shuffle": "sfcat s.sf --tar --shuffle 1",
+    "sfmount and find": mounted("find mnt"),
+    "sfcheck": "sfcheck s.sf",
+    "sfdedup": "sfdedup s.sf",
+    "sfdedup --exact": "sfdedup s.sf --exact",
+    "sfstream pull": "sfstream pull reader.sf --data s.sf.data; rm reader.sf",
+    "sfstream export": "sfstream export s.sf",
+    "sfstream import": "sfstream export s.sf | sfstream import view.sf --origin s.sf; rm -r view.sf*",
+    "sfmv": "sfmv s.sf data moved",
+    "sfrm": "sfls s.sf -R --type f --glob '*[0-4].txt' | sfrm s.sf -T -; sfstream tag s.sf first --delete",
+    "sfcompact": "sfcompact s.sf --keep 0",
+}
+
+
+def run_every_tool(bench: Bench, files: int, per_directory: int) -> dict[str, tuple[float, float]]:
+    measure(bench, f"rm -rf ./*; python3 {GENERATOR} {files} {per_directory} | zstd -1 >input.tar.zst")
+    results = {}
+    for name, command in EVERY_TOOL.items():
+        if name == "sfcat -T, shuffled":
+            measure(bench, f"sfls s.sf -R --type f | shuf -n {files // 5} >list")
+        results[name] = measure(bench, command)
+    return results
+
+
+def report(bench: Bench, name: str, seconds: float, peak: float) -> None:
+    bench.row(name, f"{seconds:.1f} s, {peak:.0f} MB", target=f"{MEMORY_LIMIT} MB", met=peak <= MEMORY_LIMIT)
+
+
+def scale(bench: Bench) -> None:
+    if bench.wants("10,000,000 files"):
+        small, large = run_every_tool(bench, 1_000_000, 2000), run_every_tool(bench, 10_000_000, 2000)
+        for name, (seconds, peak) in large.items():
+            growth = seconds / small[name][0]
+            bench.row(f"10,000,000 files: {name}", f"{seconds:.1f} s, {peak:.0f} MB", f"1,000,000 files {small[name][0]:.2f} s", f"{growth:.1f}",
+                      f"at most 11, {MEMORY_LIMIT} MB", growth <= 11 and peak <= MEMORY_LIMIT)
+    if bench.wants("One directory"):
+        results = run_every_tool(bench, 2_000_000, 2_000_000)
+        flat = bench.work / "flat"
+        measure(bench, "rm -r s.sf*; zstd -dc input.tar.zst | sfpack s.sf --archive -")
+        for name, command in {"sfcat --extract": f"sfcat s.sf --extract {flat}", "sfpack": f"sfpack t.sf {flat}", "sfstream scan": f"sfstream scan {flat}"}.items():
+            results[name] = measure(bench, command)
+        bench.run(f"rm -r {flat}")
+        for name, result in results.items():
+            report(bench, f"One directory of 2,000,000: {name}", *result)
+    if bench.wants("A 20 GB file"):
+        measure(bench, "rm -rf ./*; head -c 20G < <(openssl enc -aes-128-ctr -K 00 -iv 00 </dev/zero 2>/dev/null) >big; cksum <big >sum")
+        for name, command in {"sfpack": "sfpack s.sf big; rm big", "sfcat": "sfcat s.sf big | cksum | cmp - sum", "sfcat --tar": "sfcat s.sf --tar",
+                              "sfcat --extract": "sfcat s.sf --extract out; rm -r out", "sfmount and cat": mounted("cksum <mnt/big | cmp - sum"),
+                              "sfcheck": "sfcheck s.sf", "sfdedup --exact": "sfdedup s.sf --exact", "sfmv, sfstream export": "sfmv s.sf big moved; sfstream export s.sf",
+                              "sfrm, sfcompact": "sfrm s.sf moved; sfcompact s.sf --keep 0"}.items():
+            report(bench, f"A 20 GB file: {name}", *measure(bench, command))

@@ -1,0 +1,32 @@
+#!/usr/bin/env bats
+load common
+
+BUILD=${SFTOOLS_BUILD:-$ROOT/build}
+
+# Does the main job with nothing but what is beneath the prefix.
+works_from() {
+  rich_tree src
+  for tool in pack ls cat rm mv dedup compact check stream mount; do
+    [[ -x $1/bin/sf$tool && -s $1/share/man/man1/sf$tool.1 && -s $1/share/bash-completion/completions/sf$tool ]]
+    [[ -s $1/share/fish/vendor_completions.d/sf$tool.fish ]]
+  done
+  env -i "$1/bin/sfpack" s.sf -C src . && env -i "$1/bin/sfcat" s.sf --extract out
+  same_tree src out
+}
+
+@test "install and uninstall honour PREFIX and DESTDIR" {
+  make -s -C "$ROOT" -f Makefile.dist install -o build BUILD="$BUILD" PREFIX=/opt/sf DESTDIR="$WORK/stage" >/dev/null
+  works_from stage/opt/sf
+  grep -q -- '--tar' stage/opt/sf/share/man/man1/sfcat.1
+  make -s -C "$ROOT" -f Makefile.dist uninstall BUILD=absent PREFIX=/opt/sf DESTDIR="$WORK/stage"
+  prints "" find stage -type f
+}
+
+@test "the Debian package holds the tools and names their libraries" {
+  command -v dpkg-deb >/dev/null || skip "this is not Debian"
+  cpack --config "$BUILD/CPackConfig.cmake" -B package >/dev/null
+  dpkg-deb -x package/sftools_*.deb root
+  works_from root/usr
+  [[ -s root/usr/share/zsh/vendor-completions/_sftools ]]
+  for library in libarchive libfuse3 libcurl4 libc6; do dpkg-deb -f package/sftools_*.deb Depends | grep -q "$library"; done
+}

@@ -1,0 +1,82 @@
+"""Checks the manual against the tools, in the working directory."""
+import argparse
+import multiprocessing
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+FLAG = r"(?<![\w-])(--[a-z][a-z-]*|-[A-Za-z0])\b"
+EVERYWHERE = {"-h", "--help", "--version"}
+
+
+def output_of(*command):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def blocks(page, kind):
+    return re.findall(rf"^```{kind}\n(.*?)^```$", page.read_text(), re.M | re.S)
+
+
+def make_sample_files():
+    names = [f"photos/train/{number}.jpg" for number in range(40)] + ["photos/train/cats/1.jpg", "photos/train/dogs/1.jpg", "inbox/a.log"]
+    for name in names:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(name)
+    Path("photos/test").mkdir()
+    Path("photos/test/leak.jpg").write_text(names[0])
+    Path("photos/notes.txt").write_text("the same line again\n" * 100)
+
+
+def check_examples(pages, needing):
+    scripts = [script for page in pages for script in blocks(page, f"sh {needing}" if needing else "sh")]
+    if not needing:
+        scripts += [re.sub(r"^(\S+ +){5}", "", table, flags=re.M) for page in pages for table in blocks(page, "crontab")]
+    assert scripts
+    for script in scripts:
+        os.chdir(tempfile.mkdtemp(dir=os.environ["PWD"]))
+        make_sample_files()
+        assert subprocess.run(["bash", "-eo", "pipefail", "-c", script], stdout=subprocess.DEVNULL).returncode == 0, script
+
+
+def check_flags(pages, _):
+    for page in pages:
+        tool, text = page.name.split(".")[0], page.read_text()
+        sections = {(tool,): text}
+        if tool == "sfstream":
+            sections = {(tool, name): body for name, body in re.findall(r"^## (\w+)\n(.*?)(?=^#)", text, re.M | re.S)}
+            assert [name for _, name in sections] == output_of(tool, "--complete", "").split()
+        for command, section in sections.items():
+            usage, examples = output_of(*command, "--help").split("Examples:")
+            helped = {flag for line in re.findall(r"^ {2,6}(-\S+(?: --\S+)?)", usage, re.M) for flag in re.findall(FLAG, line)}
+            documented = {flag for term in re.findall(r"^(`.*)\n: ", section, re.M) for flag in re.findall(FLAG, term)}
+            documented -= {"--list", "--writable"} - helped
+            assert helped == documented | EVERYWHERE == set(output_of(*command, "--complete", "-").split()), (command, helped ^ (documented | EVERYWHERE))
+            assert " ".join(command) in examples and output_of(*command, "--version").startswith(f"{tool} (sftools) ")
+
+
+def read_sample(index):
+    return dataset[index]
+
+
+def check_dataset(pages, _):
+    global dataset
+    exec(blocks(pages[0], "python")[0], globals())
+    make_sample_files()
+    output_of("sfpack", "s.sf", "photos/train", "--tag", "v1")
+    dataset = globals()["StoreDataset"]("s.sf", "v1", "*.jpg")
+    assert len(dataset) == 42 and dataset[0] == dataset.paths[0]
+    with multiprocessing.get_context("fork").Pool(4) as workers:
+        assert workers.map(read_sample, list(range(42)) * 20, chunksize=3) == dataset.paths * 20
+    assert dataset[41] == dataset.paths[41]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("check", choices=["examples", "flags", "dataset"])
+    parser.add_argument("pages", nargs="+", type=Path)
+    parser.add_argument("--needing", help="run the examples that are marked as needing this")
+    options = parser.parse_args()
+    sys.exit(globals()[f"check_{options.check}"](options.pages, options.needing))

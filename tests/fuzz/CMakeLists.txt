@@ -1,0 +1,12 @@
+add_custom_target(fuzzers)
+foreach(name aggregate path_list segment slice stream)
+  # Without the fuzzer they are only compiled, which keeps them from rotting.
+  if(SFTOOLS_FUZZ)
+    add_executable(fuzz_${name} ${name}.cpp)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL ${name}.cpp)
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE stream)
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()
