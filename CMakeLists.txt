@@ -98,6 +98,8 @@ endfunction()
 sf_folder(libcore/base USES Threads::Threads NEEDS crypto rapidjson xxhash APART fingerprint.cpp)
 sf_folder(libcore/io USES base)
 sf_folder(libcore/format USES base NEEDS rapidjson zstd)
+# RapidJSON 1.1 has a template member that is never used, and that Clang 19 refuses if it parses it.
+target_compile_options(format PRIVATE "$<$<CXX_COMPILER_ID:Clang>:-fdelayed-template-parsing;-Wno-delayed-template-parsing-in-cxx20>")
 sf_folder(libcore/storage USES io NEEDS curl pugixml ${CMAKE_DL_LIBS})
 sf_folder(libcore/bundle USES format NEEDS sqlite)
 sf_folder(libcore/store USES bundle storage)

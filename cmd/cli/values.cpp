@@ -40,8 +40,8 @@ uint64_t parse_size(std::string_view text, uint64_t lowest, uint64_t highest) {
   const size_t power =
       unit.empty() ? 0 : std::string_view{"KMGTP"}.find(static_cast<char>(std::toupper(unit[0]))) + 1;
   if (power > 0) unit.remove_prefix(1);
-  if (!number || !(unit.empty() || unit == "B" || (unit == "iB" && power > 0)))
-    refuse(text, "a size such as 4096, 64K or 1.5G");
+  const bool is_known = unit.empty() || unit == "B" || (unit == "iB" && power > 0);
+  if (!number || !is_known) refuse(text, "a size such as 4096, 64K or 1.5G");
   const double size = std::ldexp(*number, static_cast<int>(10 * power));
   if (size < static_cast<double>(lowest) || size > static_cast<double>(highest)) {
     refuse(text, concat("a size from ", human_size(lowest), " to ", human_size(highest)));
@@ -65,7 +65,7 @@ double parse_share(std::string_view text) {
   std::string_view unit = text;
   const std::optional<double> number = take_number(unit);
   const double whole = unit == "%" ? 100 : 1;
-  if (!number || *number > whole || !(unit.empty() || unit == "%"))
+  if (!number || *number > whole || (!unit.empty() && unit != "%"))
     refuse(text, "a share from 0 to 1, or a percentage such as 25%");
   return *number / whole;
 }

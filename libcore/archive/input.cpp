@@ -47,7 +47,8 @@ class GzipInput final : public Input {
     stream_.next_out = reinterpret_cast<Bytef*>(block_.data());
     stream_.avail_out = block_size;
     while (stream_.avail_out > 0) {
-      if (rest_.empty() && (rest_ = source_->next()).empty()) {
+      if (rest_.empty()) rest_ = source_->next();
+      if (rest_.empty()) {
         if (in_member_) throw Error{"the gzip stream is cut short"};
         break;
       }

@@ -25,6 +25,13 @@ Value load(const char* bytes) {
   return value;
 }
 
+template <class Value>
+Value load(std::string_view bytes) {
+  Value value{};
+  bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
+  return value;
+}
+
 /// Big-endian, so that numbers sort as bytes.
 inline void append_sortable(std::string& out, uint64_t number) {
   out += bytes_of(__builtin_bswap64(number));
@@ -177,7 +184,7 @@ class Decoder {
   }
   template <size_t Size>
   void get(std::array<char, Size>& bytes) {
-    std::memcpy(bytes.data(), raw(Size).data(), Size);
+    raw(Size).copy(bytes.data(), Size);
   }
   template <class Item>
   void get(std::vector<Item>& items) {

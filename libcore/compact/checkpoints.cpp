@@ -13,7 +13,8 @@ class Appender {
 
   uint64_t position() const { return offset_ + held_.size(); }
   void write(std::string_view bytes) {
-    if ((held_ += bytes).size() >= MiB) flush();
+    held_ += bytes;
+    if (held_.size() >= MiB) flush();
   }
   void flush() {
     upload_.write(offset_, held_);

@@ -110,7 +110,7 @@ class DuplicateSearch {
     ChunkId original;
     while (const auto next = sorted.next()) {
       auto chunk = load<Duplicate>(next->data() + next->size() - sizeof(Duplicate));
-      if (const auto fingerprint = load<Fingerprint>(next->data());
+      if (const auto fingerprint = load<Fingerprint>(*next);
           std::exchange(current, fingerprint) != fingerprint) {
         original = chunk.copy;
       } else if (!unusable_.contains(original)) {
@@ -175,7 +175,7 @@ DedupReport deduplicate(Store& store, const DedupRequest& request, Observer& obs
   report.txn = writer->commit("dedup", [&](Transaction& transaction) {
     SoundChunks sound{transaction.bundle()};
     for (Spool::RecordReader records = duplicates.records(); const auto record = records.next();) {
-      const auto duplicate = load<Duplicate>(record->data());
+      const auto duplicate = load<Duplicate>(*record);
       if (!writer->last_rival() || sound.contains(duplicate.original))
         transaction.add(Redirect{duplicate.copy, duplicate.original});
     }

@@ -53,7 +53,7 @@ std::string_view BodyReader::take(size_t length) {
 }
 
 void BodyReader::read_block() {
-  const auto length = load<uint32_t>(take(sizeof(uint32_t)).data());
+  const auto length = load<uint32_t>(take(sizeof(uint32_t)));
   if (length > 2 * block_limit) Decoder::malformed();
   block_ = decompress_block(take(length), block_limit);
   rest_ = Decoder{block_};

@@ -52,7 +52,7 @@ void RecordCoder::read_entry(Decoder& in, Entry& entry) {
   previous_.mtime.seconds = static_cast<int64_t>(read_sum(in, previous_.mtime.seconds));
   previous_.mtime.nanoseconds = static_cast<uint32_t>(read_sum(in, previous_.mtime.nanoseconds));
   in(previous_.size);
-  previous_.stamp = load<uint32_t>(in.raw(sizeof(uint32_t)).data());
+  previous_.stamp = load<uint32_t>(in.raw(sizeof(uint32_t)));
   if (!is_normal_path(previous_.path)) Decoder::malformed();
   entry = previous_;
 }

@@ -42,7 +42,7 @@ SliceTable SliceTable::decode(std::string_view encoded) {
       Decoder::malformed();
     }
   }
-  for (ChunkPlace& place : table.chunks) place.checksum = load<uint32_t>(in.raw(sizeof(uint32_t)).data());
+  for (ChunkPlace& place : table.chunks) place.checksum = load<uint32_t>(in.raw(sizeof(uint32_t)));
   return table;
 }
 

@@ -37,7 +37,7 @@ std::string_view Spool::RecordReader::take(size_t length) {
 
 std::optional<std::string_view> Spool::RecordReader::next() {
   if (at_ == end_) return std::nullopt;
-  return take(load<uint32_t>(take(sizeof(uint32_t)).data()));
+  return take(load<uint32_t>(take(sizeof(uint32_t))));
 }
 
 }  // namespace sf

@@ -10,7 +10,7 @@
 namespace sf {
 namespace {
 
-const std::string& created(const std::string& path) {
+std::string created(const std::string& path) {
   File::open(path, O_WRONLY | O_CREAT);
   return path;
 }

@@ -22,7 +22,7 @@ class FileSystemEditor {
   /// `entry` has the type, mode, owner, device and target. With `opened_to_write` the file is opened too.
   Node create(Handle directory, const std::string& name, Entry entry,
               std::optional<bool> opened_to_write = {});
-  Node link(Handle node, Handle directory, const std::string& name);
+  Node link(Handle handle, Handle directory, const std::string& name);
   void remove(Handle directory, const std::string& name, bool is_directory);
   void rename(Handle from_directory, const std::string& from_name, Handle to_directory,
               const std::string& to_name, bool may_replace);

@@ -20,7 +20,7 @@ constexpr double pinned_timeout = 1e9;
 /// Runs a step on a thread of its own: at intervals, when woken, and when a watched file is written.
 class Chore {
  public:
-  Chore(double seconds, const std::string& watched, Observer& observer, std::function<void()> step)
+  Chore(double seconds, const std::string& watched, Observer& observer, const std::function<void()>& step)
       : wake_{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "event"},
         changes_{::inotify_init1(IN_CLOEXEC | IN_NONBLOCK), "inotify"} {
     if (!wake_) throw IoError{"create", "an event", errno};

@@ -41,8 +41,9 @@ class Extractor::Placement {
     const int at = directory_.descriptor();
     const auto rename = [&] { return ::renameat(at, made_.c_str(), at, name_.c_str()) == 0; };
     if (made_ == name_) return made_.clear();
-    if (!rename() && !(errno == EISDIR && ::unlinkat(at, name_.c_str(), AT_REMOVEDIR) == 0 && rename()))
-      throw IoError{"replace", name_, errno};
+    const bool is_placed =
+        rename() || (errno == EISDIR && ::unlinkat(at, name_.c_str(), AT_REMOVEDIR) == 0 && rename());
+    if (!is_placed) throw IoError{"replace", name_, errno};
     // The destructor removes the temporary name, which a rename onto another name of the same file leaves.
   }
   const std::string& name() const { return name_; }

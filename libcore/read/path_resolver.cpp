@@ -6,7 +6,7 @@ namespace sf {
 
 PathResolver::PathResolver(const Snapshot& snapshot, WorkerPool& pool, std::function<void(Answer&)> answer)
     : snapshot_{snapshot},
-      queue_{pool, (1 + pool.cores()) * 6 * MiB, [this](Job& job) { look_up(job); },
+      queue_{pool, 6 * MiB * (1 + pool.cores()), [this](Job& job) { look_up(job); },
              [answer = std::move(answer)](Job& job) { std::ranges::for_each(job, answer); }} {}
 
 void PathResolver::add(std::string given, std::exception_ptr malformed) {

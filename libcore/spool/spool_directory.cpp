@@ -71,7 +71,7 @@ std::string SpoolDirectory::read_journal(uint64_t number, std::vector<SpoolOp>& 
   std::string_view rest = std::string_view{bytes}.substr(header.size() + sizeof(Digest));
   constexpr size_t frame = 2 * sizeof(uint32_t);
   while (rest.size() >= frame) {
-    const std::string_view record = rest.substr(frame, load<uint32_t>(rest.data()));
+    const std::string_view record = rest.substr(frame, load<uint32_t>(rest));
     if (record.empty() || checksum_of(record) != load<uint32_t>(rest.data() + sizeof(uint32_t))) break;
     std::ranges::move(Decoder{record}.next<std::vector<SpoolOp>>(), std::back_inserter(ops));
     rest.remove_prefix(frame + record.size());

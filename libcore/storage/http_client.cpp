@@ -15,6 +15,7 @@ namespace {
 
 constexpr size_t longest_body = 64 * MiB;
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name that is declared.
 #define SF_CURL(name) decltype(&curl_##name) name = library.function<decltype(&curl_##name)>("curl_" #name)
 
 struct Curl {

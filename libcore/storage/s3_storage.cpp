@@ -27,9 +27,9 @@ std::string content_md5(const File& file) {
   crypto.function<decltype(&MD5_Init)>("MD5_Init")(&context);
   Buffer block;
   block.resize(256 * KiB);
-  for (uint64_t offset = 0; const size_t length = file.read_at(offset, block.data(), block.size());
-       offset += length)
-    update(&context, block.data(), length);
+  for (uint64_t offset = 0, size = file.size(); offset < size; offset += block.size()) {
+    update(&context, block.data(), file.read_at(offset, block.data(), block.size()));
+  }
   std::string digest(MD5_DIGEST_LENGTH, '\0');
   crypto.function<decltype(&MD5_Final)>("MD5_Final")(reinterpret_cast<unsigned char*>(digest.data()),
                                                      &context);

@@ -32,7 +32,7 @@ class Store {
   };
   explicit Store(const StoreAddress& address, IfAbsent if_absent = IfAbsent::fail);
   /// A store read through a temporary bundle, which is made from the log.
-  explicit Store(std::shared_ptr<Storage> storage) : Store{storage, required_store_id(*storage)} {}
+  explicit Store(const std::shared_ptr<Storage>& storage) : Store{storage, required_store_id(*storage)} {}
   /// What IfAbsent::create would give, without making anything.
   static std::unique_ptr<Store> preview(const StoreAddress& address);
 

@@ -63,7 +63,8 @@ void RecordReader::add(const RecordHead& record, std::string_view encoded) {
     // Without the marks, only the numbers tell that a transaction lacks nothing.
     if (record.seq == last_->seq + 1) close();
   }
-  if (last_ && !(record.merged && open_.count == 0)) {
+  const bool starts_anew = record.merged && open_.count == 0;
+  if (last_ && !starts_anew) {
     if (record.seq != last_->seq + 1)
       refuse("the sequence has a gap: record ", record.seq, " follows record ", last_->seq);
     if (record.txn < last_->txn) refuse("transaction ", record.txn, " follows transaction ", last_->txn);

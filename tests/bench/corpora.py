@@ -5,6 +5,7 @@ import random
 import subprocess
 import tempfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 WIDTH = 28
@@ -12,7 +13,9 @@ KERNEL = "linux-source-6.1"
 
 
 def fetch(package: str, scratch: Path) -> Path:
-    subprocess.run(["apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", package], cwd=scratch, check=True)
+    subprocess.run(
+        ["apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", package], cwd=scratch, check=True
+    )
     [archive] = scratch.glob("*.deb")
     subprocess.run(["dpkg-deb", "--extract", archive, scratch], check=True)
     archive.unlink()
@@ -22,9 +25,13 @@ def fetch(package: str, scratch: Path) -> Path:
 def encode_png(pixels: bytes) -> bytes:
     scanlines = bytearray()
     for row in range(WIDTH):
-        scanlines += b"\0" + pixels[row * WIDTH:(row + 1) * WIDTH]
+        scanlines += b"\0" + pixels[row * WIDTH : (row + 1) * WIDTH]
     image = b"\x89PNG\r\n\x1a\n"
-    for block in (b"IHDR" + WIDTH.to_bytes(4, "big") * 2 + bytes([8, 0, 0, 0, 0]), b"IDAT" + zlib.compress(scanlines), b"IEND"):
+    for block in (
+        b"IHDR" + WIDTH.to_bytes(4, "big") * 2 + bytes([8, 0, 0, 0, 0]),
+        b"IDAT" + zlib.compress(scanlines),
+        b"IEND",
+    ):
         image += (len(block) - 4).to_bytes(4, "big") + block + zlib.crc32(block).to_bytes(4, "big")
     return image
 
@@ -33,7 +40,9 @@ def load_images(scratch: Path) -> list[tuple[str, int, bytes]]:
     folder = fetch("dataset-fashion-mnist", scratch) / "usr/share/datasets/fashion-mnist"
     images = []
     for split, prefix in {"train": "train", "test": "t10k"}.items():
-        with gzip.open(folder / f"{prefix}-images-idx3-ubyte.gz") as pixels, gzip.open(folder / f"{prefix}-labels-idx1-ubyte.gz") as labels:
+        with gzip.open(folder / f"{prefix}-images-idx3-ubyte.gz") as pixels, gzip.open(
+            folder / f"{prefix}-labels-idx1-ubyte.gz"
+        ) as labels:
             pixels.seek(16)
             labels.seek(8)
             images += [(split, label, pixels.read(WIDTH * WIDTH)) for label in labels.read()]
@@ -59,17 +68,37 @@ def build_million(target: Path, scratch: Path) -> None:
         path = target / f"{number // 1000:04}/{number:08}.png"
         save(path, encode_png(pixels[shift:] + pixels[:shift]))
         boxes = [[chance.randrange(WIDTH) for _ in "xywh"] for _ in range(chance.randrange(1, 6))]
-        label_file = dict(image=path.name, split=split, label=label, shift=shift, score=round(chance.random(), 6), boxes=boxes)
+        label_file = dict(
+            image=path.name,
+            split=split,
+            label=label,
+            shift=shift,
+            score=round(chance.random(), 6),
+            boxes=boxes,
+        )
         save(path.with_suffix(".json"), f"{json.dumps(label_file)}\n".encode())
 
 
 def build_kernel(target: Path, scratch: Path, package: str = KERNEL) -> None:
     target.mkdir(parents=True)
-    subprocess.run(["tar", "-x", "--strip-components=1", "-C", target, "-f", fetch(package, scratch) / f"usr/src/{KERNEL}.tar.xz"], check=True)
+    subprocess.run(
+        [
+            "tar",
+            "-x",
+            "--strip-components=1",
+            "-C",
+            target,
+            "-f",
+            fetch(package, scratch) / f"usr/src/{KERNEL}.tar.xz",
+        ],
+        check=True,
+    )
 
 
 def build_versions(target: Path, scratch: Path) -> None:
-    offers = subprocess.run(["apt-cache", "madison", KERNEL], check=True, capture_output=True, text=True).stdout.splitlines()
+    offers = subprocess.run(
+        ["apt-cache", "madison", KERNEL], check=True, capture_output=True, text=True
+    ).stdout.splitlines()
     releases = list(dict.fromkeys(offer.split()[2] for offer in offers))
     for number, release in enumerate(releases[::-1]):
         build_kernel(target / f"v{number}", scratch, f"{KERNEL}={release}")
@@ -89,12 +118,22 @@ def build_photos(target: Path, scratch: Path) -> None:
 def build_flat(target: Path, scratch: Path) -> None:
     chance = random.Random(3)
     for _ in range(200_000):
-        lines = (f"t={chance.randrange(10**9)} sensor={chance.randrange(40)} ok\n" for _ in range(chance.randrange(1, 60)))
+        lines = (
+            f"t={chance.randrange(10**9)} sensor={chance.randrange(40)} ok\n"
+            for _ in range(chance.randrange(1, 60))
+        )
         save(target / f"{chance.getrandbits(128):032x}.log", "".join(lines).encode())
 
 
-BUILDERS = {"fashion": build_fashion, "million": build_million, "kernel": build_kernel, "versions": build_versions,
-            "icons": build_icons, "photos": build_photos, "flat": build_flat}
+BUILDERS: dict[str, Callable[[Path, Path], None]] = {
+    "fashion": build_fashion,
+    "million": build_million,
+    "kernel": build_kernel,
+    "versions": build_versions,
+    "icons": build_icons,
+    "photos": build_photos,
+    "flat": build_flat,
+}
 
 
 def provide(name: str, folder: Path) -> Path:

@@ -13,8 +13,12 @@ def main(files: int, per_directory: int) -> None:
     for number in range(files):
         name = b"data/%05d/%08d.txt" % (number // per_directory, number)
         seed = number - (number % 10 == 9)
-        content = (b"sample %d, label %d, weight %d\n" % (seed, seed % 10, seed * 2654435761 % 2**32)).ljust(SIZE, b".")
-        header = name.ljust(100, b"\0") + template[100:148] + b"%06o" % (empty_sum + sum(name)) + template[154:]
+        content = (
+            b"sample %d, label %d, weight %d\n" % (seed, seed % 10, seed * 2654435761 % 2**32)
+        ).ljust(SIZE, b".")
+        header = (
+            name.ljust(100, b"\0") + template[100:148] + b"%06o" % (empty_sum + sum(name)) + template[154:]
+        )
         sys.stdout.buffer.write(header + content.ljust(512, b"\0"))
     sys.stdout.buffer.write(bytes(1024))
 

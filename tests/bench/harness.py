@@ -46,13 +46,22 @@ class Bench:
         subprocess.run(["rm", "-rf", self.work, self.disk / "work"], check=True)
         self.work.mkdir(parents=True)
         (self.disk / "work").mkdir(parents=True)
-        print(f"\n## {section}\n\n| Job | sftools | Against | Ratio | Target |\n|---|---|---|---|---|", flush=True)
+        print(
+            f"\n## {section}\n\n| Job | sftools | Against | Ratio | Target |\n|---|---|---|---|---|",
+            flush=True,
+        )
 
     def corpus(self, name: str) -> Path:
         return corpora.provide(name, self.memory / "corpus")
 
     def run(self, command: str) -> str:
-        return subprocess.run(["bash", "-eo", "pipefail", "-c", command], cwd=self.work, check=True, stdout=subprocess.PIPE, text=True).stdout
+        return subprocess.run(
+            ["bash", "-eo", "pipefail", "-c", command],
+            cwd=self.work,
+            check=True,
+            stdout=subprocess.PIPE,
+            text=True,
+        ).stdout
 
     def report(self, command: str) -> Any:
         return json.loads(self.run(command))
@@ -68,8 +77,12 @@ class Bench:
         """The median of as many runs as are affordable."""
         if job.brief:
             prepare = ["--prepare", job.before] if job.before else []
-            subprocess.run(["hyperfine", "-N", "-w5", "-r100", "--export-json=times", *prepare, job.command],
-                           cwd=self.work, check=True, capture_output=True)
+            subprocess.run(
+                ["hyperfine", "-N", "-w5", "-r100", "--export-json=times", *prepare, job.command],
+                cwd=self.work,
+                check=True,
+                capture_output=True,
+            )
             return float(json.loads((self.work / "times").read_text())["results"][0]["median"])
         times: list[float] = []
         while len(times) < MOST_RUNS and sum(times) < ENOUGH_SECONDS:
@@ -92,10 +105,18 @@ class Bench:
         for peer, target in peers:
             peer_time = self.seconds(peer)
             self.ratios.append(Ratio(name, peer.label, peer_time / own_time, target))
-            self.row(name, duration(own_time), f"{peer.label} {duration(peer_time)}", f"{peer_time / own_time:.2f}",
-                     f"{target:g}" if target else "", peer_time / own_time >= target)
+            self.row(
+                name,
+                duration(own_time),
+                f"{peer.label} {duration(peer_time)}",
+                f"{peer_time / own_time:.2f}",
+                f"{target:g}" if target else "",
+                peer_time / own_time >= target,
+            )
         return own_time
 
     @staticmethod
-    def row(name: str, own: str, against: str = "", ratio: str = "", target: str = "", met: bool = True) -> None:
+    def row(
+        name: str, own: str, against: str = "", ratio: str = "", target: str = "", met: bool = True
+    ) -> None:
         print(f"| {name} | {own} | {against} | {ratio} | {target}{'' if met else ', missed'} |", flush=True)

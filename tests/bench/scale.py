@@ -21,8 +21,12 @@ def commits(bench: Bench) -> None:
     bench.run("sfcompact s.sf")
     files = int(bench.run("find s.sf s.sf.data -type f | wc -l"))
     bench.row("Files after 5,000 commits and a compaction", str(files), target="under 50", met=files < 50)
-    first, last = statistics.median(times[:200]), statistics.median(commit(number) for number in range(5000, 5200))
-    bench.row("A commit after that", duration(last), f"at the start {duration(first)}", f"{first / last:.2f}", "1")
+    first, last = statistics.median(times[:200]), statistics.median(
+        commit(number) for number in range(5000, 5200)
+    )
+    bench.row(
+        "A commit after that", duration(last), f"at the start {duration(first)}", f"{first / last:.2f}", "1"
+    )
 
 
 def private_megabytes(process: int) -> float:
@@ -32,13 +36,19 @@ def private_megabytes(process: int) -> float:
         children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
     except OSError:
         return 0
-    own = int(status.get("RssAnon", "0").split()[0]) * 1024 / 1e6 if status["Name"].strip().startswith("sf") else 0
+    own = (
+        int(status.get("RssAnon", "0").split()[0]) * 1024 / 1e6
+        if status["Name"].strip().startswith("sf")
+        else 0
+    )
     return max([own] + [private_megabytes(int(child)) for child in children])
 
 
 def measure(bench: Bench, command: str) -> tuple[float, float]:
     started, peak = time.perf_counter(), 0.0
-    with subprocess.Popen(["bash", "-eo", "pipefail", "-c", command], cwd=bench.disk / "work", stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        ["bash", "-eo", "pipefail", "-c", command], cwd=bench.disk / "work", stdout=subprocess.DEVNULL
+    ) as process:
         while process.poll() is None:
             peak = max(peak, private_megabytes(process.pid))
             time.sleep(0.01)
@@ -48,7 +58,8 @@ def measure(bench: Bench, command: str) -> tuple[float, float]:
 
 
 def mounted(command: str) -> str:
-    return f"mkdir -p mnt; sfmount s.sf mnt -f & until mountpoint -q mnt; do sleep 0.01; done; {command}; fusermount3 -u mnt; wait"
+    mount = "mkdir -p mnt; sfmount s.sf mnt -f & until mountpoint -q mnt; do sleep 0.01; done"
+    return f"{mount}; {command}; fusermount3 -u mnt; wait"
 
 
 EVERY_TOOL = {
@@ -90,21 +101,41 @@ def scale(bench: Bench) -> None:
         small, large = run_every_tool(bench, 1_000_000, 2000), run_every_tool(bench, 10_000_000, 2000)
         for name, (seconds, peak) in large.items():
             growth = seconds / small[name][0]
-            bench.row(f"10,000,000 files: {name}", f"{seconds:.1f} s, {peak:.0f} MB", f"1,000,000 files {small[name][0]:.2f} s", f"{growth:.1f}",
-                      f"at most 11, {MEMORY_LIMIT} MB", growth <= 11 and peak <= MEMORY_LIMIT)
+            bench.row(
+                f"10,000,000 files: {name}",
+                f"{seconds:.1f} s, {peak:.0f} MB",
+                f"1,000,000 files {small[name][0]:.2f} s",
+                f"{growth:.1f}",
+                f"at most 11, {MEMORY_LIMIT} MB",
+                growth <= 11 and peak <= MEMORY_LIMIT,
+            )
     if bench.wants("One directory"):
         results = run_every_tool(bench, 2_000_000, 2_000_000)
         flat = bench.work / "flat"
         measure(bench, "rm -r s.sf*; zstd -dc input.tar.zst | sfpack s.sf --archive -")
-        for name, command in {"sfcat --extract": f"sfcat s.sf --extract {flat}", "sfpack": f"sfpack t.sf {flat}", "sfstream scan": f"sfstream scan {flat}"}.items():
+        for name, command in {
+            "sfcat --extract": f"sfcat s.sf --extract {flat}",
+            "sfpack": f"sfpack t.sf {flat}",
+            "sfstream scan": f"sfstream scan {flat}",
+        }.items():
             results[name] = measure(bench, command)
         bench.run(f"rm -r {flat}")
         for name, result in results.items():
             report(bench, f"One directory of 2,000,000: {name}", *result)
     if bench.wants("A 20 GB file"):
-        measure(bench, "rm -rf ./*; head -c 20G < <(openssl enc -aes-128-ctr -K 00 -iv 00 </dev/zero 2>/dev/null) >big; cksum <big >sum")
-        for name, command in {"sfpack": "sfpack s.sf big; rm big", "sfcat": "sfcat s.sf big | cksum | cmp - sum", "sfcat --tar": "sfcat s.sf --tar",
-                              "sfcat --extract": "sfcat s.sf --extract out; rm -r out", "sfmount and cat": mounted("cksum <mnt/big | cmp - sum"),
-                              "sfcheck": "sfcheck s.sf", "sfdedup --exact": "sfdedup s.sf --exact", "sfmv, sfstream export": "sfmv s.sf big moved; sfstream export s.sf",
-                              "sfrm, sfcompact": "sfrm s.sf moved; sfcompact s.sf --keep 0"}.items():
+        measure(
+            bench,
+            "rm -rf ./*; head -c 20G < <(openssl enc -aes-128-ctr -K 00 -iv 00 </dev/zero 2>/dev/null) >big; cksum <big >sum",
+        )
+        for name, command in {
+            "sfpack": "sfpack s.sf big; rm big",
+            "sfcat": "sfcat s.sf big | cksum | cmp - sum",
+            "sfcat --tar": "sfcat s.sf --tar",
+            "sfcat --extract": "sfcat s.sf --extract out; rm -r out",
+            "sfmount and cat": mounted("cksum <mnt/big | cmp - sum"),
+            "sfcheck": "sfcheck s.sf",
+            "sfdedup --exact": "sfdedup s.sf --exact",
+            "sfmv, sfstream export": "sfmv s.sf big moved; sfstream export s.sf",
+            "sfrm, sfcompact": "sfrm s.sf moved; sfcompact s.sf --keep 0",
+        }.items():
             report(bench, f"A 20 GB file: {name}", *measure(bench, command))

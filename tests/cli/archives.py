@@ -66,7 +66,8 @@ KINDS = {
     "flat": flat,
     "dense": dense,
     "names-tar": lambda: write_tar(
-        (name, b"", {}) for name in UNICODE_NAMES + [name.decode(errors="surrogateescape") for name in LEGACY_NAMES]
+        (name, b"", {})
+        for name in UNICODE_NAMES + [name.decode(errors="surrogateescape") for name in LEGACY_NAMES]
     ),
     "names-zip": lambda: write_zip(UNICODE_NAMES, LEGACY_NAMES),
     "legacy-zip": lambda name: write_zip([], [bytes.fromhex(name)]),
@@ -74,13 +75,20 @@ KINDS = {
         [(name, b"x", {}) for name in ["./x", "/abs/x", "a//b", "up/../out", "late/child"]]
         + [("late", b"", {"type": tarfile.DIRTYPE, "mode": 0o700})]
     ),
-    "links": lambda: write_tar([
-        ("twice", b"first|", {}), ("twice", b"second|", {}),
-        ("self", b"self|", {}), link("self", "self"),
-        link("early", "target"), ("target", b"later|", {}),
-        ("replaced", b"old|", {}), link("keeps-old", "replaced"), ("replaced", b"new|", {}),
-        link("dangling", "absent"),
-    ]),
+    "links": lambda: write_tar(
+        [
+            ("twice", b"first|", {}),
+            ("twice", b"second|", {}),
+            ("self", b"self|", {}),
+            link("self", "self"),
+            link("early", "target"),
+            ("target", b"later|", {}),
+            ("replaced", b"old|", {}),
+            link("keeps-old", "replaced"),
+            ("replaced", b"new|", {}),
+            link("dangling", "absent"),
+        ]
+    ),
 }
 
 if __name__ == "__main__":

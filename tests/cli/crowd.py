@@ -31,7 +31,11 @@ def main():
     def write(user):
         kept = []
         for turn in range(options.rounds):
-            names = [f"{user}/{turn}/{kind}{(turn + user) % 5}-{at}" for kind in ("keep", "drop") for at in range(3)]
+            names = [
+                f"{user}/{turn}/{kind}{(turn + user) % 5}-{at}"
+                for kind in ("keep", "drop")
+                for at in range(3)
+            ]
             for name in names:
                 Path(name).parent.mkdir(parents=True, exist_ok=True)
                 Path(name).write_bytes(content_of(name))
@@ -41,14 +45,18 @@ def main():
         return kept
 
     def verify(user, names):
-        done = subprocess.run(["sfcat", *store(user), "-T", "-"], input="\n".join(names).encode(), capture_output=True)
+        done = subprocess.run(
+            ["sfcat", *store(user), "-T", "-"], input="\n".join(names).encode(), capture_output=True
+        )
         if not (done.returncode == 3 and b"expired" in done.stderr and not finished.is_set()):
             assert done.returncode == 0 and done.stdout == b"".join(map(content_of, names)), done.stderr
 
     def read(user):
         while not finished.is_set():
             run("sfstream", "pull", *store(user))
-            listed = subprocess.run(["sfls", *store(user), "-R", "--glob", "keep*"], capture_output=True, text=True)
+            listed = subprocess.run(
+                ["sfls", *store(user), "-R", "--glob", "keep*"], capture_output=True, text=True
+            )
             assert listed.returncode == 0 or "expired" in listed.stderr, listed.stderr
             verify(user, listed.stdout.split())
 

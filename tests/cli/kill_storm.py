@@ -50,13 +50,25 @@ class Storm:
 
     def step(self):
         before = dict(self.files)
-        folders = sorted({name.split("/")[0] for name in stored_files()} - {path.parent.name for path in self.waiting()})
+        folders = sorted(
+            {name.split("/")[0] for name in stored_files()} - {path.parent.name for path in self.waiting()}
+        )
         kind = self.random.choice(["pack", "pack", "change", "compact", "compact", "dedup", "rebuild"])
         if kind == "pack":
             self.produce()
             before = dict(self.files)
             flags = self.random.choice([[], ["--no-dedup"]])
-            command = ["sfpack", "s.sf", "-C", "inbox", ".", "--remove-source", "--aggregate-size", "256K", *flags]
+            command = [
+                "sfpack",
+                "s.sf",
+                "-C",
+                "inbox",
+                ".",
+                "--remove-source",
+                "--aggregate-size",
+                "256K",
+                *flags,
+            ]
         elif kind == "change" and folders:
             self.serial += 1
             old, new = self.random.choice(folders), f"d{self.serial}"
@@ -86,7 +98,9 @@ class Storm:
     def found(self):
         files = stored_files()
         for path in self.waiting():
-            assert files.setdefault(f"{path.parent.name}/{path.name}", path.read_bytes()) == path.read_bytes(), path
+            assert (
+                files.setdefault(f"{path.parent.name}/{path.name}", path.read_bytes()) == path.read_bytes()
+            ), path
         return files
 
 

@@ -8,13 +8,46 @@ import subprocess
 from pathlib import Path
 
 COMMANDS = [
-    "sfls m.sf -Rl", "sfls m.sf --tree", "sfls m.sf --du", "sfls m.sf --stats", "sfls m.sf --history",
-    "sfls m.sf --diff v1", "sfls m.sf -R --locate --json", "sfcat m.sf --tar", "sfcat m.sf text large --range 0:1M",
-    "sfcat m.sf --extract m.out", "sfstream export m.sf", "sfstream export m.sf --merged", "sfdedup m.sf --list",
-    "sfcheck m.sf", "sfpack m.sf src", "sfmv m.sf dir moved", "sfstream rollback m.sf v1", "sfdedup m.sf",
-    "sfrm m.sf -rf .", "sfcompact m.sf --keep 0",
+    "sfls m.sf -Rl",
+    "sfls m.sf --tree",
+    "sfls m.sf --du",
+    "sfls m.sf --stats",
+    "sfls m.sf --history",
+    "sfls m.sf --diff v1",
+    "sfls m.sf -R --locate --json",
+    "sfcat m.sf --tar",
+    "sfcat m.sf text large --range 0:1M",
+    "sfcat m.sf --extract m.out",
+    "sfstream export m.sf",
+    "sfstream export m.sf --merged",
+    "sfdedup m.sf --list",
+    "sfcheck m.sf",
+    "sfpack m.sf src",
+    "sfmv m.sf dir moved",
+    "sfstream rollback m.sf v1",
+    "sfdedup m.sf",
+    "sfrm m.sf -rf .",
+    "sfcompact m.sf --keep 0",
 ]
-VALUES = [None, 0, 1, -1, 2**31, 2**40, 2**62, 2**63 - 1, -(2**63), 1.5, "", "..", "/", "a//b", "dir/../../x", b"\xff" * 9, b"\0"]
+VALUES = [
+    None,
+    0,
+    1,
+    -1,
+    2**31,
+    2**40,
+    2**62,
+    2**63 - 1,
+    -(2**63),
+    1.5,
+    "",
+    "..",
+    "/",
+    "a//b",
+    "dir/../../x",
+    b"\xff" * 9,
+    b"\0",
+]
 ENDLESS = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r) SELECT n AS name, n AS txn FROM r"
 
 
@@ -30,8 +63,11 @@ def mangle(path, chance):
         if chance.random() < 0.05:
             db.executescript(f"DROP TABLE tags; CREATE VIEW tags AS {ENDLESS}")
             return "an endless view"
-        tables = [name for name, in db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall()
-                  if db.execute(f"SELECT count(*) FROM {name}").fetchone()[0]]
+        tables = [
+            name
+            for name, in db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall()
+            if db.execute(f"SELECT count(*) FROM {name}").fetchone()[0]
+        ]
         table = chance.choice(tables + ["nodes"] * 4)
         columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})") if row[1] != "data"]
         column, value = chance.choice(columns), chance.choice(VALUES)
@@ -63,8 +99,15 @@ def main():
         harm = mangle(Path("m.sf"), chance)
         for command in COMMANDS:
             with open("m.stdout", "wb") as output:
-                done = subprocess.run(["timeout", "20", *command.split()], stdout=output, stderr=subprocess.PIPE, preexec_fn=limit_output)
-            if done.returncode not in (0, 1, 3, 4) or any(sign in done.stderr for sign in (b"Sanitizer", b"runtime error", b"out of memory", b"_M_")):
+                done = subprocess.run(
+                    ["timeout", "20", *command.split()],
+                    stdout=output,
+                    stderr=subprocess.PIPE,
+                    preexec_fn=limit_output,
+                )
+            if done.returncode not in (0, 1, 3, 4) or any(
+                sign in done.stderr for sign in (b"Sanitizer", b"runtime error", b"out of memory", b"_M_")
+            ):
                 print(f"{harm}: {command}: status {done.returncode}: {done.stderr[-400:]!r}")
                 faults += 1
     raise SystemExit(faults > 0)

@@ -21,7 +21,11 @@ def blocks(page, kind):
 
 
 def make_sample_files():
-    names = [f"photos/train/{number}.jpg" for number in range(40)] + ["photos/train/cats/1.jpg", "photos/train/dogs/1.jpg", "inbox/a.log"]
+    names = [f"photos/train/{number}.jpg" for number in range(40)] + [
+        "photos/train/cats/1.jpg",
+        "photos/train/dogs/1.jpg",
+        "inbox/a.log",
+    ]
     for name in names:
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(name)
@@ -33,12 +37,19 @@ def make_sample_files():
 def check_examples(pages, needing):
     scripts = [script for page in pages for script in blocks(page, f"sh {needing}" if needing else "sh")]
     if not needing:
-        scripts += [re.sub(r"^(\S+ +){5}", "", table, flags=re.M) for page in pages for table in blocks(page, "crontab")]
+        scripts += [
+            re.sub(r"^(\S+ +){5}", "", table, flags=re.M)
+            for page in pages
+            for table in blocks(page, "crontab")
+        ]
     assert scripts
     for script in scripts:
         os.chdir(tempfile.mkdtemp(dir=os.environ["PWD"]))
         make_sample_files()
-        assert subprocess.run(["bash", "-eo", "pipefail", "-c", script], stdout=subprocess.DEVNULL).returncode == 0, script
+        assert (
+            subprocess.run(["bash", "-eo", "pipefail", "-c", script], stdout=subprocess.DEVNULL).returncode
+            == 0
+        ), script
 
 
 def check_flags(pages, _):
@@ -46,15 +57,28 @@ def check_flags(pages, _):
         tool, text = page.name.split(".")[0], page.read_text()
         sections = {(tool,): text}
         if tool == "sfstream":
-            sections = {(tool, name): body for name, body in re.findall(r"^## (\w+)\n(.*?)(?=^#)", text, re.M | re.S)}
+            sections = {
+                (tool, name): body for name, body in re.findall(r"^## (\w+)\n(.*?)(?=^#)", text, re.M | re.S)
+            }
             assert [name for _, name in sections] == output_of(tool, "--complete", "").split()
         for command, section in sections.items():
             usage, examples = output_of(*command, "--help").split("Examples:")
-            helped = {flag for line in re.findall(r"^ {2,6}(-\S+(?: --\S+)?)", usage, re.M) for flag in re.findall(FLAG, line)}
-            documented = {flag for term in re.findall(r"^(`.*)\n: ", section, re.M) for flag in re.findall(FLAG, term)}
+            helped = {
+                flag
+                for line in re.findall(r"^ {2,6}(-\S+(?: --\S+)?)", usage, re.M)
+                for flag in re.findall(FLAG, line)
+            }
+            documented = {
+                flag for term in re.findall(r"^(`.*)\n: ", section, re.M) for flag in re.findall(FLAG, term)
+            }
             documented -= {"--list", "--writable"} - helped
-            assert helped == documented | EVERYWHERE == set(output_of(*command, "--complete", "-").split()), (command, helped ^ (documented | EVERYWHERE))
-            assert " ".join(command) in examples and output_of(*command, "--version").startswith(f"{tool} (sftools) ")
+            assert helped == documented | EVERYWHERE == set(output_of(*command, "--complete", "-").split()), (
+                command,
+                helped ^ (documented | EVERYWHERE),
+            )
+            assert " ".join(command) in examples and output_of(*command, "--version").startswith(
+                f"{tool} (sftools) "
+            )
 
 
 def read_sample(index):

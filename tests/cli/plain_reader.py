@@ -15,7 +15,9 @@ db.text_factory = os.fsdecode
 def unzstd(frame, dictionary=0):
     options = []
     if dictionary:
-        Path("dictionary").write_bytes(db.execute("SELECT bytes FROM dictionaries WHERE id = ?", (dictionary,)).fetchone()[0])
+        Path("dictionary").write_bytes(
+            db.execute("SELECT bytes FROM dictionaries WHERE id = ?", (dictionary,)).fetchone()[0]
+        )
         options = ["-D", "dictionary"]
     return subprocess.run(["zstd", "-dc", *options], input=frame, stdout=subprocess.PIPE, check=True).stdout
 
@@ -35,19 +37,28 @@ def parse_table(frame):
 
 def read_chunk(chunk):
     first, aggregate, offset, dictionary, frame = db.execute(
-        "SELECT first, aggregate, offset, dictionary, chunks FROM slices WHERE first <= ? ORDER BY first DESC", (chunk,)).fetchone()
+        "SELECT first, aggregate, offset, dictionary, chunks FROM slices WHERE first <= ? ORDER BY first DESC",
+        (chunk,),
+    ).fetchone()
     codecs, stored = parse_table(frame)
-    with open(f"{bundle}.data/aggregates/{aggregate // 10**6}/{aggregate // 1000}/{aggregate}.sfa", "rb") as file:
-        file.seek(offset + sum(stored[:chunk - first]))
+    with open(
+        f"{bundle}.data/aggregates/{aggregate // 10**6}/{aggregate // 1000}/{aggregate}.sfa", "rb"
+    ) as file:
+        file.seek(offset + sum(stored[: chunk - first]))
         data = file.read(stored[chunk - first])
     return unzstd(data, dictionary) if codecs[chunk - first] else data
 
 
 for path, size, content in db.execute(
-        "SELECT path, size, content FROM nodes JOIN attributes a ON a.id = attributes WHERE died IS NULL AND mode >> 12 = 8").fetchall():
+    "SELECT path, size, content FROM nodes JOIN attributes a ON a.id = attributes WHERE died IS NULL AND mode >> 12 = 8"
+).fetchall():
     Path(destination, path).parent.mkdir(parents=True, exist_ok=True)
     with Path(destination, path).open("wb") as output:
-        extents = [(0, content)] if content > 0 else db.execute("SELECT offset, chunk FROM extents WHERE list = ?", (-content,)).fetchall()
+        extents = (
+            [(0, content)]
+            if content > 0
+            else db.execute("SELECT offset, chunk FROM extents WHERE list = ?", (-content,)).fetchall()
+        )
         for position, chunk in extents:
             output.seek(position)
             output.write(read_chunk(chunk))

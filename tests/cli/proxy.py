@@ -8,7 +8,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 PORT, UPSTREAM, LOG = int(sys.argv[1]), sys.argv[2].removeprefix("http://"), sys.argv[3]
 FAULT = sys.argv[4] if len(sys.argv) > 4 else "none"
-PASSING_FAULTS = itertools.cycle(["500", "none", "reset", "none", "short", "none", "503", "none", "lost-reply", "none", "none"])
+PASSING_FAULTS = itertools.cycle(
+    ["500", "none", "reset", "none", "short", "none", "503", "none", "lost-reply", "none", "none"]
+)
 commits_seen = set()
 
 
@@ -41,7 +43,14 @@ class Proxy(BaseHTTPRequestHandler):
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         fault = self.choose_fault()
         with open(LOG, "a") as log:
-            print(self.command, self.path, self.client_address[1], fault, "signed" * ("Authorization" in self.headers), file=log)
+            print(
+                self.command,
+                self.path,
+                self.client_address[1],
+                fault,
+                "signed" * ("Authorization" in self.headers),
+                file=log,
+            )
         if fault.isdigit():
             return self.reply(int(fault), [], b"")
         if fault == "redirect":
@@ -49,7 +58,12 @@ class Proxy(BaseHTTPRequestHandler):
         if fault == "reset":
             return self.reset()
         upstream = http.client.HTTPConnection(UPSTREAM)
-        upstream.request(self.command, self.path, sent, {name: value for name, value in self.headers.items() if name != "Expect"})
+        upstream.request(
+            self.command,
+            self.path,
+            sent,
+            {name: value for name, value in self.headers.items() if name != "Expect"},
+        )
         response = upstream.getresponse()
         status, body = response.status, response.read()
         if fault == "ignore-condition" and status == 412:

@@ -48,27 +48,32 @@ def choose_operation(chance):
             os.close(held.pop(slot))
         held[slot] = os.open(at(one), flags if offset else os.O_RDONLY, 0o644)
 
-    return chance.choice([
-        write, write, write, hold,
-        lambda at, held: slot in held and os.pwrite(held[slot], data, offset),
-        lambda at, held: slot in held and hash(os.pread(held[slot], 100_000, offset)),
-        lambda at, held: os.mkdir(at(one)),
-        lambda at, held: os.mkdir(at(one)),
-        lambda at, held: os.rmdir(at(one)),
-        lambda at, held: os.unlink(at(one)),
-        lambda at, held: os.unlink(at(one)),
-        lambda at, held: os.rename(at(one), at(other)),
-        lambda at, held: os.rename(at(one), at(other)),
-        lambda at, held: os.link(at(one), at(other), follow_symlinks=False),
-        lambda at, held: os.symlink("nowhere/" + other, at(one)),
-        lambda at, held: os.truncate(at(one), offset + 1),
-        lambda at, held: os.chmod(at(one), mode),
-        lambda at, held: os.lchown(at(one), owner, owner),
-        lambda at, held: os.utime(at(one), ns=(time, time), follow_symlinks=False),
-        lambda at, held: os.setxattr(at(one), f"user.{slot}", data[:20]),
-        lambda at, held: os.removexattr(at(one), f"user.{slot}"),
-        lambda at, held: sorted(os.listdir(at(one))),
-    ])
+    return chance.choice(
+        [
+            write,
+            write,
+            write,
+            hold,
+            lambda at, held: slot in held and os.pwrite(held[slot], data, offset),
+            lambda at, held: slot in held and hash(os.pread(held[slot], 100_000, offset)),
+            lambda at, held: os.mkdir(at(one)),
+            lambda at, held: os.mkdir(at(one)),
+            lambda at, held: os.rmdir(at(one)),
+            lambda at, held: os.unlink(at(one)),
+            lambda at, held: os.unlink(at(one)),
+            lambda at, held: os.rename(at(one), at(other)),
+            lambda at, held: os.rename(at(one), at(other)),
+            lambda at, held: os.link(at(one), at(other), follow_symlinks=False),
+            lambda at, held: os.symlink("nowhere/" + other, at(one)),
+            lambda at, held: os.truncate(at(one), offset + 1),
+            lambda at, held: os.chmod(at(one), mode),
+            lambda at, held: os.lchown(at(one), owner, owner),
+            lambda at, held: os.utime(at(one), ns=(time, time), follow_symlinks=False),
+            lambda at, held: os.setxattr(at(one), f"user.{slot}", data[:20]),
+            lambda at, held: os.removexattr(at(one), f"user.{slot}"),
+            lambda at, held: sorted(os.listdir(at(one))),
+        ]
+    )
 
 
 def outcome(operation, root, held):

@@ -69,6 +69,7 @@ std::vector<std::string> sampled(const std::vector<std::string>& paths, const Sa
 TEST(Sampler, ShardsAreDisjointCompleteAndEven) {
   for (uint64_t samples = 0; samples < 12; ++samples) {
     std::vector<std::string> paths;
+    paths.reserve(2 * samples);
     for (uint64_t at = 0; at < 2 * samples; ++at)
       paths.push_back(concat("v1.0/", at / 2, at % 2 == 0 ? ".seg.png" : ".json"));
     std::multiset<std::string> all;
