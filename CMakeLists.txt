@@ -31,7 +31,7 @@ endif()
 if(SFTOOLS_SANITIZE)
   add_compile_options(-fsanitize=${SFTOOLS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${SFTOOLS_SANITIZE})
-  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS XXH_NO_INLINE_HINTS=1)
 else()
   # Scripts call the tools in loops, and each shared library adds to the start.
   add_link_options(-static-libstdc++ -static-libgcc)
