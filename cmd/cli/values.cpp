@@ -71,12 +71,17 @@ double parse_share(std::string_view text) {
 }
 
 Timestamp parse_moment(std::string_view text) {
-  if (text.find('-') == std::string_view::npos) return Timestamp::now().minus(parse_duration(text));
+  // A bare number could be seconds or a year.
+  if (text.find('-') == std::string_view::npos &&
+      text.find_first_not_of("0123456789") != std::string_view::npos)
+    return Timestamp::now().minus(parse_duration(text));
   const std::string terminated{text};
   for (const char* format : {"%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S"}) {
     std::tm parts{.tm_isdst = -1};
     const char* rest = ::strptime(terminated.c_str(), format, &parts);
-    if (rest != nullptr && *rest == '\0') return {std::mktime(&parts), 0};
+    if (rest == nullptr || *rest != '\0') continue;
+    const int day = parts.tm_mday;
+    if (const time_t time = std::mktime(&parts); parts.tm_mday == day) return {time, 0};
   }
   refuse(text, "a duration such as 2d, or a date such as 2024-05-31 or 2024-05-31T12:00:00");
 }

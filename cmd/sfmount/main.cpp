@@ -51,6 +51,12 @@ class MountTool {
     for (std::string* path :
          {&address.bundle, &address.data, &address.cache.directory, &request_.mount_point})
       make_absolute(*path);
+    // These are read at the first request, when the process has left this directory.
+    for (const char* name :
+         {"AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_CA_BUNDLE", "SSL_CERT_FILE", "TMPDIR"}) {
+      if (const char* path = std::getenv(name); path != nullptr && *path != '\0')
+        ::setenv(name, resolved_path(path).c_str(), 1);
+    }
     request_.version = common_.version;
     request_.threads = common_.threads;
     console.quiet = true;

@@ -110,8 +110,9 @@ class PackTool {
       request_.dry_run = [this](std::string_view action, std::string_view path) {
         print_action(action, path);
       };
-    list_failures();
-    print(pack(*open_store(address), request_, *console_));
+    const std::unique_ptr<Store> store = open_store(address);
+    list_failures(*store);
+    print(pack(*store, request_, *console_));
   }
 
   std::unique_ptr<Store> open_store(const StoreAddress& address) const {
@@ -119,10 +120,16 @@ class PackTool {
     return dry_run_ ? Store::preview(address) : std::make_unique<Store>(address, Store::IfAbsent::create);
   }
 
-  void list_failures() {
+  void list_failures(Store& store) {
     if (failed_file_.empty()) return;
+    if (store.owns(failed_file_)) throw UsageError{"--failed: ", failed_file_, " belongs to the store"};
     const auto file = std::make_shared<File>(File::open(failed_file_, O_WRONLY | O_CREAT | O_TRUNC));
-    console_->on_skip = [file, exact = console_->nul_separated](std::string_view path) {
+    const std::string base = request_.directory.empty() || request_.directory.ends_with('/')
+                                 ? request_.directory
+                                 : request_.directory + '/';
+    console_->on_skip = [file, base, exact = console_->nul_separated](std::string_view path) {
+      // So that the list can be given to -T with the same -C.
+      if (path.starts_with(base) && path != base) path.remove_prefix(base.size());
       file->write(exact ? concat(path, '\0')
                         : concat(needs_quoting(path) ? c_quote(path) : std::string{path}, '\n'));
     };

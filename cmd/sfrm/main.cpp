@@ -18,6 +18,7 @@ class RemoveTool {
     command.flag("-r,--recursive", "remove directories with all that they hold", request_.recursive);
     command.flag("-f,--force", "pass over paths that are absent, and allow the root", request_.force);
     command.flag("-n,--dry-run", "print what would go, and change nothing", dry_run_);
+    add_json_option(command, console);
     common_.add_list(command, console);
     common_.add_writer(command);
     return command;
@@ -32,7 +33,11 @@ class RemoveTool {
     Store store{address};
     for (const std::string& operand : operands) request_.paths.add_record(operand);
     common_.read_list(console, request_.paths);
-    if (dry_run_) request_.dry_run = [&](std::string_view path) { console.line(console.shown(path)); };
+    const auto print = [&](std::string_view path) {
+      if (!console.json) return console.line(console.shown(path));
+      console.object([&](JsonWriter& json) { json.text("path", path); });
+    };
+    if (dry_run_) request_.dry_run = print;
     remove_paths(store, request_, console);
   }
 

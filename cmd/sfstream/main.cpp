@@ -178,7 +178,9 @@ class StreamTool {
     command.run = [this](Operands operands) {
       const StoreAddress& address = common_.take_bundle(operands);
       File input = input_of(operands);
-      Store store{address, import_.origin.empty() ? Store::IfAbsent::fail : Store::IfAbsent::create};
+      if (import_.origin.empty() && !status_if_exists(address.bundle))
+        throw UsageError{"a new view needs --origin"};
+      Store store{address, Store::IfAbsent::create};
       import_.threads = common_.threads;
       import_stream(store, std::move(input), import_, *console_);
     };

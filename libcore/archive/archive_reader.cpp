@@ -6,6 +6,7 @@
 
 #include <clocale>
 
+#include "archive/access_list.hpp"
 #include "archive/input.hpp"
 
 namespace sf {
@@ -37,7 +38,7 @@ void keep_names_unnormalised(archive* reader) {
   archive_entry_free(entry);
 }
 
-Entry describe_member(archive_entry* member, bool is_tar) {
+Entry describe_member(archive_entry* member, bool is_tar, MemberSink& sink) {
   Entry entry{
       .path = archive_entry_pathname(member),
       .attributes = {.mode = archive_entry_mode(member),
@@ -53,16 +54,42 @@ Entry describe_member(archive_entry* member, bool is_tar) {
   if (entry.is_device()) entry.set_device(archive_entry_rdevmajor(member), archive_entry_rdevminor(member));
   if (const char* target = entry.is_symlink() ? archive_entry_symlink(member) : nullptr)
     entry.size = (entry.target = target).size();
+  Xattrs xattrs;
   if (archive_entry_xattr_reset(member) > 0) {
-    Xattrs xattrs;
     const char* name = nullptr;
     const void* value = nullptr;
     for (size_t size = 0; archive_entry_xattr_next(member, &name, &value, &size) == ARCHIVE_OK;) {
       xattrs.emplace_back(name, size > 0 ? std::string{static_cast<const char*>(value), size} : "");
     }
-    entry.attributes.xattrs = encode_xattrs(std::move(xattrs));
   }
+  try {
+    if (archive_entry_acl_types(member) != 0) add_access_lists(member, xattrs, entry.attributes.mode);
+  } catch (const PathError& error) {
+    sink.skip(entry.path, error.what());
+  }
+  entry.attributes.xattrs = encode_xattrs(std::move(xattrs));
   return entry;
+}
+
+/// libarchive would read the last of several, and take the others for a self-extractor's code.
+void refuse_joined_zips(const File& zip) {
+  constexpr size_t record_size = 22;
+  constexpr size_t zip64_locator_size = 20;
+  std::string tail(std::min(zip.size(), 65 * KiB), '\0');
+  const uint64_t start = zip.size() - tail.size();
+  zip.read_at(start, tail.data(), tail.size());
+  const size_t end =
+      tail.size() < record_size ? std::string::npos : tail.rfind("PK\5\6", tail.size() - record_size);
+  if (end == std::string::npos) return;
+  const bool is_zip64 = end >= zip64_locator_size && tail.compare(end - zip64_locator_size, 4, "PK\6\7") == 0;
+  std::string found(4, '\0');
+  if (is_zip64)
+    zip.read_at(load<uint64_t>(&tail[end - zip64_locator_size + 8]) & INT64_MAX / 2, found.data(),
+                found.size());
+  if (is_zip64 ? found != "PK\6\6"
+               : uint64_t{load<uint32_t>(&tail[end + 12])} + load<uint32_t>(&tail[end + 16]) != start + end) {
+    throw Error{"is a zip archive that is damaged or cut short, or several joined together"};
+  }
 }
 
 class ArchiveReader {
@@ -124,6 +151,7 @@ class ArchiveReader {
       for (std::string_view block; !(block = input_->next()).empty();) copy_.write(block);
     }
     input_.reset();
+    refuse_joined_zips(copy_ ? copy_ : file_);
     const int descriptor = (copy_ ? copy_ : file_).descriptor();
     if (::lseek(descriptor, 0, SEEK_SET) != 0 ||
         archive_read_open_fd(reader, descriptor, 64 * KiB) != ARCHIVE_OK) {
@@ -144,7 +172,7 @@ class ArchiveReader {
   void add(archive_entry* member) {
     if (archive_entry_pathname(member) == nullptr)
       return sink_.skip(concat(file_.name(), ": member ", members_), "its name cannot be read");
-    Entry entry = describe_member(member, is_tar());
+    Entry entry = describe_member(member, is_tar(), sink_);
     const char* link_to = archive_entry_hardlink(member);
     if (type_letter(entry.attributes.mode) == '?') return sink_.skip(entry.path, "has an unknown type");
     if (entry.is_symlink() && entry.target.empty() && link_to == nullptr)
@@ -184,11 +212,7 @@ class ArchiveReader {
       throw Error{"the archive is cut short: it lacks tar's end marker"};
     }
     // This also takes a compressed stream to its checksum.
-    std::string_view rest = handle_.unused();
-    do {
-      if (rest.find_first_not_of('\0') != std::string_view::npos)
-        throw Error{"there is more data after the archive's end"};
-    } while (!(rest = input_->next()).empty());
+    handle_.expect_only_zeros("there is more data after the archive's end");
   }
 
   const File& file_;

@@ -102,7 +102,10 @@ class FilteredInput final : public Input {
       ended_ = result == ARCHIVE_EOF;
       if (result != ARCHIVE_OK && !ended_) handle_.fail();
     }
-    return {static_cast<const char*>(data), ended_ ? 0 : size};
+    if (!ended_) return {static_cast<const char*>(data), size};
+    // The bzip2 filter stops without a word at anything that is not another stream of its own.
+    handle_.expect_only_zeros("there is damaged or other data after a compressed stream");
+    return {};
   }
 
   std::unique_ptr<Input> source_;
@@ -155,9 +158,14 @@ void ArchiveHandle::fail() const {
   throw Error{message != nullptr ? message : "it is damaged or cut short"};
 }
 
-std::string_view ArchiveHandle::unused() const {
-  const uint64_t count = std::min<uint64_t>(taken_ - archive_filter_bytes(archive_, 0), last_block_.size());
-  return last_block_.substr(last_block_.size() - count);
+void ArchiveHandle::expect_only_zeros(std::string_view complaint) {
+  const uint64_t unused = std::min<uint64_t>(taken_ - archive_filter_bytes(archive_, -1), last_block_.size());
+  std::string_view rest = std::exchange(last_block_, {});
+  rest.remove_prefix(rest.size() - unused);
+  do {
+    if (rest.find_first_not_of('\0') != std::string_view::npos) throw Error{complaint};
+    rest = input_->next();
+  } while (!rest.empty());
 }
 
 }  // namespace sf

@@ -39,8 +39,8 @@ class ArchiveHandle {
   void open(Input& input);
   /// Throws what libarchive, or the input behind it, has to say.
   [[noreturn]] void fail() const;
-  /// What libarchive has taken from the input and not used, as far as it is in the last block.
-  std::string_view unused() const;
+  /// Reads the input on from where libarchive stopped, and throws `complaint` at anything but zeros.
+  void expect_only_zeros(std::string_view complaint);
 
  private:
   archive* archive_;

@@ -47,6 +47,9 @@ struct Entry {
   uint32_t stamp = 0;    ///< hash of the source's inode number and ctime; 0 if it had none
   TxnId born;            ///< the transaction that wrote this version
 
+  /// The stamp of a directory that was made up for the entries beneath it.
+  static constexpr uint32_t implied = 1;
+
   uint32_t type() const { return attributes.mode & S_IFMT; }
   uint32_t permissions() const { return attributes.mode & 07777; }
   bool is_file() const { return type() == S_IFREG; }

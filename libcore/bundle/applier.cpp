@@ -131,8 +131,8 @@ void Applier::carry_out(const Quarantine& quarantine) {
 }
 
 void Applier::carry_out(const Origin& origin) {
-  database_.run("INSERT OR REPLACE INTO origins VALUES(?, ?, ?, ?)", origin.id, origin.prefix,
-                origin.location, origin.next_seq);
+  database_.run("INSERT OR REPLACE INTO origins VALUES(?, ?, ?, ?, ?, ?)", origin.id, origin.prefix,
+                origin.location, origin.next_seq, origin.last_seq, origin.last_hash);
 }
 
 void Applier::carry_out(const Alias& alias) {

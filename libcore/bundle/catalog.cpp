@@ -197,8 +197,8 @@ uint64_t count_versions(Bundle& bundle) {
 }
 
 std::vector<Origin> all_origins(Bundle& bundle) {
-  return all_of<Origin>(
-      bundle.database().query("SELECT id, prefix, location, next_seq FROM origins ORDER BY id"));
+  return all_of<Origin>(bundle.database().query(
+      "SELECT id, prefix, location, next_seq, last_seq, last_hash FROM origins ORDER BY id"));
 }
 
 NodeId find_alias(Bundle& bundle, OriginId origin, NodeId foreign) {

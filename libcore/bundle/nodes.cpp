@@ -129,13 +129,6 @@ std::optional<Entry> find_any_name(Bundle& bundle, NodeId id, TxnId at) {
   return row.next() ? std::optional{entry_of(bundle, row)} : std::nullopt;
 }
 
-std::optional<Entry> find_node_since(Bundle& bundle, NodeId id, TxnId at) {
-  Rows row = bundle.database().query("SELECT " SF_ENTRY SF_OF_NODE
-                                     "AND (n.died IS NULL OR n.died > ?1) ORDER BY n.born LIMIT 1",
-                                     at, id, max_run_length);
-  return row.next() ? std::optional{entry_of(bundle, row)} : std::nullopt;
-}
-
 std::optional<Entry> find_version(Bundle& bundle, std::string_view path, TxnId born) {
   Rows row = bundle.database().query(
       "SELECT " SF_ENTRY

@@ -37,8 +37,7 @@ std::vector<Entry> find_node(Bundle& bundle, NodeId id, TxnId at);
 
 /// One of them, at a cost that does not grow with their number.
 std::optional<Entry> find_any_name(Bundle& bundle, NodeId id, TxnId at);
-/// The oldest kept version of a node that had not ended by `at`.
-std::optional<Entry> find_node_since(Bundle& bundle, NodeId id, TxnId at);
+
 /// The version of `path` that transaction `born` wrote, if it is still kept.
 std::optional<Entry> find_version(Bundle& bundle, std::string_view path, TxnId born);
 

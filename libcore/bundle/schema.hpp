@@ -27,7 +27,7 @@ CREATE TABLE dictionaries(id INTEGER PRIMARY KEY, position INT, bytes BLOB);
 CREATE TABLE transactions(id INTEGER PRIMARY KEY, time INT, action TEXT, token TEXT, first_seq INT, digest BLOB);
 CREATE INDEX transactions_by_token ON transactions(token) WHERE token <> '';
 CREATE TABLE tags(name TEXT PRIMARY KEY, txn INT) WITHOUT ROWID;
-CREATE TABLE origins(id INTEGER PRIMARY KEY, prefix TEXT, location TEXT, next_seq INT);
+CREATE TABLE origins(id INTEGER PRIMARY KEY, prefix TEXT, location TEXT, next_seq INT, last_seq INT, last_hash INT);
 CREATE TABLE aliases(origin INT, foreign_id INT, count INT, local_id INT, PRIMARY KEY(origin, foreign_id)) WITHOUT ROWID;
 CREATE VIEW files AS SELECT path, substr('?pc?d?b?f?l?s', (mode >> 12) + 1, 1) AS type, size, mtime,
   mode & 4095 AS mode, uid, gid, mtime_ns, iif(mode >> 12 = 10, CAST(content AS TEXT), NULL) AS target,

@@ -1,5 +1,7 @@
 #include "check/check.hpp"
 
+#include <set>
+
 #include "bundle/catalog.hpp"
 #include "check/data_check.hpp"
 #include "compact/checkpoints.hpp"
@@ -63,21 +65,45 @@ MetadataFaults check_metadata(Store& store, bool quick) {
   return faults;
 }
 
+/// An older copy of the data location is sound as it is, and the bundle's log would make garbage of its
+/// aggregates.
+void refuse_older_copy(Store& store, Bundle& bundle) {
+  std::set<AggregateId> others;
+  for (const ObjectInfo& object : store.storage().list(aggregates_folder)) {
+    if (const auto id = parse_aggregate_name(object.name)) others.insert(*id);
+  }
+  bool lacks_some = false;
+  for (const AggregateInfo& aggregate : all_aggregates(bundle)) lacks_some |= others.erase(aggregate.id) == 0;
+  if (lacks_some && !others.empty()) {
+    throw DamageError{store.storage().location(),
+                      ": has other aggregates than the bundle names, as an older copy does; move the bundle "
+                      "away and run sfcheck --rebuild"};
+  }
+}
+
+/// Throws if a part of the log that can be read tells another history than the bundle.
+void refuse_diverged_copy(Log& log, Bundle& bundle) {
+  const TxnId head = bundle.fresh_state().head;
+  const auto compare = [&](TxnId txn) {
+    try {
+      if (const auto segment = log.folded_digest_of(txn) ? std::nullopt : log.find_segment(txn))
+        log.read(*segment, [](const Record&) {});
+      log.check_head(bundle, txn);
+    } catch (const DamageError&) {
+      return;
+    }
+  };
+  for (const CheckpointName checkpoint : log.checkpoints()) compare(std::min(checkpoint.last, head));
+  for (const TxnId txn : log.segments()) compare(std::min(txn, head));
+}
+
 /// A sound bundle has all that the log had, up to its own head.
 void mend_log(Store& store, Observer& observer) {
   const auto lock = store.lock(observer);
   const Store::Lease bundle = store.borrow();
   Log log = store.log();
-  for (const TxnId txn : log.segments()) {
-    std::optional<LogBody> segment;
-    try {
-      if (txn <= bundle->fresh_state().head && !log.folded_digest_of(txn)) segment = log.find_segment(txn);
-      if (segment) log.read(*segment, [](const Record&) {});
-    } catch (const DamageError&) {
-      continue;
-    }
-    if (segment && segment->entry.digest != digest_of(*bundle, txn)) log.check_head(*bundle, txn);
-  }
+  refuse_diverged_copy(log, *bundle);
+  refuse_older_copy(store, *bundle);
   LogFolder folder{store};
   folder.publish_snapshot(*bundle);
   folder.delete_covered();
@@ -97,8 +123,10 @@ class Check {
     }
     store_->check_pairing();
     if (!request_.repair) {
-      auto metadata = std::async(std::launch::async, check_metadata, std::ref(*store_), request_.quick);
+      Store as_it_is{address_};
+      auto metadata = std::async(std::launch::async, check_metadata, std::ref(as_it_is), request_.quick);
       std::optional<DataFaults> faults;
+      look_ahead();
       try {
         faults = check_data(*store_, request_, report_, observer_);
       } catch (const DamageError& error) {
@@ -117,6 +145,16 @@ class Check {
   }
 
  private:
+  /// The data of commits that the bundle lacks is checked too.
+  void look_ahead() {
+    try {
+      store_->follow_privately();
+    } catch (const DamageError&) {
+      // The check of the log reports this.
+      return;
+    }
+  }
+
   void rebuild() {
     store_.reset();
     rebuild_bundle(address_, observer_);

@@ -110,7 +110,7 @@ void create_tag(Store& store, const std::string& name, const std::string& versio
   check_tag_name(name);
   Writer{store, observer}.commit("tag", [&](Transaction& transaction) {
     const TxnId txn = resolve_version(transaction.bundle(), version);
-    if (!txn) throw Error{store.path(), ": there is no transaction 0 to tag"};
+    if (!txn) throw Error{store.path(), ": has no transaction to tag yet"};
     set_tag(transaction, name, txn, force);
   });
 }

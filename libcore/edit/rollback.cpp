@@ -51,9 +51,8 @@ class Rollback {
 
   std::optional<Entry> restored_name_of(const Entry& old) {
     if (const auto path = restored_.find(encode(old.id))) return tree_.find(*path);
-    std::vector<Entry> names = tree_.names_of(old.id);
-    if (names.empty() || !is_unchanged(old, names[0])) return std::nullopt;
-    return std::move(names[0]);
+    const std::optional<Entry> name = tree_.any_name_of(old.id);
+    return name && is_unchanged(old, *name) ? name : std::nullopt;
   }
 
   TreeEditor tree_;

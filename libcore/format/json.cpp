@@ -156,7 +156,7 @@ JsonDocument::~JsonDocument() = default;
 
 JsonObject JsonDocument::parse(std::string_view text) {
   if (text.find('\0') != std::string_view::npos)
-    throw Error{"not JSON: it has a NUL byte; convert UTF-16 to UTF-8"};
+    throw Error{"not JSON: it has a NUL byte, as compressed data and UTF-16 do"};
   rapidjson::Document& document = state_->document;
   document.SetNull();
   state_->allocator.Clear();
@@ -166,7 +166,8 @@ JsonObject JsonDocument::parse(std::string_view text) {
       state_->text.data());
   if (document.HasParseError()) {
     throw Error{"not JSON at column ", document.GetErrorOffset() + 1, ": ",
-                rapidjson::GetParseError_En(document.GetParseError())};
+                rapidjson::GetParseError_En(document.GetParseError()),
+                " Each line must be one whole object."};
   }
   if (!document.IsObject()) throw Error{"not a JSON object"};
   return JsonObject{static_cast<const rapidjson::Value*>(&document)};

@@ -161,9 +161,12 @@ struct Origin {
   std::string prefix;
   std::string location;
   uint64_t next_seq = 0;  ///< the first record that has not been imported
+  /// The last transaction that was: its first record, and a hash of all.
+  uint64_t last_seq = 0;
+  uint32_t last_hash = 0;
 };
 void fields(auto& io, Is<Origin> auto& r) {
-  io(r.id, r.prefix, r.location, r.next_seq);
+  io(r.id, r.prefix, r.location, r.next_seq, r.last_seq, r.last_hash);
 }
 
 /// `count` ids of a stream, from `foreign` on, stand for the nodes from `local` on.

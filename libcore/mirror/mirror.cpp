@@ -22,7 +22,8 @@ class MirrorRun final : private Observer {
         parts_{snapshot.store()},
         pool_{threads} {}
 
-  void run(bool full) {
+  /// Returns whether all is in place.
+  bool run(bool full) {
     Sorter deepest_first{24 * MiB, Sorter::Order::descending};
     Sorter parents_first{24 * MiB};
     collect_paths(full, [&](std::string_view path) {
@@ -39,6 +40,7 @@ class MirrorRun final : private Observer {
     // After a fault the next run looks at these paths again.
     if (!has_faults_) ledger_.set_complete_at(snapshot_.txn());
     target_.commit();
+    return !has_faults_;
   }
 
  private:
@@ -183,7 +185,9 @@ class MirrorRun final : private Observer {
     } else {
       Restorer::set_metadata(target_.open_parent(path), std::string{name_of(path)}, wanted, true);
     }
-    ledger_.put(path, {wanted, MirrorTarget::mark_of(target_.status_of(path).value_or(*found.status))});
+    Entry kept = wanted;
+    kept.path = found.own->entry.path;
+    ledger_.put(path, {kept, MirrorTarget::mark_of(target_.status_of(path).value_or(*found.status))});
     return true;
   }
 
@@ -300,12 +304,19 @@ void mirror(Store& store, const MirrorRequest& request, Observer& observer) {
                                 : request.state;
   MirrorTarget target{request.directory, state, store.id()};
   std::optional<TxnId> done;
+  // What failed is tried again without a new commit too, at growing intervals.
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point retry_at = Clock::time_point::max();
+  std::chrono::seconds pause{1};
   do {
     if (request.follow) store.follow();
     const Snapshot snapshot{store, request.version};
-    if (done == snapshot.txn()) continue;
+    if (done == snapshot.txn() && Clock::now() < retry_at) continue;
     try {
-      MirrorRun{target, snapshot, request.threads, observer}.run(request.full && !done);
+      const bool is_complete =
+          MirrorRun{target, snapshot, request.threads, observer}.run(request.full && !done);
+      retry_at = is_complete ? Clock::time_point::max() : Clock::now() + pause;
+      pause = is_complete ? std::chrono::seconds{1} : std::min(2 * pause, std::chrono::seconds{600});
       done = snapshot.txn();
     } catch (const ExpiredError&) {
       // A follower goes on with the version that replaced it.

@@ -128,6 +128,16 @@ void MirrorTarget::commit() {
   ledger_.commit();
 }
 
+// A directory that was parked with a user's files in it, and whose new name is taken.
+void MirrorTarget::put_back(const std::string& parked) {
+  const std::optional<Placed> placed = ledger_.find(parked);
+  const std::string name{name_of(placed ? placed->entry.path : parked)};
+  const std::string old_path = placed ? placed->entry.path : name;
+  const bool can_return =
+      !status_of(old_path) && (parent_of(old_path).empty() || status_of(std::string{parent_of(old_path)}));
+  rename(parked, can_return ? old_path : concat(name, '.', name_of(parked)), false);
+}
+
 void MirrorTarget::finish(const std::function<void(const std::string&)>& fail) {
   if (status_at_if_exists(root_, stage_)) {
     Spool left;
@@ -137,8 +147,7 @@ void MirrorTarget::finish(const std::function<void(const std::string&)>& fail) {
       const std::string path = join_path(stage_, *name);
       const std::optional<struct stat> status = status_of(path);
       try {
-        if (status && !remove(path, S_ISDIR(status->st_mode)))
-          throw PathError{"has no place to go, and holds files that the mirror did not put there"};
+        if (status && !remove(path, S_ISDIR(status->st_mode))) put_back(path);
         ledger_.erase(path);
       } catch (const Error&) {
         fail(path);

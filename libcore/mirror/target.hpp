@@ -44,6 +44,7 @@ class MirrorTarget {
   void finish(const std::function<void(const std::string&)>& fail);
 
  private:
+  void put_back(const std::string& parked);
   const File& directory(std::string_view path) {
     return (path == stage_ ? stage_tree_ : tree_).directory(path);
   }

@@ -86,10 +86,11 @@ Node FileSystemEditor::create(Handle directory, const std::string& name, Entry e
   const Node node{tree_.packed_.handle_of(entry), entry, 1, entry.is_file()};
   if (node.is_spooled)
     spool_.files().open_at(SpoolDirectory::file_name(entry.id).c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  record({{SpoolOp::Kind::create, entry, "", node.is_spooled}}, {directory}, [&](Overlay& overlay) {
-    overlay.set_node(node);
-    overlay.set_name(directory.id(), name, entry.id);
-  });
+  record({{SpoolOp::Kind::create, entry, "", node.is_spooled, directory.id()}}, {directory},
+         [&](Overlay& overlay) {
+           overlay.set_node(node);
+           overlay.set_name(directory.id(), name, entry.id);
+         });
   if (opened_to_write.has_value()) add_user(node.handle, *opened_to_write);
   return tree_.node(node.handle);
 }
@@ -100,7 +101,7 @@ Node FileSystemEditor::link(Handle handle, Handle directory, const std::string& 
   if (node.entry.is_directory()) throw Refusal{EPERM};
   if (node.names++ == 0) throw Refusal{ENOENT};
   if (tree_.look_up(directory, name)) throw Refusal{EEXIST};
-  SpoolOp op{SpoolOp::Kind::link, node.entry, tree_.overlay_.path_of(handle.id())};
+  SpoolOp op{SpoolOp::Kind::link, node.entry, tree_.overlay_.path_of(handle.id()), false, directory.id()};
   op.entry.path = path_in(directory, name);
   record({op}, {directory}, [&](Overlay& overlay) {
     overlay.set_node(node);
@@ -117,10 +118,11 @@ void FileSystemEditor::remove(Handle directory, const std::string& name, bool is
   if (is_directory && !tree_.children(node->handle, "", 1).empty()) throw Refusal{ENOTEMPTY};
   --node->names;
   node->entry.path = path_in(directory, name);
-  record({{SpoolOp::Kind::remove, node->entry}}, {directory}, [&](Overlay& overlay) {
-    overlay.set_node(*node);
-    overlay.set_name(directory.id(), name, {});
-  });
+  record({{SpoolOp::Kind::remove, node->entry, "", false, directory.id()}}, {directory},
+         [&](Overlay& overlay) {
+           overlay.set_node(*node);
+           overlay.set_name(directory.id(), name, {});
+         });
 }
 
 void FileSystemEditor::rename(Handle from_directory, const std::string& from_name, Handle to_directory,
@@ -142,14 +144,14 @@ void FileSystemEditor::rename(Handle from_directory, const std::string& from_nam
       throw Refusal{ENOTEMPTY};
     --replaced->names;
     replaced->entry.path = node->entry.path;
-    ops.push_back({SpoolOp::Kind::remove, replaced->entry});
+    ops.push_back({SpoolOp::Kind::remove, replaced->entry, "", false, to_directory.id()});
     // Programs replace a file by renaming a new one over it, and a power cut must leave one of the two.
     if (node->is_spooled) {
       spooled_file(node->entry.id)->sync();
       spool_.files().sync();
     }
   }
-  ops.push_back({SpoolOp::Kind::move, node->entry, from});
+  ops.push_back({SpoolOp::Kind::move, node->entry, from, false, to_directory.id(), from_directory.id()});
   record(std::move(ops), {from_directory, to_directory}, [&](Overlay& overlay) {
     if (replaced) overlay.set_node(*replaced);
     overlay.set_node(*node);
@@ -223,7 +225,7 @@ void FileSystemEditor::open(Handle handle, bool writes) {
 
 void FileSystemEditor::add_user(Handle handle, bool writes) {
   const std::unique_lock lock{tree_.state_};
-  const bool is_spooled = tree_.overlay_.is_pending(handle.id()) && tree_.overlay_.resolve(handle).is_spooled;
+  const bool is_spooled = tree_.overlay_.is_spooled(handle.id());
   auto spooled = is_spooled ? tree_.spooled_file(handle.id()) : nullptr;
   FileSystem::OpenFile& open = tree_.open_[handle.id()];
   if (spooled) open.spooled = std::move(spooled);
@@ -293,8 +295,9 @@ void FileSystemEditor::merge(bool is_last) {
     throw;
   }
   // What has failed is tried again. What is open waits until it is closed.
-  if (std::ranges::any_of(spool_.pending(),
-                          [&](const SpoolOp& op) { return !request.held.contains(op.entry.id); }))
+  if (std::ranges::any_of(spool_.pending(), [&](const SpoolOp& op) {
+        return op.has_content && !request.held.contains(op.entry.id);
+      }))
     has_news_ = true;
   spool_.sweep();
 }
@@ -302,8 +305,11 @@ void FileSystemEditor::merge(bool is_last) {
 // Only files that are open or have failed are left.
 void FileSystemEditor::show_pending() {
   Overlay& overlay = tree_.overlay_;
+  std::ranges::move(tree_.packed_.settle_contested([&](NodeId id) { return overlay.is_spooled(id); }),
+                    std::back_inserter(tree_.stale_));
   overlay.clear([&](const Node& node) { return node.names == 0 && tree_.open_.contains(node.entry.id); });
   for (const SpoolOp& op : spool_.pending()) {
+    if (op.kind == SpoolOp::Kind::remove) continue;
     const Handle handle = tree_.packed_.handle_of(op.entry);
     const std::optional<Entry> packed =
         op.kind == SpoolOp::Kind::update ? tree_.packed_.find(op.entry.id) : std::nullopt;

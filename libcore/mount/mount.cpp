@@ -150,6 +150,8 @@ void mount(Store& store, const MountRequest& request, Observer& observer) {
     if (follows) {
       follower.emplace(store.is_remote() ? 1 : 0.25, store.path(), observer, [&] {
         for (const Staleness& stale : tree.follow_bundle()) session.invalidate(stale);
+        // An open descriptor would keep the space of a deleted aggregate.
+        store.storage().forget();
         // Writers that use the default location keep this very bundle current.
         if (store.uses_default_location()) return;
         store.follow();

@@ -38,6 +38,7 @@ class Overlay {
   std::string path_of(NodeId id) const;
   NodeId parent_of_directory(NodeId id) const { return place_of(id).first; }
   bool is_pending(NodeId id) const { return nodes_.contains(id); }
+  bool is_spooled(NodeId id) const { return is_pending(id) && nodes_.at(id).is_spooled; }
   std::set<NodeId> pending_ids() const;
 
   void set_node(const Node& node) { nodes_[node.entry.id] = node; }

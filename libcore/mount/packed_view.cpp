@@ -14,7 +14,7 @@ size_t weight_of(const Entry& entry) {
 }  // namespace
 
 PackedView::PackedView(Store& store, const std::string& version)
-    : snapshot_{store, version}, parts_{store}, generations_{snapshot_.txn()}, rescued_{rescue_budget} {
+    : snapshot_{store, version}, parts_{store}, rescued_{rescue_budget} {
   if (store.read([](Bundle& bundle) { return bundle.state().next.node.value; }) >> Handle::id_bits != 0) {
     throw Error{store.path(), ": has node ids of more than ", Handle::id_bits,
                 " bits, and cannot be mounted"};
@@ -43,20 +43,24 @@ Entry PackedView::resolve(Handle handle) const {
   if (std::optional<Entry> current = find(handle.id()); current && handle_of(*current).value == handle.value)
     return std::move(*current);
   if (const auto rescued = rescued_.find(handle.value)) return rescued->entry;
-  if (handle.generation() >= generations_.size()) throw Refusal{ESTALE};
-  const TxnId since = generations_[handle.generation()];
-  return snapshot_.store().read([&](Bundle& bundle) {
-    std::optional<Entry> old = find_node_since(bundle, handle.id(), since);
-    // Once rows have expired, a later one may be another content than the handle stands for.
-    if (!old || (old->born > since && bundle.state().retention.horizon > since)) throw Refusal{ESTALE};
-    return std::move(*old);
-  });
+  const auto own_end = handle_ends_.find(handle.value);
+  const auto common_end = generation_ends_.upper_bound(handle.generation());
+  const bool is_known =
+      common_end != generation_ends_.end() && handle.generation() >= oldest_known_generation_;
+  if (own_end == handle_ends_.end() && !is_known) throw Refusal{ESTALE};
+  const TxnId last = own_end != handle_ends_.end() ? own_end->second : common_end->second;
+  std::optional<Entry> old =
+      snapshot_.store().read([&](Bundle& bundle) { return find_any_name(bundle, handle.id(), last); });
+  if (!old) throw Refusal{ESTALE};
+  return std::move(*old);
 }
 
 std::optional<Entry> PackedView::find_child(NodeId directory, std::string_view name) const {
   const std::optional<Entry> parent = find(directory);
   std::optional<Entry> child = parent ? snapshot_.find(join_path(parent->path, name)) : std::nullopt;
-  if (child) entries_.insert(child->id.value, *child, weight_of(*child));
+  if (!child) return child;
+  entries_.insert(child->id.value, *child, weight_of(*child));
+  used_lately_.insert(child->id.value, true, 1);
   return child;
 }
 
@@ -79,6 +83,7 @@ std::string_view PackedView::read_range(const Entry& file, uint64_t offset, size
 std::string_view PackedView::read(Handle handle, const Entry& file, uint64_t offset, size_t length,
                                   Buffer& buffer) const {
   if (offset >= file.size) return {};
+  used_lately_.insert(file.id.value, true, 1);
   length = std::min<uint64_t>(length, file.size - offset);
   if (const auto rescued = rescued_.find(handle.value); rescued && same_content(rescued->entry, file)) {
     buffer.resize(length);
@@ -121,15 +126,8 @@ PackedView::News PackedView::read_news(TxnId head, const std::function<bool(TxnI
     if (change->op != NodeOp::create && (entry.is_directory() || change->op != NodeOp::update))
       news.stale.push_back({handle_of(entry), ""});
     if (!entry.is_directory() && change->op == NodeOp::update) news.changed_files[entry.id.value] = true;
-    if (entry.is_file() && change->op == NodeOp::remove) news.changed_files.emplace(entry.id.value, false);
-    if (change->op != NodeOp::update || !entry.attributes.linked) return;
-    snapshot_.store().read([&](Bundle& bundle) {
-      for (const Entry& name : find_node(bundle, entry.id, head)) {
-        news.stale.push_back(
-            {{find_entry(bundle, parent_of(name.path), head).value_or(root_entry()).id.value},
-             std::string{name_of(name.path)}});
-      }
-    });
+    if (change->op == NodeOp::remove) news.changed_files.emplace(entry.id.value, false);
+    if (change->op == NodeOp::update && entry.attributes.linked) add_names(entry.id, head, news.stale);
   };
   try {
     news.is_incomplete |= !snapshot_.store().log().replay(snapshot_.txn(), head, note,
@@ -151,7 +149,11 @@ void PackedView::copy_content(const Entry& file, uint64_t size, const File& into
 void PackedView::rescue(const News& news) const {
   uint64_t copied = 0;
   for (const auto& [id, updated] : news.changed_files) {
-    const auto known = entries_.find(id);
+    const auto cached = entries_.find(id);
+    std::optional<Entry> known = cached ? std::optional{*cached} : std::nullopt;
+    if (!known && used_lately_.find(id))
+      known = snapshot_.store().read(
+          [&, node = NodeId{id}](Bundle& bundle) { return find_any_name(bundle, node, snapshot_.txn()); });
     // The second term bounds the number of open copies.
     const uint64_t weight = known ? known->size + rescue_budget / 256 : 0;
     if (!known || !known->is_file() || known->attributes.origin || copied + weight > rescue_budget) continue;
@@ -167,19 +169,54 @@ void PackedView::rescue(const News& news) const {
   }
 }
 
+void PackedView::outdate(NodeId id, TxnId last_current) {
+  handle_ends_[id.value | generation_of(id) << Handle::id_bits] = last_current;
+  own_generations_[id.value] = last_generation_;
+}
+
+std::vector<Staleness> PackedView::settle_contested(const std::function<bool(NodeId)>& has_own_content) {
+  std::vector<Staleness> stale;
+  if (!contested_.empty()) ++last_generation_;
+  for (const auto& [id, last_current] : std::exchange(contested_, {})) {
+    if (has_own_content(id)) continue;
+    outdate(id, last_current);
+    add_names(id, snapshot_.txn(), stale);
+  }
+  return stale;
+}
+
+void PackedView::add_names(NodeId id, TxnId txn, std::vector<Staleness>& stale) const {
+  snapshot_.store().read([&](Bundle& bundle) {
+    for (const Entry& name : find_node(bundle, id, txn)) {
+      stale.push_back({{find_entry(bundle, parent_of(name.path), txn).value_or(root_entry()).id.value},
+                       std::string{name_of(name.path)}});
+    }
+  });
+}
+
 void PackedView::advance(const News& news, const std::set<NodeId>& pending) {
-  const auto new_generation = [&] {
-    if (generations_.back() != news.txn) generations_.push_back(news.txn);
-    return generations_.size() - 1;
-  };
-  if (news.is_incomplete || own_generations_.size() > most_tracked_changes) {
+  const bool is_crowded = handle_ends_.size() > most_tracked_changes;
+  if (news.is_incomplete || is_crowded) {
     std::unordered_map<uint64_t, uint64_t> kept;
     for (const NodeId id : pending) kept[id.value] = generation_of(id);
     own_generations_ = std::move(kept);
-    common_generation_ = new_generation();
+    if (is_crowded) {
+      // Handles that lose their end would be taken for a later version, so they go stale.
+      handle_ends_.clear();
+      oldest_known_generation_ = last_generation_ + 1;
+    }
+    generation_ends_[common_generation_ = ++last_generation_] = snapshot_.txn();
   }
+  if (!news.changed_files.empty()) ++last_generation_;
   for (const auto& [id, updated] : news.changed_files) {
-    if (updated && !pending.contains(NodeId{id})) own_generations_[id] = new_generation();
+    if (!updated) {
+      handle_ends_[id | generation_of({id}) << Handle::id_bits] = snapshot_.txn();
+
+    } else if (pending.contains({id})) {
+      contested_.emplace(NodeId{id}, snapshot_.txn());
+    } else {
+      outdate({id}, snapshot_.txn());
+    }
   }
   snapshot_ = {snapshot_.store(), news.txn};
   entries_.clear();

@@ -68,16 +68,27 @@ class PackedView {
   /// The `pending` nodes, which the mount has changed too, keep their handles.
   void advance(const News& news, const std::set<NodeId>& pending);
 
+  /// Call this after a merge. Pending nodes that another writer changed too now get new handles, unless
+  /// the mount's own content has replaced that writer's.
+  std::vector<Staleness> settle_contested(const std::function<bool(NodeId)>& has_own_content);
+
  private:
+  void add_names(NodeId id, TxnId txn, std::vector<Staleness>& stale) const;
+  void outdate(NodeId id, TxnId last_current);
   uint64_t generation_of(NodeId id) const;
   std::string_view read_range(const Entry& file, uint64_t offset, size_t length, Buffer& buffer) const;
 
   Snapshot snapshot_;
   mutable PartReader parts_;
-  /// The version in which each generation began.
-  std::vector<TxnId> generations_;
+  uint64_t oldest_known_generation_ = 0;
+  uint64_t last_generation_ = 0;
   uint64_t common_generation_ = 0;
   std::unordered_map<uint64_t, uint64_t> own_generations_;
+  /// The last version in which a handle, or all of a generation, stood for what the store had.
+  std::unordered_map<uint64_t, TxnId> handle_ends_;
+  std::map<uint64_t, TxnId> generation_ends_;
+  std::map<NodeId, TxnId> contested_;
+  mutable SharedCache<uint64_t, bool> used_lately_{65536};
   /// By id, for this version.
   mutable SharedCache<uint64_t, Entry> entries_{48 * MiB};
   mutable SharedCache<uint64_t, uint32_t> name_counts_{65536};

@@ -18,7 +18,10 @@ void Committer::start(NewData data, Spool changes) {
 
 PackReport Committer::finish(const NewData& data, const Spool& changes, const Last& last) {
   if (running_.valid()) running_.get();
-  commit(data, changes, last);
+  // A source that cannot be removed is a failure too, and comes after its commit.
+  const bool removes_first = request_.remove_source && !request_.tag.empty();
+  commit(data, changes, removes_first ? Last{} : last);
+  if (removes_first) commit({}, {}, last);
   return report_;
 }
 
@@ -73,7 +76,13 @@ void Committer::conclude(Outcome& outcome) {
 void Committer::apply(TreeEditor& tree, std::string_view encoded, bool links_may_wait, Outcome& outcome) {
   Decoder{encoded}(change_);
   const bool is_link = !change_.link_to.empty();
-  if (is_link && links_may_wait && change_.source.empty() && !tree.find(change_.link_to)) {
+  if (const auto early = is_superseded_.find(change_.entry.path); early != is_superseded_.end()) {
+    if (!links_may_wait && early->second) return;
+    early->second = links_may_wait;
+  }
+  if (is_link && links_may_wait && change_.source.empty() && !change_.link_has_content &&
+      (change_.link_waits || !tree.find(change_.link_to))) {
+    is_superseded_[change_.entry.path] = false;
     outcome.early_links.emplace_back(encoded);
     return;
   }
@@ -99,6 +108,11 @@ bool Committer::may_replace(TreeEditor& tree, const Entry& current, bool same_co
     throw PathError{"the store has other content as ", current.path, "; --existing replace overwrites it"};
   }
   return request_.existing == Existing::fail;
+}
+
+void Committer::clear_for_mirror(TreeEditor& tree, const Entry& current) const {
+  if (!current.is_directory() || !request_.delete_missing) return;
+  tree.remove_beneath(current.path, [&](const Entry& below) { return !is_excluded(request_, below.path); });
 }
 
 bool Committer::apply_entry(TreeEditor& tree, PendingChange& change, PackReport& counts) {
@@ -128,10 +142,7 @@ bool Committer::apply_entry(TreeEditor& tree, PendingChange& change, PackReport&
       return true;
     }
   } else {
-    if (current->is_directory() && request_.delete_missing) {
-      tree.remove_beneath(current->path,
-                          [&](const Entry& below) { return !is_excluded(request_, below.path); });
-    }
+    clear_for_mirror(tree, *current);
     numbering_.attach(entry, change.extents);
   }
   const bool was_implied = current->is_directory() && is_from_this_run(tree, *current);
@@ -143,27 +154,31 @@ bool Committer::apply_entry(TreeEditor& tree, PendingChange& change, PackReport&
 bool Committer::apply_link(TreeEditor& tree, PendingChange& change, PackReport& counts) {
   Entry& entry = change.entry;
   std::optional<Entry> target = tree.find(change.link_to);
+  if (!target && change.link_has_content) return apply_entry(tree, change, counts);
   if (!target) throw PathError{"is a hard link to ", change.link_to, ", which was not packed"};
   if (target->is_directory()) throw PathError{"is a hard link to a directory"};
-  const bool is_same_file = target->size == entry.size && target->mtime == entry.mtime &&
-                            (target->stamp == entry.stamp || target->stamp == 0);
+  const bool is_same_file =
+      target->size == entry.size && target->mtime == entry.mtime &&
+      (target->stamp == entry.stamp || (target->stamp == 0 && is_from_this_run(tree, *target)));
   if (!change.source.empty() && !is_same_file)
     throw PathError{"is a hard link to ", change.link_to, ", which was not packed as it is now"};
-  const std::optional<Entry> current = tree.find(entry.path);
-  const bool is_linked = current && current->id == target->id;
-  if (current && !is_linked && !may_replace(tree, *current, same_content(*current, *target))) {
-    ++counts.unchanged;
-    return false;
-  }
   if (change.link_has_content && !numbering_.has_content(*target, entry.size, change.extents) &&
       may_replace(tree, *target, false)) {
     numbering_.attach(entry, change.extents);
     tree.update(*target, entry);
     target = tree.find(change.link_to);
   }
-  ++(is_linked ? counts.unchanged : current ? counts.updated : counts.added);
-  if (is_linked || !target) return true;
-  if (current) tree.remove(*current);
+  const std::optional<Entry> current = tree.find(entry.path);
+  const bool is_linked = current && current->id == target->id;
+  if (is_linked || (current && !may_replace(tree, *current, same_content(*current, *target)))) {
+    ++counts.unchanged;
+    return is_linked;
+  }
+  if (current) {
+    clear_for_mirror(tree, *current);
+    tree.remove(*current);
+  }
+  ++(current ? counts.updated : counts.added);
   tree.link(*target, entry.path);
   return true;
 }

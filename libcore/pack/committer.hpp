@@ -32,6 +32,7 @@ class Committer {
   void apply(TreeEditor& tree, std::string_view encoded, bool links_may_wait, Outcome& outcome);
   bool apply_entry(TreeEditor& tree, PendingChange& change, PackReport& counts);
   bool apply_link(TreeEditor& tree, PendingChange& change, PackReport& counts);
+  void clear_for_mirror(TreeEditor& tree, const Entry& current) const;
   bool may_replace(TreeEditor& tree, const Entry& current, bool same_content);
   bool is_from_this_run(TreeEditor& tree, const Entry& entry) const;
   void conclude(Outcome& outcome);
@@ -45,6 +46,8 @@ class Committer {
   PendingChange change_;
   /// Hard links whose target had not come yet.
   Spool early_links_;
+  /// For each of those, whether a later member has taken its name.
+  std::unordered_map<std::string, bool> is_superseded_;
   std::future<void> running_;
 };
 

@@ -1,5 +1,7 @@
 #include "pack/file_intake.hpp"
 
+#include <mntent.h>
+
 #include "store/bundle_file.hpp"
 
 namespace sf {
@@ -8,6 +10,19 @@ namespace {
 std::optional<FileIdentity> identity_of(const std::string& path) {
   const std::optional<struct stat> status = status_if_exists(path);
   return status ? std::optional{FileIdentity::of(*status)} : std::nullopt;
+}
+
+/// The devices under which the bundle is mounted.
+std::vector<uint64_t> mounts_of(const std::string& bundle) {
+  std::vector<uint64_t> devices;
+  const std::unique_ptr<FILE, int (*)(FILE*)> table{::setmntent("/proc/self/mounts", "re"), ::endmntent};
+  while (const mntent* mount = table ? ::getmntent(table.get()) : nullptr) {
+    struct stat status{};
+    if (std::string_view{mount->mnt_type} == "fuse.sftools" && mount->mnt_fsname == bundle &&
+        ::stat(mount->mnt_dir, &status) == 0)
+      devices.push_back(status.st_dev);
+  }
+  return devices;
 }
 
 }  // namespace
@@ -29,6 +44,7 @@ FileIntake::FileIntake(Store& store, Intake& intake)
       old_enough_{Timestamp::now().minus(request_.min_age_seconds)},
       queue_{intake.pool(), StatQueue::Depth::status, [this](StatQueue::Item& item) { compare(item); }} {
   if (store.path().empty()) return;
+  if (request_.remove_source) own_mounts_ = mounts_of(resolved_path(store.path()));
   own_trees_.push_back(resolved_path(spool_location(store.path())));
   if (store.is_remote()) return;
   data_directory_ = identity_of(store.storage().location());
@@ -97,6 +113,7 @@ void FileIntake::add(const std::string& given, bool descend) {
     path = path_in_store(given);
     source = locate(on_disk(given));
   } catch (const Error&) {
+    intake_.unreadable(path);
     return intake_.failed(
         given.empty() ? "\"\"" : join_path(given.starts_with('/') ? "" : request_.directory, given),
         std::current_exception());
@@ -114,7 +131,8 @@ void FileIntake::walk(const SourceName& top, const std::string& path) {
     for (const Entry* entry = nullptr;
          stored && (entry = stored->peek()) != nullptr && (seen.empty() || entry->path <= seen);
          stored->advance()) {
-      if (entry->path != seen && !is_excluded(request_, entry->path)) intake_.vanished(entry->path);
+      if (entry->path == seen) continue;
+      is_excluded(request_, entry->path) ? intake_.spared(entry->path) : intake_.vanished(entry->path);
     }
   };
   const TreeVisitor visitor{
@@ -134,10 +152,7 @@ void FileIntake::walk(const SourceName& top, const std::string& path) {
           [&](const SourceName& source, const std::string& directory, const IoError& error) {
             // Whatever keeps the name itself from being read is reported when it is looked at.
             if (error.code != ENOENT) intake_.failed(source.path(), std::make_exception_ptr(error));
-            if (directory == path) stored.reset();
-            if (!stored) return;
-            pass(directory + '/');
-            stored->skip_to(PathRange::beneath(directory).end);
+            intake_.unreadable(directory);
           }};
   walk_tree(top, path, visitor);
   pass({});
@@ -171,7 +186,10 @@ bool FileIntake::add_as_link(PackItem& item, const Entry* previous) {
 }
 
 void FileIntake::compare(StatQueue::Item& candidate) {
-  if (candidate.error) return intake_.failed(candidate.source.path(), candidate.error);
+  if (candidate.error) {
+    intake_.unreadable(candidate.path);
+    return intake_.failed(candidate.source.path(), candidate.error);
+  }
   PackItem item{.change = {.entry = {.path = std::move(candidate.path)}},
                 .source = std::move(candidate.source)};
   describe_source(candidate.status, item);
@@ -182,6 +200,8 @@ void FileIntake::compare(StatQueue::Item& candidate) {
       std::max(state.mtime, state.ctime) > old_enough_)
     return;
   try {
+    if (std::ranges::count(own_mounts_, state.identity.device) > 0)
+      throw PathError{"is in a mount of this store, so removing it would remove it from the store"};
     check_path_length(entry.path);
     intake_.claim(entry.path, entry.is_directory() ? "" : bytes_of(state.identity));
   } catch (const PathError&) {

@@ -40,6 +40,7 @@ class FileIntake {
   FileIdentity bundle_directory_;
   std::optional<FileIdentity> data_directory_;
   std::vector<std::string> own_trees_;
+  std::vector<uint64_t> own_mounts_;
   Timestamp old_enough_;
   /// Null for one that belongs to the store.
   std::unordered_map<std::string, std::shared_ptr<const KnownDirectory>> directories_;

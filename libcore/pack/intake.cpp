@@ -136,12 +136,34 @@ void Intake::preview(const PendingChange& change) {
   }
 }
 
+void Intake::spared(std::string_view path) {
+  for (std::string above{parent_of(path)}; !above.empty() && !spared_directories_.find(above);
+       above = parent_of(above))
+    spared_directories_.set(above, "");
+}
+
+void Intake::unreadable(const std::string& path) {
+  if (!request_.delete_missing) return;
+  (unreadable_ ? *unreadable_ : unreadable_.emplace()).set(path, "");
+  spared(path);
+}
+
+// One operand's walk misses the files of another whose names lie within its own.
+bool Intake::may_delete(const std::string& path) {
+  if ((claims_ && claims_->find(path)) || spared_directories_.find(path)) return false;
+  for (std::string above = path; unreadable_; above = parent_of(above)) {
+    if (unreadable_->find(above)) return false;
+    if (above.empty()) break;
+  }
+  return true;
+}
+
 PackReport Intake::finish() {
   pipeline_.drain();
   // Deepest first, so that a directory is empty when its turn comes, unless something in it was spared.
   Spool doomed;
   while (const auto path = vanished_.next()) {
-    if (is_claimed(std::string{*path})) continue;
+    if (!may_delete(std::string{*path})) continue;
     doomed.add_record(*path);
     if (writer_ != nullptr) continue;
     request_.dry_run("delete", *path);

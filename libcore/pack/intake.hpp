@@ -26,7 +26,7 @@ class Intake {
   bool is_damaged(const Entry& file);
   /// Records that `path` comes from `source`. Throws PathError if it came from another. Directories merge.
   void claim(const std::string& path, std::string_view source);
-  bool is_claimed(const std::string& path) { return claims_ && claims_->find(path); }
+
   /// Sources can only collide if they are named from different places, and only then are claims kept.
   void expect_collisions() { claims_.emplace(); }
   /// Whether another source of this run has kept the node of `stored`, so that this one cannot.
@@ -42,9 +42,14 @@ class Intake {
   void hold_commits(bool hold) { holding_ = hold; }
   /// The path is to be deleted at the end.
   void vanished(std::string_view path) { vanished_.add(path); }
+  /// The path is gone from the source and stays, so the directories above it do.
+  void spared(std::string_view path);
+  /// The source at this path could not be read, so nothing at or beneath it is deleted.
+  void unreadable(const std::string& path);
   PackReport finish();
 
  private:
+  bool may_delete(const std::string& path);
   void receive(PackItem& item);
   void preview(const PendingChange& change);
 
@@ -57,6 +62,8 @@ class Intake {
   std::vector<Entry> page_;
   size_t page_hits_ = 0;
   std::optional<ScratchMap> claims_;
+  ScratchMap spared_directories_;
+  std::optional<ScratchMap> unreadable_;
   IdSet<NodeId> kept_nodes_;
   Sorter vanished_{16 * MiB, Sorter::Order::descending};
   PackReport report_;

@@ -14,20 +14,25 @@ class MemberIntake final : public MemberSink {
   void add(Entry entry, const std::string& link_to, const Read& read) override {
     PackItem item;
     PendingChange& change = item.change;
+    const bool has_data = entry.is_file() && entry.size > 0;
+    change.link_has_content = has_data && !link_to.empty();
     try {
       std::string path = path_in_store(entry.path);
-      if (path.empty() || is_excluded(request_, path)) return;
       if (!link_to.empty()) change.link_to = path_in_store(link_to);
+      // The other names of an excluded link still need its data.
+      if (change.link_has_content && is_excluded(request_, path)) path = change.link_to;
+      if (path.empty() || is_excluded(request_, path)) return;
       intake_.claim(path, entry.is_directory() ? "" : source_);
       entry.path = std::move(path);
     } catch (const PathError&) {
       return intake_.failed(entry.path, std::current_exception());
     }
+    if (const Entry* target = change.link_to.empty() ? nullptr : intake_.previous(change.link_to))
+      change.link_waits = !met_.contains(target->id);
     const Entry* previous = intake_.previous(entry.path);
-    if (previous != nullptr && request_.existing == Existing::skip) return intake_.unchanged(entry);
-    const bool has_data = entry.is_file() && entry.size > 0;
-    change.link_has_content = has_data && !link_to.empty();
-    if (change.link_has_content && change.link_to == entry.path) change.link_to.clear();
+    if (previous != nullptr && !change.link_waits) met_.insert(previous->id);
+    if (previous != nullptr && request_.existing == Existing::skip && !change.link_has_content)
+      return intake_.unchanged(entry);
     change.entry = std::move(entry);
     if (!has_data) return intake_.add(std::move(item), previous);
     intake_.add(std::move(item), previous,
@@ -50,6 +55,8 @@ class MemberIntake final : public MemberSink {
   Intake& intake_;
   const PackRequest& request_;
   std::string source_;
+  /// The stored nodes that this archive has had a member for.
+  IdSet<NodeId> met_;
 };
 
 void for_each_listed(const PackRequest& request, const std::function<void(const std::string&)>& visit) {

@@ -13,6 +13,8 @@ struct PendingChange {
   std::string link_to;
   /// A link that brings the node's content, as the last one in a cpio archive does.
   bool link_has_content = false;
+  /// The link's target is in the store, and may yet come anew in this archive.
+  bool link_waits = false;
   /// The stored name is a hard link to what is now another file.
   bool must_unlink = false;
   /// The path on disk, if there is one.
@@ -20,7 +22,7 @@ struct PendingChange {
   SourceState state;
 };
 void fields(auto& io, Is<PendingChange> auto& c) {
-  io(c.entry, c.extents, c.link_to, c.link_has_content, c.must_unlink, c.source);
+  io(c.entry, c.extents, c.link_to, c.link_has_content, c.link_waits, c.must_unlink, c.source);
   if (!c.source.empty()) io(c.state);
 }
 

@@ -104,6 +104,9 @@ void Extractor::make_directory(const Entry& entry) {
     if (!S_ISDIR(old.st_mode)) {
       if (::unlinkat(parent.descriptor(), name.c_str(), 0) != 0) throw IoError{"replace", entry.path, errno};
       Restorer::create_special(parent, name, entry);
+    } else if (entry.stamp == Entry::implied) {
+      // Its attributes were made up, and must not open a directory that the user has closed.
+      return;
     } else if ((old.st_mode & S_IRWXU) != S_IRWXU) {
       ::fchmodat(parent.descriptor(), name.c_str(), (old.st_mode & 07777) | S_IRWXU, AT_SYMLINK_NOFOLLOW);
     }

@@ -25,22 +25,16 @@ void read_plain_file(const File& root, const Layout& layout, const Part& part, c
   ConfinedTree tree{root};
   const File& directory = tree.directory(parent_of(layout.path));
   const std::string name{name_of(layout.path)};
-  const auto check = [&] {
-    // Inode numbers may differ between the host that scanned and this one, so the ctime counts only where
-    // they agree.
-    uint64_t identity = 0;
-    const struct stat status = identify(directory, name, identity);
+  const auto check = [&](const struct stat& status) {
     const SourceState now = SourceState::of(status);
-    const bool edited = identity == layout.identity && now.stamp() != layout.stamp;
-    if (!S_ISREG(status.st_mode) || now.size != part.entry.size || now.mtime != layout.mtime || edited)
+    const bool is_another = layout.stamp != 0 && now.stamp() != layout.stamp;
+    if (!S_ISREG(status.st_mode) || now.size != part.entry.size || now.mtime != layout.mtime || is_another)
       report_change(root.name());
-    return now.identity;
   };
-  check();
+  check(status_at(directory, name));
   const File file = directory.open_at(name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-  if (file.read_at(part.offset, into, part.length) != part.length ||
-      check() != FileIdentity::of(file.status()))
-    report_change(root.name());
+  if (file.read_at(part.offset, into, part.length) != part.length) report_change(root.name());
+  check(file.status());
 }
 
 bool holds_checksum(ChunkReader& chunks, ChunkId chunk, uint32_t checksum) {

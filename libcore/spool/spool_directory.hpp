@@ -16,9 +16,12 @@ struct SpoolOp {
   std::string from;
   /// The node's content, size and time are those of its file in the spool.
   bool has_content = false;
+  /// The directories of the two paths, where they are known.
+  NodeId parent;
+  NodeId from_parent;
 };
 void fields(auto& io, Is<SpoolOp> auto& op) {
-  io(op.kind, op.entry, op.from, op.has_content);
+  io(op.kind, op.entry, op.from, op.has_content, op.parent, op.from_parent);
 }
 
 /// A writable mount's pending work: journals of its changes, and an ordinary file for each node that it

@@ -30,7 +30,7 @@ TxnId resolve_version(Bundle& bundle, std::string_view name) {
     txn = find_tag(bundle, name);
     if (!txn) throw Error{bundle.name(), ": has no tag \"", name, '"'};
   }
-  if (txn > head) throw Error{bundle.name(), ": has no transaction ", txn, "; its last is ", head};
+  if (!txn || txn > head) throw Error{bundle.name(), ": has no transaction ", txn, "; its last is ", head};
   check_version_whole(bundle, txn);
   return txn;
 }

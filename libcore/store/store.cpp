@@ -1,5 +1,6 @@
 #include "store/store.hpp"
 
+#include "base/entry_path.hpp"
 #include "io/file.hpp"
 #include "store/bundle_file.hpp"
 
@@ -136,7 +137,7 @@ TxnId rebuild_bundle(const StoreAddress& address, Observer& observer) {
         old->head,
         ", and the log ends at ",
         head,
-        "; sfcheck --repair mends the log from the bundle, or move the bundle away to give those changes up"};
+        "; if the data location is an older copy, move the bundle away, and otherwise run sfcheck --repair"};
   }
   made.replace();
   return head;
@@ -185,12 +186,22 @@ void Store::pull() {
 
 void Store::follow() {
   if (only_private_ || !borrow()->database().is_read_only()) return pull();
+  follow_privately();
+}
+
+void Store::follow_privately() {
   const Lease current = newest();
   only_private_ = private_ != nullptr;
 }
 
 bool Store::uses_default_location() const {
   return storage_->location() == default_data_location(path_);
+}
+
+bool Store::owns(const std::string& path) const {
+  const std::string resolved = resolved_path(path);
+  if (!is_remote() && is_within(resolved, resolved_path(storage_->location()))) return true;
+  return !path_.empty() && belongs_to_bundle(resolved, resolved_path(path_));
 }
 
 void Store::check_pairing() {

@@ -66,6 +66,8 @@ class Store {
   /// Catches up with the log: in the bundle if it can be written, else in a copy that borrow() lends from
   /// then on.
   void follow();
+  /// The same, but never in the bundle itself.
+  void follow_privately();
 
   Storage& storage() { return *storage_; }
   bool is_remote() const { return storage_->is_remote(); }
@@ -75,6 +77,8 @@ class Store {
   /// The bundle's path, with a symlink resolved.
   const std::string& path() const { return path_; }
   bool uses_default_location() const;
+  /// Whether a local path is the bundle, a file beside it that is the store's, or lies in the data location.
+  bool owns(const std::string& path) const;
   /// Throws unless the data location holds this store.
   void check_pairing();
   /// Waits for the writers' lock. Throws BusyError.

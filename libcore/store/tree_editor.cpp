@@ -54,7 +54,8 @@ NodeId TreeEditor::directory(std::string_view path, const Entry& model) {
   Entry implied{
       .path = std::string{reached},
       .attributes = {.mode = S_IFDIR | 0755, .uid = model.attributes.uid, .gid = model.attributes.gid},
-      .mtime = model.mtime};
+      .mtime = model.mtime,
+      .stamp = Entry::implied};
   for (std::string_view rest = relative_to(path, reached); !rest.empty();) {
     implied.path = join_path(implied.path, take_name(rest));
     id = insert(id, implied);
@@ -83,6 +84,7 @@ void TreeEditor::update(const Entry& current, Entry entry) {
   entry.path = current.path;
   entry.id = current.id;
   entry.attributes.linked = current.attributes.linked;
+  if (entry.stamp == Entry::implied && entry.attributes != current.attributes) entry.stamp = 0;
   const NodeId parent = parent_for(entry);
   add({.op = NodeOp::update, .parent = parent, .entry = std::move(entry)});
 }

@@ -29,8 +29,19 @@ class Importer final : public Replayer {
           concat("the sequence has a gap: this is record ", transaction.first_seq,
                  ", and the view needs record ", std::max<uint64_t>(origin_.next_seq, 1), " next")};
     }
-    replay(transaction, origin_.next_seq);
-    origin_.next_seq = std::max(origin_.next_seq, transaction.first_seq + transaction.count);
+    const uint64_t end = transaction.first_seq + transaction.count;
+    const auto hash = static_cast<uint32_t>(transaction.hash);
+    if (transaction.first_seq >= origin_.next_seq) {
+      replay(transaction);
+      origin_.next_seq = end;
+      origin_.last_seq = transaction.merged ? 0 : transaction.first_seq;
+      origin_.last_hash = hash;
+    } else if (end > origin_.next_seq ||
+               (transaction.first_seq == origin_.last_seq && hash != origin_.last_hash)) {
+      throw StreamError{transaction.stream, transaction.first_line,
+                        "the view has other records under these numbers; scan against all that it has "
+                        "imported, or import a whole scan"};
+    }
   }
 
   const Origin& finish() {
@@ -69,6 +80,19 @@ class Importer final : public Replayer {
   bool adopt(const StreamRecord& record, const Entry& existing) override {
     return existing.attributes.origin != origin_.id && !local_id(record.id) &&
            remember(record.id, existing.id);
+  }
+
+  bool is_shared(const Entry& directory) override {
+    bool has_own = false;
+    bool has_others = false;
+    scan_entries(tree_.transaction().bundle(), PathRange::beneath(directory.path), end_of_time,
+                 Detail::identity, [&](const Entry& entry) {
+                   const bool is_own = entry.attributes.origin == origin_.id;
+                   has_own = is_own && !entry.is_directory();
+                   has_others |= !is_own;
+                   return !has_own;
+                 });
+    return has_others && !has_own;
   }
 
   /// A plain file is found by its place in the stream's tree. The stream never gives a path.
@@ -121,6 +145,8 @@ class Import {
     if (!request.origin.empty())
       location_ =
           is_url(request.origin) ? open_storage(request.origin)->location() : resolved_path(request.origin);
+    if (location_.starts_with('/') && !status_if_exists(location_))
+      observer.note(concat(location_, ": the origin is not there, so its files cannot be read yet"));
   }
 
   void add(StreamTransaction transaction) {
@@ -149,15 +175,11 @@ class Import {
  private:
   void commit(Writer& writer, std::span<const StreamTransaction> batch, size_t& good) {
     const StreamTransaction& first = batch.front();
-    std::string token;
-    if (first.merged) {
-      const auto origins = store_.read(all_origins);
-      if (const Origin* known = find_origin(origins); known != nullptr && is_imported(*known, first)) return;
-      token = token_for(OriginId{origins.size() + 1}, first);
-    }
+
     const auto build = [&](Transaction& transaction) {
       const std::vector<Origin> origins = all_origins(transaction.bundle());
       const Origin* known = find_origin(origins);
+      if (first.merged && known != nullptr && is_imported(*known, first)) return;
       const bool is_new = known == nullptr || first.merged;
       Origin origin =
           is_new ? Origin{{origins.size() + 1}, request_.prefix, known != nullptr ? known->location : ""}
@@ -169,17 +191,13 @@ class Import {
       const Origin& now = importer.finish();
       if (is_new || now.next_seq != known->next_seq || now.location != known->location) transaction.add(now);
     };
-    writer.commit("import", build, token);
+    writer.commit("import", build);
   }
 
-  static std::string token_for(OriginId origin, const StreamTransaction& merged) {
-    return concat("import ", origin, ' ', merged.count, ' ', merged.hash);
-  }
-
-  bool is_imported(const Origin& origin, const StreamTransaction& merged) {
-    return origin.next_seq == merged.first_seq + merged.count &&
-           (location_.empty() || location_ == origin.location) &&
-           store_.read([&](Bundle& bundle) { return has_token(bundle, token_for(origin.id, merged)); });
+  bool is_imported(const Origin& origin, const StreamTransaction& merged) const {
+    return origin.next_seq == merged.first_seq + merged.count && origin.last_seq == 0 &&
+           origin.last_hash == static_cast<uint32_t>(merged.hash) &&
+           (location_.empty() || location_ == origin.location);
   }
 
   /// The newest origin of the prefix. Older ones serve older versions.

@@ -40,10 +40,14 @@ void RecordReader::parse(Job& job) const {
     const std::string_view line = trimmed(take_until(rest, '\n'));
     if (line.empty()) continue;
     try {
-      const StreamRecord record = StreamRecord::parse(document.parse(line));
+      StreamRecord record = StreamRecord::parse(document.parse(line));
       Encoder{job.encoded}(number, record);
+      // An export gives the same record another chunk after a dedup.
+      record.layout.chunk = {};
+      record.layout.checksum = 0;
       job.parsed.push_back(
-          {{number, record.seq, record.txn, record.more, record.merged}, job.encoded.size()});
+          {{number, record.seq, record.txn, record.more, record.merged, hash64(encode(record))},
+           job.encoded.size()});
     } catch (const Error& error) {
       job.fault = std::make_exception_ptr(StreamError{name_, number, error.what()});
       return;
@@ -77,7 +81,7 @@ void RecordReader::add(const RecordHead& record, std::string_view encoded) {
     open_.merged = record.merged;
   }
   open_.records.add_record(encoded);
-  open_.hash = hash64(encoded.substr(encode(record.line).size()), open_.hash);
+  open_.hash = hash64(bytes_of(record.hash), open_.hash);
   last_ = record;
   if (record.more == StreamRecord::More::no) close();
 }

@@ -47,6 +47,7 @@ class RecordReader {
     uint64_t txn;
     StreamRecord::More more;
     bool merged;
+    uint64_t hash;
   };
   void parse(Job& job) const;
   void add(const RecordHead& record, std::string_view encoded);

@@ -27,10 +27,8 @@ class ScratchReplayer final : public Replayer {
 
 }  // namespace
 
-void Replayer::replay(const StreamTransaction& transaction, uint64_t first_seq) {
-  transaction.for_each([&](const StreamRecord& record) {
-    if (record.seq >= first_seq) apply(record);
-  });
+void Replayer::replay(const StreamTransaction& transaction) {
+  transaction.for_each([&](const StreamRecord& record) { apply(record); });
   if (!nameless_.empty())
     throw StreamError{transaction.stream, nameless_.begin()->second.line,
                       concat("node ", nameless_.begin()->first, " gets no name")};
@@ -97,7 +95,7 @@ void Replayer::apply(const StreamRecord& record) {
   } else {
     if (record.parent == record.id) throw PathError{"a delete needs the parent of the name that it removes"};
     const Entry entry = pick_name(record.id, record.parent, record.name);
-    tree_.remove(entry);
+    if (!entry.is_directory() || !is_shared(entry)) tree_.remove(entry);
     directories_.erase(record.id.value);
     if (entry.attributes.linked) renamed(entry.id);
   }

@@ -15,8 +15,7 @@ class Replayer {
   Replayer(Transaction& transaction, std::string root) : tree_{transaction}, root_{std::move(root)} {}
   virtual ~Replayer() = default;
 
-  /// Passes over the records before `first_seq`.
-  void replay(const StreamTransaction& transaction, uint64_t first_seq = 0);
+  void replay(const StreamTransaction& transaction);
 
  protected:
   /// The node that an id of the stream stands for, whether or not it exists now; 0 if the id is new.
@@ -29,6 +28,9 @@ class Replayer {
   virtual void renamed(NodeId /*id*/) {}
   /// The record creates a directory where there is one. Returns whether to take them for one.
   virtual bool adopt(const StreamRecord& /*record*/, const Entry& /*existing*/) { return false; }
+
+  /// Whether a directory that the stream deletes must stay for the entries of others.
+  virtual bool is_shared(const Entry& /*directory*/) { return false; }
 
   const std::string& directory_path(NodeId foreign);
   TreeEditor tree_;

@@ -13,17 +13,20 @@ void TarWriter::add(Entry entry) {
   if (entry.path.empty()) return;
   if (entry.type() == S_IFSOCK)
     return observer_.note(concat(entry.path, ": a socket is left out, since tar has no type for it"));
-  reader_.add(std::move(entry));
+  const ByteRange range = first_name_of(entry).empty() ? ByteRange{} : ByteRange{0, 0};
+  reader_.add(std::move(entry), range);
+}
+
+std::string TarWriter::first_name_of(const Entry& entry) {
+  if (!links_ || !entry.attributes.linked) return {};
+  const std::optional<std::string> first = first_names_.find(encode(entry.id));
+  if (!first) first_names_.set(encode(entry.id), entry.path);
+  return first && *first != entry.path ? *first : "";
 }
 
 void TarWriter::begin_member(const Part& part) {
   const Entry& entry = part.entry;
-  std::string link_to;
-  if (links_ && entry.attributes.linked) {
-    link_to = first_names_.find(encode(entry.id)).value_or("");
-    if (link_to.empty()) first_names_.set(encode(entry.id), entry.path);
-    if (link_to == entry.path) link_to.clear();
-  }
+  const std::string link_to = first_name_of(entry);
   runs_.clear();
   bool is_sparse = false;
   if (link_to.empty() && (!part.last || part.hole)) {
@@ -46,7 +49,10 @@ void TarWriter::begin_member(const Part& part) {
 }
 
 void TarWriter::write(const Part& part) {
+  if (!part.error && failed_.contains(part.entry.id))
+    return observer_.damaged(part.entry.path, "is another name of a file that could not be read");
   if (part.error) {
+    if (links_ && part.entry.attributes.linked) failed_.insert(part.entry.id);
     observer_.failed(part.entry.path, part.error);
     if (part.first) return;
     throw DamageError{"the archive ends inside ", part.entry.path};

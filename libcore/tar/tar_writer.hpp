@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/id_set.hpp"
 #include "bundle/scratch_map.hpp"
 #include "io/output.hpp"
 #include "read/content_reader.hpp"
@@ -17,6 +18,8 @@ class TarWriter {
   void finish();
 
  private:
+  /// The name that the entry is written as a link to; empty if it gets its own content.
+  std::string first_name_of(const Entry& entry);
   void write(const Part& part);
   void begin_member(const Part& part);
 
@@ -25,6 +28,7 @@ class TarWriter {
   bool links_;
   Observer& observer_;
   ScratchMap first_names_;
+  IdSet<NodeId> failed_;
   std::string header_;
   uint64_t data_size_ = 0;
   /// What the header promised of a sparse file and has not been written yet, last first.

@@ -11,7 +11,7 @@ from typing import Any
 import corpora
 
 MOST_RUNS = 5
-ENOUGH_SECONDS = 12
+ENOUGH_SECONDS = 8
 
 
 @dataclass

@@ -32,6 +32,10 @@ packs_like_tar() {
     diff -r --no-dereference src "$format"
     [[ $format/a -ef $format/dir/link ]]
   done
+  for left_out in a link; do
+    (cd src && find . | cpio -o --quiet -H newc) | sfpack "no-$left_out.sf" --archive - --exclude "$left_out" 2>/dev/null || (($? == 1))
+    prints "" sfls "no-$left_out.sf" -R --type f --size 0
+  done
   (cd src && find a | cpio -o --quiet && find dir | cpio -o --quiet) >two.cpio
   fails 3 "more data after" sfpack s.sf --archive two.cpio
 }
@@ -43,6 +47,8 @@ packs_like_tar() {
   sfpack file.sf --archive a.zip
   sfpack pipe.sf --archive - < <(cat a.zip)
   holds_tree file.sf src && holds_tree pipe.sf src
+  cat a.zip a.zip | fails 3 "joined together" sfpack s.sf --archive -
+  (cd src && zip -qry -fz ../wide.zip .) && sfpack wide.sf --archive wide.zip
   head -c -30 a.zip >cut.zip
   fails 3 "cut short" sfpack s.sf --archive cut.zip
   flip_byte a.zip "$(grep -abo run a.zip | cut -d: -f1)"
@@ -73,11 +79,31 @@ packs_like_tar() {
   prints "493 448" jq .mode <(sfls s.sf -d --json a late)
 }
 
+@test "an implied parent does not change a directory that exists" {
+  files private/f=1 && chmod 700 private
+  tar -c private/f | sfpack s.sf --archive -
+  sfcat s.sf --extract .
+  prints 700 stat -c %a private
+}
+
+@test "access lists are kept, with or without their extended attributes" {
+  files src/dir/f=1
+  setfacl -m u:daemon:rw,g:4242:r,g::- src/dir/f 2>/dev/null || skip "the file system has no access lists"
+  setfacl -d -m u:4243:rx src/dir
+  for flags in --acls --xattrs; do
+    tar -c -C src --acls "$flags" dir | sfpack "s$flags.sf" --archive -
+    sfcat "s$flags.sf" --extract "out$flags"
+    diff <(cd src && getfacl -R dir) <(cd "out$flags" && getfacl -R dir)
+  done
+}
+
 @test "the last of a name wins, and links resolve at the end" {
   for _ in 1 2; do
     make_archive links | fails 1 "dangling: is a hard link to absent" sfpack s.sf --archive -
     prints "second|self|later|later|old|new|" sfcat s.sf twice self early target keeps-old replaced
   done
+  make_archive early-links | sfpack s.sf --archive -
+  prints "anew|anew|last|" sfcat s.sf early target superseded
   prints 1 jq -s 'map(.id) | unique | length' <(sfls s.sf --json early target)
 }
 
@@ -86,6 +112,7 @@ packs_like_tar() {
   tar -cf 1.tar a && tar -cf 2.tar b
   cat 1.tar 2.tar | sfpack plain.sf --archive -
   cat <(gzip <1.tar) <(gzip <2.tar) | sfpack gzipped.sf --archive -
+  cat <(bzip2 <1.tar) <(gzip <2.tar) | fails 3 "after a compressed stream" sfpack s.sf --archive -
   sfpack repeated.sf --archive 1.tar --archive 2.tar
   for store in plain gzipped repeated; do prints 12 sfcat "$store.sf" a b; done
   fails 1 "another source of this run" sfpack s.sf --archive 1.tar --archive 1.tar

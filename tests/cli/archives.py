@@ -75,6 +75,14 @@ KINDS = {
         [(name, b"x", {}) for name in ["./x", "/abs/x", "a//b", "up/../out", "late/child"]]
         + [("late", b"", {"type": tarfile.DIRTYPE, "mode": 0o700})]
     ),
+    "early-links": lambda: write_tar(
+        [
+            link("early", "target"),
+            link("superseded", "target"),
+            ("target", b"anew|", {}),
+            ("superseded", b"last|", {}),
+        ]
+    ),
     "links": lambda: write_tar(
         [
             ("twice", b"first|", {}),

@@ -97,6 +97,26 @@ two_aggregates() {
   done
 }
 
+@test "repair leaves a restored backup and a diverged copy as they are" {
+  two_aggregates
+  cp -a s.sf.data backup && cp -a s.sf.data fork.sf.data && cp s.sf fork.sf
+  sfpack fork.sf src && sfcompact fork.sf -q --aggregate-size 1K
+  sfrm s.sf a/f00001 && sfcompact s.sf -q --keep 0 --threshold 0
+  describe_tree backup >before
+  fails 4 "as an older copy does" sfcheck s.sf --data backup --repair
+  diff before <(describe_tree backup)
+  fails 3 diverged sfcheck s.sf --data fork.sf.data --repair
+  sfcheck fork.sf -q
+}
+
+@test "commits that the bundle lacks are checked too" {
+  files a=1 b=2
+  sfpack s.sf a && cp s.sf behind.sf && sfpack s.sf b
+  rm s.sf.data/aggregates/0/0/2.sfa
+  fails 4 "b: s.sf.data/aggregates/0/0/2.sfa is missing" sfcheck behind.sf --data s.sf.data
+  prints a sfls behind.sf
+}
+
 @test "a bundle that has lost rows deletes nothing, and is mended from the log" {
   for harm in "DELETE FROM nodes WHERE path LIKE 'a/%'" "DELETE FROM slices WHERE aggregate = 1" "DELETE FROM aggregates WHERE id = 1"; do
     rm -rf s.sf* src && two_aggregates

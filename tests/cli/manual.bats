@@ -31,7 +31,7 @@ complete_in_fish() { HOME=$WORK fish -c "source '$ROOT/completions/sftools.fish'
 complete_in_zsh() {
   # shellcheck disable=SC2016
   zsh -fc 'compadd() { while [[ $1 != -- ]]; do shift; done; shift; (($# == 0)) || print -rl -- "$@"; }
-    run() { source "$1"; }; words=("${(@z)1}."); words=(${(z)words}); words[-1]=${words[-1]%.}; CURRENT=$#words; run "$2"' \
+    run() { source "$1"; }; line=$1.; words=(${(z)line}); words[-1]=${words[-1]%.}; CURRENT=$#words; run "$2"' \
     zsh "$1" "$ROOT/completions/sftools.zsh"
 }
 

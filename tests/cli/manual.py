@@ -72,10 +72,11 @@ def check_flags(pages, _):
                 flag for term in re.findall(r"^(`.*)\n: ", section, re.M) for flag in re.findall(FLAG, term)
             }
             documented -= {"--list", "--writable"} - helped
-            assert helped == documented | EVERYWHERE == set(output_of(*command, "--complete", "-").split()), (
-                command,
-                helped ^ (documented | EVERYWHERE),
-            )
+            assert (
+                helped
+                == documented | EVERYWHERE
+                == set(output_of(tool, "--complete", *command[1:], "-").split())
+            ), (command, helped ^ (documented | EVERYWHERE))
             assert " ".join(command) in examples and output_of(*command, "--version").startswith(
                 f"{tool} (sftools) "
             )

@@ -184,6 +184,53 @@ mount_in_foreground() {
   prints precious sfcat s.sf name
 }
 
+# Closing a large file makes the mount merge.
+merge_now() {
+  noise 1100000 >"mnt/large$1"
+  eventually sfls s.sf "large$1"
+}
+
+@test "a merge replaces another writer's entries only under the names that it ends with" {
+  needs_fuse
+  files src/d/old=1 theirs/x=precious theirs/n/two=2 theirs/k/inner=3
+  sfpack s.sf -C src . && sfmount s.sf mnt --writable --merge-interval 1h
+  files mnt/x=mine mnt/n/one=1 mnt/d/new=4 mnt/t=linked
+  mv mnt/x mnt/y && mv mnt/n mnt/final && ln mnt/t mnt/k && rm mnt/t
+  sfpack s.sf -C theirs . && sfmv s.sf d e
+  unmount
+  prints preciousmine1243 sfcat s.sf x y final/one n/two e/new k/inner
+  prints linked sfcat s.sf "$(sfls s.sf --glob '.sfmount-*')"
+}
+
+@test "readers of the store keep a file until the one renamed over it is merged" {
+  needs_fuse
+  files f=old
+  sfpack s.sf f && sfmount s.sf mnt --writable --merge-interval 1h
+  exec {open}>mnt/t
+  printf new >&"$open" && mv mnt/t mnt/f
+  for round in 1 2; do merge_now "$round" && prints oldnew cat <(sfcat s.sf f) mnt/f; done
+  exec {open}>&-
+  fails 1 "is in a mount of this store" sfpack s.sf -C mnt . --remove-source
+  unmount
+  prints new sfcat s.sf f
+}
+
+@test "an open file is the version that was opened, and a new one the newest" {
+  needs_fuse
+  files f=version-1 g=before other=1
+  sfpack s.sf f g && sfmount s.sf mnt --writable --merge-interval 1h
+  printf version-2 >mnt/f && merge_now 1
+  exec {open}<mnt/f
+  prints before cat mnt/g && chmod 600 mnt/g
+  sfpack s.sf other && eventually test -e mnt/other
+  files f=version-3 g=after!
+  sfpack s.sf f g && eventually prints version-3 cat mnt/f
+  dd if=/dev/stdin iflag=nocache count=0 status=none <&"$open"
+  prints version-2 cat <&"$open"
+  merge_now 2
+  eventually prints after! cat mnt/g
+}
+
 @test "random operations agree with a real directory" {
   needs_fuse
   mkdir real && new_store s.sf

@@ -85,6 +85,13 @@ load common
   fails 3 "is not empty" sfpack s.sf f --data .
 }
 
+@test "--failed never overwrites the store" {
+  files f=1
+  sfpack s.sf f
+  for name in s.sf ./s.sf.data/store.json; do fails 2 "belongs to the store" sfpack s.sf f --failed "$name"; done
+  sfcheck s.sf -q
+}
+
 @test "two sources for one name are reported" {
   files one/f=1 one/sub/f=2
   cd one/sub
@@ -119,8 +126,26 @@ load common
   new_store s.sf
   sfpack s.sf -C src . --prefix p
   rm -r src/a/gone src/a/old src/a.b src/b
+  prints $'delete\tp/a/gone' grep delete <(sfpack s.sf -C src a --prefix p --delete --exclude '*.tmp' --dry-run)
   sfpack s.sf -C src a --prefix p --delete --exclude '*.tmp'
   prints "p/a.b/other p/a/old/spared.tmp p/a/stays p/b/other" sfls s.sf -R --type f
+}
+
+@test "--delete spares a missing operand that lies within another, and lets a link replace a directory" {
+  files src/a=1 src/c/x=2 other/x=3
+  sfpack s.sf -C src . ../other
+  rm -r other src/c && ln src/a src/c
+  fails 1 "other: cannot stat" sfpack s.sf -C src . ../other --delete
+  prints "a c other other/x" sfls s.sf -R
+}
+
+@test "--remove-source keeps a link whose first name was refused" {
+  files d/a=AAAA && touch -d @1000 d/a
+  tar -c d/a | sfpack s.sf --archive -
+  files d/a=BBBB && touch -d @1000 d/a && ln d/a d/b
+  fails 1 "d/b: is a hard link" sfpack s.sf d --remove-source --tag v
+  prints "a b" ls d
+  prints "" sfls s.sf --tags
 }
 
 @test "--delete refuses an empty or missing source" {
@@ -151,7 +176,7 @@ load common
   prints "" find in -type f
   files in/a=different in/sub/b=2
   fails 1 "in/a: the store has other content" sfpack s.sf -C in . --remove-source --failed failed
-  prints "in/a in/a" cat failed <(find in -type f)
+  prints "a in/a" cat failed <(find in -type f)
   mv in/a in/renamed
   sfpack s.sf -C in . --remove-source --failed failed
   prints 112different sfcat s.sf a link sub/b renamed

@@ -32,6 +32,7 @@ small_store() {
   prints train/1.jpg sfls s.sf -R --older 90d
   prints train/1.jpg sfls s.sf -R --newer 2020-01-02 --older 2020-01-02T03:04:06
   prints train/cats/3.jpg sfls s.sf -R train --newer 2d --glob '*.jpg'
+  for moment in 2024-02-31 2023; do fails 2 "is not a duration" sfls s.sf --older "$moment"; done
   fails 2 '--size: "big" is not a size' sfls s.sf --size big
 }
 

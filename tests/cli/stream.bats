@@ -81,6 +81,10 @@ record() { printf '{"seq":%s,"txn":%s,"op":"%s","id":%s,"parent":%s%s}\n' "${@:1
   fails 4 "f: has changed at its origin" sfcat view.sf f
   sfstream scan src --against first | sfstream import view.sf
   prints after!same sfcat view.sf f g
+  printf SAME >twin && touch -r src/g twin && mv twin src/g
+  fails 4 "g: has changed at its origin" sfcat view.sf g
+  files src/f=again!
+  sfstream scan src --against first | fails 3 "other records under these numbers" sfstream import view.sf
   fails 3 "was imported from" sfstream import view.sf --origin . first
 }
 
@@ -109,8 +113,8 @@ record() { printf '{"seq":%s,"txn":%s,"op":"%s","id":%s,"parent":%s%s}\n' "${@:1
 @test "a stream cannot lead a reader outside its origin" {
   files secret/key=hidden origin/keep=
   ln -s ../secret origin/link
-  sfstream scan . | jq -c 'select(.name == "key") | .seq = 2 | .id = 3 | .parent = 2 | .more = false | .layout.path = "../secret/key"' >key
-  { record 1 1 create 2 1 '"name":"link","type":"directory"' && cat key; } | sfstream import view.sf --origin origin
+  sfstream scan . | jq -c 'select(.name == "key") | .seq = 2 | .id = 3 | .parent = 2 | del(.merged) | .more = false | .layout.path = "../secret/key"' >forged
+  { record 1 1 create 2 1 '"name":"link","type":"directory"' && cat forged; } | sfstream import view.sf --origin origin
   fails 4 "link/key" sfcat view.sf link/key
   [[ ! -s .stdout ]]
 }
@@ -181,6 +185,14 @@ record() { printf '{"seq":%s,"txn":%s,"op":"%s","id":%s,"parent":%s%s}\n' "${@:1
   rm -r copy/taken copy/dir copy/text copy/huge
   sfstream mirror s.sf copy --full
   holds_tree s.sf copy
+}
+
+@test "a user's files stay in sight when their directory cannot move" {
+  files d/x=1
+  sfpack s.sf d && sfstream mirror s.sf copy
+  files copy/d/mine=2 && mkdir copy/e
+  sfmv s.sf d e && sfstream mirror s.sf copy
+  prints "copy/d/mine copy/e/x" sort <(find copy -type f)
 }
 
 @test "a mirror that is killed resumes" {

@@ -37,7 +37,7 @@ void expect_all_versions(const Model& model, const StoreAddress& address,
     if (store.read([&, &version = txn](Bundle& bundle) { return is_version_whole(bundle, version); })) {
       Model::expect_equal({store, txn}, state);
     } else {
-      EXPECT_THROW((Snapshot{store, concat(txn)}), ExpiredError);
+      EXPECT_THROW(Snapshot(store, txn).find("a"), ExpiredError);
     }
   }
 }

@@ -139,6 +139,7 @@ void Model::move() {
 }
 
 void Model::restore() {
+  versions_.erase(TxnId{});
   if (versions_.empty()) return;
   const auto& [txn, state] = *std::next(versions_.begin(), static_cast<ptrdiff_t>(pick(versions_.size())));
   Store store{address_};
