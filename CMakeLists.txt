@@ -23,7 +23,7 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers -ff
                     # GCC 12 reports overlaps in std::string that are not there.
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 add_compile_definitions(_FILE_OFFSET_BITS=64)
-add_link_options(LINKER:--gc-sections LINKER:--as-needed LINKER:--exclude-libs,ALL)
+add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 if(SFTOOLS_FUZZ)
   set(SFTOOLS_SANITIZE address,undefined)
   add_compile_options(-fsanitize=fuzzer-no-link -O1 -g1)
@@ -34,7 +34,8 @@ if(SFTOOLS_SANITIZE)
   add_compile_definitions(_GLIBCXX_ASSERTIONS XXH_NO_INLINE_HINTS=1)
 else()
   # Scripts call the tools in loops, and each shared library adds to the start.
-  add_link_options(-static-libstdc++ -static-libgcc)
+  # What is linked statically stays hidden, so that libcurl and libarchive keep to their own libcrypto and zstd.
+  add_link_options(-static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
 endif()
 
 include(GNUInstallDirs)
@@ -100,6 +101,8 @@ sf_folder(libcore/io USES base)
 sf_folder(libcore/format USES base NEEDS rapidjson zstd)
 # RapidJSON 1.1 has a template member that is never used, and that Clang 19 refuses if it parses it.
 target_compile_options(format PRIVATE "$<$<CXX_COMPILER_ID:Clang>:-fdelayed-template-parsing;-Wno-delayed-template-parsing-in-cxx20>")
+# It also adds to a null pointer before it grows an empty stack.
+target_compile_options(format PRIVATE $<$<BOOL:${SFTOOLS_FUZZ}>:-fno-sanitize=pointer-overflow>)
 sf_folder(libcore/storage USES io NEEDS curl pugixml ${CMAKE_DL_LIBS})
 sf_folder(libcore/bundle USES format NEEDS sqlite)
 sf_folder(libcore/store USES bundle storage)

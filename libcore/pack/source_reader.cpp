@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <unistd.h>
+
 #include <csignal>
 #include <thread>
 
@@ -41,6 +43,19 @@ bool is_open_for_writing(const File& file) {
          std::ranges::count(local, system.f_type) > 0;
 }
 
+File open_source(const File& directory, const PackItem& item) {
+  // O_NONBLOCK is for a FIFO that has taken the file's place since it was looked at.
+  constexpr int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
+  // A new access time would be one more write to the disk for each file. Only its owner may leave that out.
+  static const uid_t user = ::geteuid();
+  try {
+    if (user == 0 || user == item.change.entry.attributes.uid) return directory.open_at(item.source.name.c_str(), flags | O_NOATIME);
+  } catch (const IoError& error) {
+    if (error.code != EPERM) throw;
+  }
+  return directory.open_at(item.source.name.c_str(), flags);
+}
+
 /// Returns whether the file was as long as the item says.
 bool read_data(const File& file, const PackItem& item, ContentSink& sink) {
   const uint64_t size = item.change.entry.size;
@@ -62,9 +77,7 @@ void read_regular_file(PackItem& item, const File& directory, ContentSink& sink,
   const uint64_t expected_size = change.entry.size;
   constexpr int attempts = 3;
   for (int attempt = 0; attempt < attempts; ++attempt) {
-    // O_NONBLOCK is for a FIFO that has taken the file's place since it was looked at.
-    const File file =
-        directory.open_at(item.source.name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    const File file = open_source(directory, item);
     item.dropped = leave_open_files && is_open_for_writing(file);
     if (item.dropped) return;
     let_tick_pass(change);

@@ -9,6 +9,8 @@ namespace sf {
 namespace {
 
 constexpr uint64_t part_size = 2 * MiB;
+/// Enough for shuffled reads of ten million files.
+constexpr size_t slice_memory = 200 * MiB;
 
 // The parts' bytes lie in a buffer that this file fills.
 char* writable_bytes(const Part& part) {
@@ -70,7 +72,7 @@ void plan_extents(Part& part, Bundle& bundle, ReadPlan& plan) {
 }  // namespace
 
 PartReader::PartReader(Store& store)
-    : store_{store}, chunks_{store}, origins_{std::make_unique<Origins>(store)} {}
+    : store_{store}, chunks_{store, slice_memory}, origins_{std::make_unique<Origins>(store)} {}
 PartReader::~PartReader() = default;
 
 void PartReader::read(std::span<Part> parts, Buffer& buffer) {

@@ -8,7 +8,7 @@
 namespace sf {
 namespace {
 
-constexpr size_t most_cached_chunks = 200 * MiB / sizeof(ChunkPlace);
+
 
 /// Reading across a gap is cheaper than another request up to about these sizes.
 constexpr uint64_t local_gap = 2 * KiB;
@@ -32,7 +32,7 @@ ChunkReader::SliceHandle ChunkReader::load(ChunkId chunk, Bundle& bundle) {
   const std::lock_guard lock{mutex_};
   auto [at, added] = slices_.insert_or_assign(slice->first, slice);
   if (added) cached_chunks_ += slice->chunks.size() + 8;
-  while (cached_chunks_ > most_cached_chunks) {
+  while (cached_chunks_ > most_cached_chunks_ && slices_.size() > 1) {
     const auto victim = std::next(at) == slices_.end() ? slices_.begin() : std::next(at);
     cached_chunks_ -= victim->second->chunks.size() + 8;
     slices_.erase(victim);

@@ -21,7 +21,8 @@ class ChunkReader {
  public:
   using SliceHandle = std::shared_ptr<const Slice>;
 
-  explicit ChunkReader(Store& store) : store_{store} {}
+  /// `budget` bounds the memory of the slices that it keeps, at 20 bytes a chunk.
+  explicit ChunkReader(Store& store, size_t budget = 32 * MiB) : store_{store}, most_cached_chunks_{budget / sizeof(ChunkPlace)} {}
   Store& store() { return store_; }
 
   /// The container whose ids include `chunk`, or null.
@@ -57,6 +58,7 @@ class ChunkReader {
   void fetch_range(std::span<const Located> reads, bool may_be_cached = true);
 
   Store& store_;
+  size_t most_cached_chunks_;
   std::mutex mutex_;
   std::map<ChunkId, SliceHandle> slices_;
   size_t cached_chunks_ = 0;
