@@ -68,15 +68,18 @@ void RecordWriter::end() {
 void RecordWriter::write_merged(const Scan& scan, uint64_t txn, uint64_t last_seq) {
   // The numbers end where the long stream's do, so that its later records follow without a gap.
   uint64_t count = 0;
-  IdSet<NodeId> linked;
-  scan([&](const Entry& entry) { count += entry.attributes.linked && linked.insert(entry.id) ? 2 : 1; });
+  IdSet<NodeId> met;
+  IdSet<NodeId> with_several_names;
+  scan([&](const Entry& entry) {
+    count += entry.attributes.linked && !met.insert(entry.id) && with_several_names.insert(entry.id) ? 2 : 1;
+  });
   begin(txn, std::max(last_seq, count) - count + 1, true);
-  linked.clear();
+  met.clear();
   ParentFinder parents;
   scan([&](const Entry& entry) {
-    if (entry.attributes.linked && linked.insert(entry.id))
-      write_line("create", entry, entry.id, entry.path, true);
-    write_line("create", entry, parents.parent_of_next(entry), entry.path, !entry.attributes.linked);
+    const bool is_shared = entry.attributes.linked && with_several_names.contains(entry.id);
+    if (is_shared && met.insert(entry.id)) write_line("create", entry, entry.id, entry.path, true);
+    write_line("create", entry, parents.parent_of_next(entry), entry.path, !is_shared);
   });
   end();
 }

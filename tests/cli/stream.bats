@@ -28,6 +28,7 @@ record() { printf '{"seq":%s,"txn":%s,"op":"%s","id":%s,"parent":%s%s}\n' "${@:1
   sfpack s.sf -C src . && sfrm s.sf a
   prints '["update",2,2,null,true] ["create",2,1,"a",false] ["create",2,3,"b",false] ["delete",2,1,"a",false]' \
     jq -c '[.op, .id, .parent, .name, has("mode")]' <(sfstream export s.sf --since 2)
+  prints '"d" "b"' jq .name <(sfstream export s.sf --merged)
 }
 
 # bats test_tags=any-backend
