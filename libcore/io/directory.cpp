@@ -69,8 +69,9 @@ const File& DirectoryCache::open(const std::shared_ptr<const KnownDirectory>& di
 }
 
 const File& ConfinedTree::directory(std::string_view path, Missing missing) {
-  if (path.empty()) return root_;
+  // Also for the root, whose caller may be about to move or remove the directory that is open.
   if (!is_within(path, path_)) path_.clear();
+  if (path.empty()) return root_;
   for (std::string_view rest = relative_to(path, path_); !rest.empty();) {
     const std::string name{take_name(rest)};
     const File& parent = path_.empty() ? root_ : current_;

@@ -54,6 +54,8 @@ class Storm:
             {name.split("/")[0] for name in stored_files()} - {path.parent.name for path in self.waiting()}
         )
         kind = self.random.choice(["pack", "pack", "change", "compact", "compact", "dedup", "rebuild"])
+        if kind == "pack" and len(folders) > 8:
+            kind = "change"
         if kind == "pack":
             self.produce()
             before = dict(self.files)

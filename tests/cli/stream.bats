@@ -196,6 +196,14 @@ record() { printf '{"seq":%s,"txn":%s,"op":"%s","id":%s,"parent":%s%s}\n' "${@:1
   prints "copy/d/mine copy/e/x" sort <(find copy -type f)
 }
 
+@test "a mirror fills a new directory that has the name of a removed one" {
+  files d/old=1
+  sfpack s.sf d && sfstream mirror s.sf copy
+  rm -r d && files d/new/f=2
+  sfrm s.sf -r d && sfpack s.sf d && sfstream mirror s.sf copy
+  holds_tree s.sf copy
+}
+
 @test "a mirror that is killed resumes" {
   noise_files src/a 1500 100
   sfpack s.sf -C src .

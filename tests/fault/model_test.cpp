@@ -141,7 +141,7 @@ TEST_P(Seeded, RescansOfADirectoryImportAsTheSameTree) {
 
 uint64_t seed_count() {
   const char* wanted = std::getenv("SFTOOLS_SEEDS");
-  return wanted != nullptr ? std::stoull(wanted) : 4;
+  return wanted != nullptr ? std::stoull(wanted) : 6;
 }
 
 INSTANTIATE_TEST_SUITE_P(Model, Seeded, testing::Range<uint64_t>(0, seed_count()));
