@@ -93,7 +93,6 @@ std::vector<ChunkId> Matcher::match(std::span<const Fingerprint> batch, std::vec
   if (follows_runs) candidates.insert(candidates.end(), recent_.begin(), recent_.end());
   if (candidates.empty()) return std::vector<ChunkId>(batch.size());
 
-  constexpr size_t most_recent = 16;
   BatchTable table{batch};
   std::unordered_set<uint64_t> tried;
   for (size_t at = 0; at < candidates.size() && !table.complete(); ++at) {
@@ -101,15 +100,24 @@ std::vector<ChunkId> Matcher::match(std::span<const Fingerprint> batch, std::vec
     if (!tried.insert(container.value).second ||
         !table.look_in(container, *cache_.of_container(container), usable) || !follows_runs)
       continue;
-    std::erase(recent_, container);
-    recent_.push_front(container);
-    if (recent_.size() > most_recent) recent_.pop_back();
-    // Large and small files fill two containers side by side, so a run may go on in either of the next two.
+    remember(container);
+    // Large and small files fill containers side by side, so a run may go on in any of the next few, now or
+    // in a later batch.
     ChunkId next = container;
-    for (int step = 0; step < 2 && successors_.contains(next.value); ++step)
-      candidates.push_back(next = successors_[next.value]);
+    for (int step = 0; step < 4 && successors_.contains(next.value); ++step) {
+      next = successors_[next.value];
+      candidates.push_back(next);
+      remember(next);
+    }
   }
   return std::move(table).result();
+}
+
+void Matcher::remember(ChunkId container) {
+  constexpr size_t most_recent = 64;
+  std::erase(recent_, container);
+  recent_.push_front(container);
+  if (recent_.size() > most_recent) recent_.pop_back();
 }
 
 IndexReport Matcher::report() const {

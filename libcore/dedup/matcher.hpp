@@ -27,6 +27,7 @@ class Matcher {
   IndexReport report() const;
 
  private:
+  void remember(ChunkId container);
   std::vector<ChunkId> choose_champions(std::vector<ChunkId> hits) const;
 
   FingerprintCache& cache_;

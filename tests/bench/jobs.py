@@ -160,7 +160,7 @@ def found_share(bench: Bench, found: int) -> float:
     return 100 * found / (found + missed)
 
 
-def dedup_copies(bench: Bench) -> None:
+def copies(bench: Bench) -> None:
     million = bench.corpus("million")
     prepare(bench, sfpack(million))
     bench.run(
@@ -219,9 +219,6 @@ def dedup(bench: Bench) -> None:
     bench.run("{ head -c 512M big; head -c 100 /dev/urandom; tail -c 512M big; } >longer; sfpack s.sf longer")
     growth = (bench.size("s.sf s.sf.data") - before) / 1e6
     bench.row("Growth for 100 bytes inserted in 1 GB", f"{growth:.2f} MB", target="under 2", met=growth < 2)
-    bench.run("rm big longer")
-    if bench.wants("copy of million"):
-        dedup_copies(bench)
 
 
 def archive(bench: Bench) -> None:
