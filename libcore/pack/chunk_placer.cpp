@@ -61,8 +61,12 @@ bool ChunkPlacer::is_worth_filling_index() const {
   if (options_.index.sample != 0) return true;
   if (stored / stored_hook_sample * SparseIndex::bytes_per_hook > options_.index.index_memory() / 2)
     return false;
-  constexpr uint64_t always_cheap = 32768;
-  return work_done_ * (store_.is_remote() ? 64 : 256) + always_cheap >= stored;
+  // However few its chunks, a container is a read of its own.
+  constexpr uint64_t always_cheap = 32;
+  const uint64_t allowance = work_done_ * (store_.is_remote() ? 64 : 256);
+  if (stored > allowance && stored > always_cheap * max_container_chunks) return false;
+  const uint64_t affordable = always_cheap + allowance / 256;
+  return store_.read([&](Bundle& bundle) { return count_slices(bundle, affordable + 1); }) <= affordable;
 }
 
 std::vector<ChunkId> ChunkPlacer::match(std::span<const Fingerprint> batch, uint64_t bytes) {
