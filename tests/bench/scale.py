@@ -25,7 +25,12 @@ def commits(bench: Bench) -> None:
         commit(number) for number in range(5000, 5200)
     )
     bench.row(
-        "A commit after that", duration(last), f"at the start {duration(first)}", f"{first / last:.2f}", "1"
+        "A commit after that",
+        duration(last),
+        f"at the start {duration(first)}",
+        f"{first / last:.2f}",
+        "1",
+        last <= first,
     )
 
 
