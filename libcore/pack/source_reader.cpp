@@ -2,11 +2,10 @@
 
 #include <linux/magic.h>
 #include <sys/statfs.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
-#include <unistd.h>
-
 #include <csignal>
 #include <thread>
 
@@ -49,7 +48,8 @@ File open_source(const File& directory, const PackItem& item) {
   // A new access time would be one more write to the disk for each file. Only its owner may leave that out.
   static const uid_t user = ::geteuid();
   try {
-    if (user == 0 || user == item.change.entry.attributes.uid) return directory.open_at(item.source.name.c_str(), flags | O_NOATIME);
+    if (user == 0 || user == item.change.entry.attributes.uid)
+      return directory.open_at(item.source.name.c_str(), flags | O_NOATIME);
   } catch (const IoError& error) {
     if (error.code != EPERM) throw;
   }

@@ -8,8 +8,6 @@
 namespace sf {
 namespace {
 
-
-
 /// Reading across a gap is cheaper than another request up to about these sizes.
 constexpr uint64_t local_gap = 2 * KiB;
 constexpr uint64_t remote_gap = 128 * KiB;

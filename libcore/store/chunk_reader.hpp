@@ -22,7 +22,8 @@ class ChunkReader {
   using SliceHandle = std::shared_ptr<const Slice>;
 
   /// `budget` bounds the memory of the slices that it keeps, at 20 bytes a chunk.
-  explicit ChunkReader(Store& store, size_t budget = 32 * MiB) : store_{store}, most_cached_chunks_{budget / sizeof(ChunkPlace)} {}
+  explicit ChunkReader(Store& store, size_t budget = 32 * MiB)
+      : store_{store}, most_cached_chunks_{budget / sizeof(ChunkPlace)} {}
   Store& store() { return store_; }
 
   /// The container whose ids include `chunk`, or null.
