@@ -5,7 +5,8 @@ make_archive() { python3 "$TESTS/archives.py" "$@"; }
 
 # Compares what sfpack makes of a tar with what GNU tar does.
 packs_like_tar() {
-  rm -rf s.sf* untarred && mkdir untarred
+  rm -rf s.sf* untarred
+  mkdir untarred
   tar -xpf "$1" -C untarred --xattrs --numeric-owner --warning=no-timestamp
   sfpack s.sf --archive "$1"
   holds_tree s.sf untarred
@@ -13,8 +14,14 @@ packs_like_tar() {
 
 @test "tar dialects and compressions give what GNU tar gives" {
   rich_tree src
-  for format in pax gnu oldgnu; do tar -cf "$format.tar" -C src --format "$format" --sparse . && packs_like_tar "$format.tar"; done
-  for format in ustar v7; do tar -cf "$format.tar" -C src --format "$format" dir link symlink && packs_like_tar "$format.tar"; done
+  for format in pax gnu oldgnu; do
+    tar -cf "$format.tar" -C src --format "$format" --sparse .
+    packs_like_tar "$format.tar"
+  done
+  for format in ustar v7; do
+    tar -cf "$format.tar" -C src --format "$format" dir link symlink
+    packs_like_tar "$format.tar"
+  done
   tar -cf all.tar -C src --format pax --xattrs .
   for compress in gzip zstd "xz -1" bzip2; do
     rm -rf s.sf*
@@ -25,7 +32,8 @@ packs_like_tar() {
 
 @test "cpio keeps links, whichever name has the data" {
   files src/a=data src/dir/b=more
-  ln src/a src/dir/link && ln -s a src/symlink
+  ln src/a src/dir/link
+  ln -s a src/symlink
   for format in newc odc crc; do
     (cd src && find . | cpio -o --quiet -H "$format") | gzip | sfpack "$format.sf" --archive -
     sfcat "$format.sf" --extract "$format"
@@ -42,13 +50,17 @@ packs_like_tar() {
 
 @test "a zip through a pipe has the same modes and symlinks as from a file" {
   files src/script=run src/dir/f=x
-  chmod 751 src/script && ln -s script src/link && touch -h -d @1600000000 src/* src/dir/f
+  chmod 751 src/script
+  ln -s script src/link
+  touch -h -d @1600000000 src/* src/dir/f
   (cd src && zip -qry ../a.zip .)
   sfpack file.sf --archive a.zip
   sfpack pipe.sf --archive - < <(cat a.zip)
-  holds_tree file.sf src && holds_tree pipe.sf src
+  holds_tree file.sf src
+  holds_tree pipe.sf src
   cat a.zip a.zip | fails 3 "joined together" sfpack s.sf --archive -
-  (cd src && zip -qry -fz ../wide.zip .) && sfpack wide.sf --archive wide.zip
+  (cd src && zip -qry -fz ../wide.zip .)
+  sfpack wide.sf --archive wide.zip
   head -c -30 a.zip >cut.zip
   fails 3 "cut short" sfpack s.sf --archive cut.zip
   flip_byte a.zip "$(grep -abo run a.zip | cut -d: -f1)"
@@ -57,7 +69,8 @@ packs_like_tar() {
 }
 
 @test "names keep their bytes in every locale, and --charset converts" {
-  make_archive names-tar >names.tar && make_archive names-zip >names.zip
+  make_archive names-tar >names.tar
+  make_archive names-zip >names.zip
   printf '%s\0' $'e\xcc\x81' $'n\xe9' $'\x93\xfa\x96\x7b' $'\xc3\xa9' >expected
   for environment in "" LC_ALL=C LC_ALL=C.UTF-8; do
     for archive in names.tar names.zip; do
@@ -80,7 +93,8 @@ packs_like_tar() {
 }
 
 @test "an implied parent does not change a directory that exists" {
-  files private/f=1 && chmod 700 private
+  files private/f=1
+  chmod 700 private
   tar -c private/f | sfpack s.sf --archive -
   sfcat s.sf --extract .
   prints 700 stat -c %a private
@@ -109,7 +123,8 @@ packs_like_tar() {
 
 @test "concatenated tars are both read, also gzipped" {
   files a=1 b=2
-  tar -cf 1.tar a && tar -cf 2.tar b
+  tar -cf 1.tar a
+  tar -cf 2.tar b
   cat 1.tar 2.tar | sfpack plain.sf --archive -
   cat <(gzip <1.tar) <(gzip <2.tar) | sfpack gzipped.sf --archive -
   cat <(bzip2 <1.tar) <(gzip <2.tar) | fails 3 "after a compressed stream" sfpack s.sf --archive -
@@ -147,7 +162,9 @@ packs_like_tar() {
 
 @test "archive members are compared by content" {
   files f=one
-  tar -cf 1.tar --mtime @5 f && files f=two && tar -cf 2.tar --mtime @5 f
+  tar -cf 1.tar --mtime @5 f
+  files f=two
+  tar -cf 2.tar --mtime @5 f
   for archive in 1.tar 1.tar 2.tar 2.tar; do sfpack s.sf --archive "$archive"; done
   prints two sfcat s.sf f
   prints 2 stat_of s.sf txn
@@ -155,12 +172,18 @@ packs_like_tar() {
 
 # bats test_tags=any-backend
 @test "GNU tar extracts --tar to the same tree without a warning, and the bytes never change" {
-  rich_tree src && cp src/large src/copy
-  new_store s.sf && sfpack s.sf -C src . --no-dedup --tag v1
+  rich_tree src
+  cp src/large src/copy
+  new_store s.sf
+  sfpack s.sf -C src . --no-dedup --tag v1
   sfcat s.sf --tar >first.tar
-  mkdir out && tar -xpf first.tar -C out --xattrs 2>warnings
-  [[ ! -s warnings ]] && same_tree src out
-  sfrm s.sf text && sfdedup s.sf -q && sfcompact s.sf -q --keep 0 --threshold 0
+  mkdir out
+  tar -xpf first.tar -C out --xattrs 2>warnings
+  [[ ! -s warnings ]]
+  same_tree src out
+  sfrm s.sf text
+  sfdedup s.sf -q
+  sfcompact s.sf -q --keep 0 --threshold 0
   sfcat s.sf --tar --at v1 | cmp - first.tar
   prints "dir/ dir/empty dir/small large" tar -tf <(sfcat s.sf --tar dir large)
   prints "large dir/ dir.x" tar -tf <(sfcat s.sf --tar -T - <<<$'large\ndir\ndir.x')

@@ -23,7 +23,7 @@ teardown() {
     umount -l "$point" 2>/dev/null || fusermount3 -uz "$point"
   done < <(findmnt -rn -o TARGET | grep -F "$WORK/" | sort -r)
   chmod -R u+rwX "$WORK" 2>/dev/null || true
-  rm -rf "$WORK" 2>/dev/null || { sleep 1 && rm -rf "$WORK"; }
+  rm -rf "$WORK" 2>/dev/null || { sleep 1; rm -rf "$WORK"; }
 }
 
 # Starts a command that teardown ends. Its id is in $!.

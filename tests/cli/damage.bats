@@ -2,8 +2,10 @@
 load common
 
 two_aggregates() {
-  noise_files src/a 10 5000 && noise_files src/b 10 5000
-  sfpack s.sf -C src a && sfpack s.sf -C src b
+  noise_files src/a 10 5000
+  noise_files src/b 10 5000
+  sfpack s.sf -C src a
+  sfpack s.sf -C src b
 }
 
 @test "a flipped bit is an error that names the file, never wrong output" {
@@ -24,7 +26,8 @@ two_aggregates() {
 
 @test "damage in a large file leaves the extracted copy that was there" {
   noise 20000000 >large
-  sfpack s.sf large && sfcat s.sf --extract out
+  sfpack s.sf large
+  sfcat s.sf --extract out
   flip_byte s.sf.data/aggregates/0/0/1.sfa 19000000
   fails 4 large sfcat s.sf --extract out
   prints large ls -A out
@@ -33,14 +36,17 @@ two_aggregates() {
 
 @test "after --repair, packing the source again heals every version" {
   for harm in "damage s.sf a/f00003" "rm s.sf.data/aggregates/0/0/1.sfa" "truncate -s 20000 s.sf.data/aggregates/0/0/1.sfa"; do
-    rm -rf s.sf* src && two_aggregates && sfstream tag s.sf v1
+    rm -rf s.sf* src
+    two_aggregates
+    sfstream tag s.sf v1
     eval "$harm"
     fails 4 a/f00003 sfcheck s.sf --repair
     fails 4 a/f00003 sfcheck s.sf --quick
     sfpack s.sf -C src a b
     sfcheck s.sf -q
     holds_tree s.sf src --at v1
-    sfcompact s.sf -q --threshold 0 && sfcheck s.sf -q
+    sfcompact s.sf -q --threshold 0
+    sfcheck s.sf -q
   done
 }
 
@@ -63,7 +69,9 @@ two_aggregates() {
   fails 4 "aggregate 1" sfcompact s.sf --keep 0
   [[ ! -e s.sf.data/aggregates/0/0/2.sfa ]]
   sfcat s.sf b/f00009 | cmp - src/b/f00009
-  sfrm s.sf -r a && sfcompact s.sf -q && sfcheck s.sf -q
+  sfrm s.sf -r a
+  sfcompact s.sf -q
+  sfcheck s.sf -q
 }
 
 @test "nothing is deduplicated against a damaged or missing chunk" {
@@ -71,12 +79,14 @@ two_aggregates() {
   damage s.sf a/f00003
   rm s.sf.data/aggregates/0/0/2.sfa
   sfpack s.sf src
-  sfcat s.sf --extract out src && same_tree src out/src
+  sfcat s.sf --extract out src
+  same_tree src out/src
 }
 
 @test "damaged headers and fingerprints are found and mended" {
   for offset in 3 50100; do
-    rm -rf s.sf* src && two_aggregates
+    rm -rf s.sf* src
+    two_aggregates
     flip_byte s.sf.data/aggregates/0/0/1.sfa "$offset"
     fails 4 "1.sfa has" sfcheck s.sf
     sfcheck s.sf --repair -q
@@ -87,21 +97,27 @@ two_aggregates() {
 
 @test "a damaged or shortened log is mended from the bundle" {
   for harm in "flip_byte s.sf.data/log/segments/*1.sfl 100" "flip_byte s.sf.data/log/segments/*2.sfl 2" "rm s.sf.data/log/segments/*1.sfl" "rm s.sf.data/log/segments/*2.sfl"; do
-    rm -rf s.sf* src && two_aggregates
+    rm -rf s.sf* src
+    two_aggregates
     eval "$harm"
     fails 4 "s.sf" sfcheck s.sf
     fails 4 "s.sf" sfcheck s.sf --rebuild
     sfcheck s.sf --repair -q
-    rm s.sf && sfcheck s.sf --rebuild -q
+    rm s.sf
+    sfcheck s.sf --rebuild -q
     holds_tree s.sf src
   done
 }
 
 @test "repair leaves a restored backup and a diverged copy as they are" {
   two_aggregates
-  cp -a s.sf.data backup && cp -a s.sf.data fork.sf.data && cp s.sf fork.sf
-  sfpack fork.sf src && sfcompact fork.sf -q --aggregate-size 1K
-  sfrm s.sf a/f00001 && sfcompact s.sf -q --keep 0 --threshold 0
+  cp -a s.sf.data backup
+  cp -a s.sf.data fork.sf.data
+  cp s.sf fork.sf
+  sfpack fork.sf src
+  sfcompact fork.sf -q --aggregate-size 1K
+  sfrm s.sf a/f00001
+  sfcompact s.sf -q --keep 0 --threshold 0
   describe_tree backup >before
   fails 4 "as an older copy does" sfcheck s.sf --data backup --repair
   diff before <(describe_tree backup)
@@ -111,7 +127,9 @@ two_aggregates() {
 
 @test "commits that the bundle lacks are checked too" {
   files a=1 b=2
-  sfpack s.sf a && cp s.sf behind.sf && sfpack s.sf b
+  sfpack s.sf a
+  cp s.sf behind.sf
+  sfpack s.sf b
   rm s.sf.data/aggregates/0/0/2.sfa
   fails 4 "b: s.sf.data/aggregates/0/0/2.sfa is missing" sfcheck behind.sf --data s.sf.data
   prints a sfls behind.sf
@@ -119,7 +137,8 @@ two_aggregates() {
 
 @test "a bundle that has lost rows deletes nothing, and is mended from the log" {
   for harm in "DELETE FROM nodes WHERE path LIKE 'a/%'" "DELETE FROM slices WHERE aggregate = 1" "DELETE FROM aggregates WHERE id = 1"; do
-    rm -rf s.sf* src && two_aggregates
+    rm -rf s.sf* src
+    two_aggregates
     sqlite3 s.sf "$harm"
     fails 4 "the bundle is damaged" sfcompact s.sf --keep 0
     fails 4 "the bundle is damaged" sfcheck s.sf
@@ -130,7 +149,8 @@ two_aggregates() {
 
 @test "a damaged or hostile bundle gives an error, and never a crash or a hang" {
   rich_tree src
-  sfpack s.sf -C src . --tag v1 && sfrm s.sf -r deep
+  sfpack s.sf -C src . --tag v1
+  sfrm s.sf -r deep
   python3 "$TESTS/mangle_bundle.py" s.sf --rounds 40 --seed 1
 }
 

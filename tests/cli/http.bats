@@ -29,26 +29,31 @@ CONFIG
 
 @test "a store on a web server is pulled, read, followed and checked" {
   rich_tree src
-  sfpack s.sf -C src . && serve
+  sfpack s.sf -C src .
+  serve
   sfstream pull reader.sf --data "$URL/s.sf.data"
   holds_tree reader.sf src
   : >requests
   prints hello sfcat reader.sf link
   eventually prints 1 grep -c '" 206 ' requests
   for flags in --keep=0 --snapshot; do
-    noise 2000000 >src/large && sfpack s.sf -C src . && sfcompact s.sf -q --threshold 0 "$flags"
+    noise 2000000 >src/large
+    sfpack s.sf -C src .
+    sfcompact s.sf -q --threshold 0 "$flags"
     prints hello sfcat reader.sf link
     sfstream pull reader.sf
     holds_tree reader.sf src --cache cache
   done
-  sfcheck reader.sf -q && sfcheck reader.sf --rebuild -q
+  sfcheck reader.sf -q
+  sfcheck reader.sf --rebuild -q
   diff <(sfstream export reader.sf) <(sfstream export s.sf)
   fails 3 "can only be read" sfrm reader.sf link
 }
 
 @test "TLS is verified, and refusals are not absence" {
   files f=1
-  sfpack s.sf f && serve
+  sfpack s.sf f
+  serve
   fails 3 "certificate" sfcat s.sf f --data "$SECURE_URL/s.sf.data"
   SSL_CERT_FILE=certificate.pem prints 1 sfcat s.sf f --data "$SECURE_URL/s.sf.data"
   fails 3 "$URL/forbidden/aggregates/0/0/1.sfa: HTTP status 403" sfcat s.sf f --data "$URL/forbidden"

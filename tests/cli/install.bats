@@ -10,7 +10,8 @@ works_from() {
     [[ -x $1/bin/sf$tool && -s $1/share/man/man1/sf$tool.1 && -s $1/share/bash-completion/completions/sf$tool ]]
     [[ -s $1/share/fish/vendor_completions.d/sf$tool.fish ]]
   done
-  env -i "$1/bin/sfpack" s.sf -C src . && env -i "$1/bin/sfcat" s.sf --extract out
+  env -i "$1/bin/sfpack" s.sf -C src .
+  env -i "$1/bin/sfcat" s.sf --extract out
   same_tree src out
 }
 

@@ -16,7 +16,8 @@ mount_in_foreground() {
 @test "a mount shows the tree as it was packed" {
   needs_fuse
   rich_tree src
-  new_store s.sf && sfpack s.sf -C src .
+  new_store s.sf
+  sfpack s.sf -C src .
   sfmount s.sf mnt
   same_tree src mnt
   [[ mnt/link -ef mnt/dir/small ]]
@@ -27,10 +28,12 @@ mount_in_foreground() {
 @test "listing never touches the data location, and damage is a logged EIO" {
   needs_fuse
   rich_tree src
-  sfpack s.sf -C src . && damage s.sf text
+  sfpack s.sf -C src .
+  damage s.sf text
   mv s.sf.data away
   sfmount s.sf mnt --log log
-  ls -lR mnt >/dev/null && getfattr -R -d mnt >/dev/null
+  ls -lR mnt >/dev/null
+  getfattr -R -d mnt >/dev/null
   [[ ! -s log ]]
   mv away s.sf.data
   fails 1 "Input/output error" cat mnt/text
@@ -51,22 +54,29 @@ mount_in_foreground() {
 # bats test_tags=any-backend
 @test "a mount follows commits, and an open file keeps its content" {
   needs_fuse
-  files src/gone=1 src/dir/stays=2 && noise 3000000 | tee original >src/changes
-  new_store s.sf && sfpack s.sf -C src . --tag v1
-  mkdir pinned && sfmount s.sf pinned --at v1
+  files src/gone=1 src/dir/stays=2
+  noise 3000000 | tee original >src/changes
+  new_store s.sf
+  sfpack s.sf -C src . --tag v1
+  mkdir pinned
+  sfmount s.sf pinned --at v1
   for flags in "" --writable; do
     sfmount s.sf mnt ${flags:+"$flags"}
     exec {open}<mnt/changes
     [[ -e mnt/gone && ! -e mnt/new && -e mnt/dir/stays ]]
     files changes=short new=3
-    sfpack s.sf changes new && sfrm s.sf gone && sfmv s.sf dir moved && sfcompact s.sf -q --threshold 0
+    sfpack s.sf changes new
+    sfrm s.sf gone
+    sfmv s.sf dir moved
+    sfcompact s.sf -q --threshold 0
     eventually prints "changes moved new" ls mnt
     eventually prints short23 cat mnt/changes mnt/moved/stays mnt/new
     eventually test ! -e mnt/dir/stays
     [[ ! -e mnt/gone ]]
     cmp original - <&"$open"
     exec {open}<&-
-    eventually unmount && sfstream rollback s.sf v1
+    eventually unmount
+    sfstream rollback s.sf v1
   done
   same_tree src pinned
 }
@@ -74,9 +84,11 @@ mount_in_foreground() {
 @test "an open file outlasts the end of its retention" {
   needs_fuse
   noise 300000 | tee original >f
-  sfpack s.sf f && sfmount s.sf mnt
+  sfpack s.sf f
+  sfmount s.sf mnt
   exec {open}<mnt/f
-  files f=new && sfpack s.sf f
+  files f=new
+  sfpack s.sf f
   eventually prints new cat mnt/f
   sfcompact s.sf -q --keep 0
   cmp original - <&"$open"
@@ -106,12 +118,16 @@ mount_in_foreground() {
 @test "cp, rsync, tar and git work, and are there after a remount" {
   needs_fuse
   rich_tree src
-  git init -q repository && cp -r "$TESTS" repository && git -C repository add . &&
-    git -C repository -c user.name=test -c user.email=test@localhost commit -qm files
-  new_store s.sf && sfmount s.sf mnt --writable --merge-interval 0.2
+  git init -q repository
+  cp -r "$TESTS" repository
+  git -C repository add .
+  git -C repository -c user.name=test -c user.email=test@localhost commit -qm files
+  new_store s.sf
+  sfmount s.sf mnt --writable --merge-interval 0.2
   cp -a src mnt/cp
   rsync -aHX src/ mnt/rsync
-  mkdir mnt/tar && tar -c -C src --format pax --xattrs . | tar -xp -C mnt/tar --xattrs
+  mkdir mnt/tar
+  tar -c -C src --format pax --xattrs . | tar -xp -C mnt/tar --xattrs
   git clone -q --no-local repository mnt/clone
   for _ in mounted remounted; do
     for copy in cp rsync tar; do same_tree src "mnt/$copy"; done
@@ -119,7 +135,8 @@ mount_in_foreground() {
     prints "" git -C mnt/clone status --porcelain
     inodes=${inodes:-$(find mnt -printf '%i %p\n')}
     [[ $(find mnt -printf '%i %p\n') == "$inodes" ]]
-    unmount && sfmount s.sf mnt
+    unmount
+    sfmount s.sf mnt
   done
   prints "" ls s.sf.spool/files
   sfcheck s.sf -q
@@ -128,7 +145,8 @@ mount_in_foreground() {
 @test "small files wait for the timer, large ones do not, and cron runs beside the mount" {
   needs_fuse
   files f=1
-  sfpack s.sf f && sfmount s.sf mnt --writable --merge-interval 1h
+  sfpack s.sf f
+  sfmount s.sf mnt --writable --merge-interval 1h
   echo small >mnt/small
   prints "f small" ls -A mnt
   prints small cat s.sf.spool/files/*
@@ -144,8 +162,13 @@ mount_in_foreground() {
 @test "changes appear in the stream" {
   needs_fuse
   files src/a=1 src/b=2 src/c=3
-  sfpack s.sf -C src . && sfmount s.sf mnt --writable
-  mkdir mnt/d && mv mnt/a mnt/d/a && ln mnt/b mnt/d/b && rm mnt/c && chmod 600 mnt/d/a
+  sfpack s.sf -C src .
+  sfmount s.sf mnt --writable
+  mkdir mnt/d
+  mv mnt/a mnt/d/a
+  ln mnt/b mnt/d/b
+  rm mnt/c
+  chmod 600 mnt/d/a
   unmount
   prints "create:d move:d/a update:b create:b create:d/b delete:c update:d/a" jq -r '.op + ":" + .path' <(sfstream export s.sf --since 3 --paths)
 }
@@ -158,10 +181,13 @@ mount_in_foreground() {
     mount_in_foreground --writable --merge-interval 0.05
     exec {open}>>mnt/still-open
     echo line >&"$open"
-    mkdir -p mnt/dir && echo "$recover" >mnt/dir/new && printf + >>mnt/old
+    mkdir -p mnt/dir
+    echo "$recover" >mnt/dir/new
+    printf + >>mnt/old
     sleep 0.3
     echo line >&"$open"
-    echo late >mnt/late && sync mnt/still-open mnt/dir/new mnt/old mnt/late
+    echo late >mnt/late
+    sync mnt/still-open mnt/dir/new mnt/old mnt/late
     kill -9 "$DAEMON"
     exec {open}>&-
     fusermount3 -uz mnt
@@ -174,13 +200,16 @@ mount_in_foreground() {
 @test "a file that cannot be merged stays, is reported, and is tried again" {
   needs_fuse
   files src/name/inner=1
-  new_store s.sf && sfmount s.sf mnt --writable --merge-interval 1h --log log
-  echo precious >mnt/name && echo fine >mnt/other
+  new_store s.sf
+  sfmount s.sf mnt --writable --merge-interval 1h --log log
+  echo precious >mnt/name
+  echo fine >mnt/other
   sfpack s.sf -C src .
   fails 1 "name: is a directory in the store" unmount
   grep -q "name: is a directory" log
   prints fine sfcat s.sf other
-  sfmv s.sf name moved && sfpack s.sf --pending
+  sfmv s.sf name moved
+  sfpack s.sf --pending
   prints precious sfcat s.sf name
 }
 
@@ -193,10 +222,15 @@ merge_now() {
 @test "a merge replaces another writer's entries only under the names that it ends with" {
   needs_fuse
   files src/d/old=1 theirs/x=precious theirs/n/two=2 theirs/k/inner=3
-  sfpack s.sf -C src . && sfmount s.sf mnt --writable --merge-interval 1h
+  sfpack s.sf -C src .
+  sfmount s.sf mnt --writable --merge-interval 1h
   files mnt/x=mine mnt/n/one=1 mnt/d/new=4 mnt/t=linked
-  mv mnt/x mnt/y && mv mnt/n mnt/final && ln mnt/t mnt/k && rm mnt/t
-  sfpack s.sf -C theirs . && sfmv s.sf d e
+  mv mnt/x mnt/y
+  mv mnt/n mnt/final
+  ln mnt/t mnt/k
+  rm mnt/t
+  sfpack s.sf -C theirs .
+  sfmv s.sf d e
   unmount
   prints preciousmine1243 sfcat s.sf x y final/one n/two e/new k/inner
   prints linked sfcat s.sf "$(sfls s.sf --glob '.sfmount-*')"
@@ -205,10 +239,15 @@ merge_now() {
 @test "readers of the store keep a file until the one renamed over it is merged" {
   needs_fuse
   files f=old
-  sfpack s.sf f && sfmount s.sf mnt --writable --merge-interval 1h
+  sfpack s.sf f
+  sfmount s.sf mnt --writable --merge-interval 1h
   exec {open}>mnt/t
-  printf new >&"$open" && mv mnt/t mnt/f
-  for round in 1 2; do merge_now "$round" && prints oldnew cat <(sfcat s.sf f) mnt/f; done
+  printf new >&"$open"
+  mv mnt/t mnt/f
+  for round in 1 2; do
+    merge_now "$round"
+    prints oldnew cat <(sfcat s.sf f) mnt/f
+  done
   exec {open}>&-
   fails 1 "is in a mount of this store" sfpack s.sf -C mnt . --remove-source
   unmount
@@ -218,13 +257,18 @@ merge_now() {
 @test "an open file is the version that was opened, and a new one the newest" {
   needs_fuse
   files f=version-1 g=before other=1
-  sfpack s.sf f g && sfmount s.sf mnt --writable --merge-interval 1h
-  printf version-2 >mnt/f && merge_now 1
+  sfpack s.sf f g
+  sfmount s.sf mnt --writable --merge-interval 1h
+  printf version-2 >mnt/f
+  merge_now 1
   exec {open}<mnt/f
-  prints before cat mnt/g && chmod 600 mnt/g
-  sfpack s.sf other && eventually test -e mnt/other
+  prints before cat mnt/g
+  chmod 600 mnt/g
+  sfpack s.sf other
+  eventually test -e mnt/other
   files f=version-3 g=after!
-  sfpack s.sf f g && eventually prints version-3 cat mnt/f
+  sfpack s.sf f g
+  eventually prints version-3 cat mnt/f
   dd if=/dev/stdin iflag=nocache count=0 status=none <&"$open"
   prints version-2 cat <&"$open"
   merge_now 2
@@ -233,7 +277,8 @@ merge_now() {
 
 @test "random operations agree with a real directory" {
   needs_fuse
-  mkdir real && new_store s.sf
+  mkdir real
+  new_store s.sf
   for seed in 1 2 3; do
     sfmount s.sf mnt --writable --merge-interval "0.0$seed" --log log
     python3 "$TESTS/random_operations.py" real mnt --seed "$seed" --steps 1200
@@ -241,5 +286,6 @@ merge_now() {
     sfcat s.sf --extract "out$seed"
     python3 "$TESTS/random_operations.py" real "out$seed" --steps 0
   done
-  [[ ! -s log ]] && sfcheck s.sf -q
+  [[ ! -s log ]]
+  sfcheck s.sf -q
 }

@@ -17,7 +17,9 @@ load common
 @test "packing again adds what is new or changed, and otherwise commits nothing" {
   files src/a=1 src/b=2
   new_store s.sf
-  sfpack s.sf src && sfpack s.sf src && sfpack s.sf src --checksum
+  sfpack s.sf src
+  sfpack s.sf src
+  sfpack s.sf src --checksum
   prints 1 stat_of s.sf txn
   files src/b=changed src/c=3
   prints "1 2 1 8" jq '.added, .updated, .unchanged, .bytes_read' <(sfpack s.sf src --json)
@@ -39,7 +41,8 @@ load common
   prints $'add\ta add\tb' sfpack s.sf -C src . --dry-run
   [[ ! -e s.sf && ! -e s.sf.data ]]
   sfpack s.sf -C src .
-  rm src/a && files src/b=3 src/c=4
+  rm src/a
+  files src/b=3 src/c=4
   prints $'update\tb add\tc delete\ta' sfpack s.sf -C src . --dry-run --delete
   prints 12 sfcat s.sf a b
 }
@@ -66,7 +69,8 @@ load common
 
 @test "the store's own files are never packed" {
   files f=1
-  sfpack s.sf . && sfpack s.sf "$WORK" --prefix absolute
+  sfpack s.sf .
+  sfpack s.sf "$WORK" --prefix absolute
   find . | sfpack s.sf -T -
   prints "absolute$WORK/f f" sfls s.sf -R --type f
 }
@@ -103,7 +107,8 @@ load common
 @test "a file replaces a directory only in a mirror" {
   files src/x/inner=1
   sfpack s.sf -C src .
-  rm -r src/x && files src/x=file
+  rm -r src/x
+  files src/x=file
   fails 1 "is not empty" sfpack s.sf -C src .
   prints 1 sfcat s.sf x/inner
   sfpack s.sf -C src . --delete
@@ -113,7 +118,8 @@ load common
 @test "--existing skips or fails" {
   files a=1 b=2
   sfpack s.sf a b
-  files a=changed && touch b
+  files a=changed
+  touch b
   sfpack s.sf a b --existing skip
   fails 1 "a: the store has other content" sfpack s.sf a b --existing fail
   prints 1 wc -l <.stderr
@@ -134,15 +140,19 @@ load common
 @test "--delete spares a missing operand that lies within another, and lets a link replace a directory" {
   files src/a=1 src/c/x=2 other/x=3
   sfpack s.sf -C src . ../other
-  rm -r other src/c && ln src/a src/c
+  rm -r other src/c
+  ln src/a src/c
   fails 1 "other: cannot stat" sfpack s.sf -C src . ../other --delete
   prints "a c other other/x" sfls s.sf -R
 }
 
 @test "--remove-source keeps a link whose first name was refused" {
-  files d/a=AAAA && touch -d @1000 d/a
+  files d/a=AAAA
+  touch -d @1000 d/a
   tar -c d/a | sfpack s.sf --archive -
-  files d/a=BBBB && touch -d @1000 d/a && ln d/a d/b
+  files d/a=BBBB
+  touch -d @1000 d/a
+  ln d/a d/b
   fails 1 "d/b: is a hard link" sfpack s.sf d --remove-source --tag v
   prints "a b" ls d
   prints "" sfls s.sf --tags
@@ -157,7 +167,8 @@ load common
   fails 1 "No such file" sfpack s.sf src --delete
   fails 1 "No such file" sfpack s.sf src/ --delete
   prints src/a sfls s.sf src
-  mkdir src && sfpack s.sf src --delete --force
+  mkdir src
+  sfpack s.sf src --delete --force
   prints "" sfls s.sf src
   for flags in "-T /dev/null" "--min-age 1s" --remove-source; do
     read -ra flags <<<"$flags"
@@ -220,7 +231,8 @@ load common
 
 @test "progress shows only on a terminal" {
   slow() { python3 "$TESTS/archives.py" flat 20000 0.5 | sfpack "$1" --archive -; }
-  export -f slow && export TESTS
+  export -f slow
+  export TESTS
   SHELL=$BASH script -qec 'slow a.sf' /dev/null </dev/null | grep -aq 'sfpack: [0-9]* files, '
   [[ -z $(slow b.sf 2>&1) ]]
 }

@@ -115,7 +115,8 @@ small_store() {
 
 @test "a copied bundle reads through --data, and never through another store's data" {
   small_store
-  mkdir elsewhere && cp s.sf elsewhere
+  mkdir elsewhere
+  cp s.sf elsewhere
   prints one sfcat elsewhere/s.sf --data s.sf.data train/1.jpg
   sfpack other.sf src
   fails 3 "holds another store" sfcat s.sf --data other.sf.data train/1.jpg
@@ -124,8 +125,10 @@ small_store() {
 
 @test "a named data location is recorded, and the default one is not" {
   files f=1 g=2
-  sfpack named.sf f --data named-data && sfpack s.sf f --data s.sf.data
-  mkdir copy && cp -a named.sf s.sf s.sf.data copy
+  sfpack named.sf f --data named-data
+  sfpack s.sf f --data s.sf.data
+  mkdir copy
+  cp -a named.sf s.sf s.sf.data copy
   (cd copy && prints 1 sfcat named.sf f)
   sfpack copy/s.sf g
   sfpack s.sf f --prefix other

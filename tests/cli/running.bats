@@ -33,7 +33,9 @@ many_names() { python3 "$TESTS/archives.py" flat 30000 | sfpack s.sf --archive -
 
 @test "a read-only store is read by another user, who creates nothing" {
   rich_tree src
-  mkdir store && sfpack store/s.sf -C src . && chmod -R a+rX,a-w store
+  mkdir store
+  sfpack store/s.sf -C src .
+  chmod -R a+rX,a-w store
   describe_tree store >before
   unprivileged sfcat store/s.sf large | cmp - src/large
   unprivileged sfls store/s.sf -R >/dev/null
@@ -45,7 +47,9 @@ many_names() { python3 "$TESTS/archives.py" flat 30000 | sfpack s.sf --archive -
 
 @test "a full disk loses nothing, and space can still be freed" {
   mount_tmpfs disk 12m
-  noise_files src/keep 300 10000 && noise_files src/drop 300 10000 && noise_files more 1000 10000
+  noise_files src/keep 300 10000
+  noise_files src/drop 300 10000
+  noise_files more 1000 10000
   paste -d '\n' <(find src/keep -type f) <(find src/drop -type f) | sfpack disk/s.sf -T - --aggregate-size 400K
   fails 3 "No space left on device" sfpack disk/s.sf more --aggregate-size 400K
   noise 20000000 >disk/filler 2>/dev/null || true
@@ -54,7 +58,8 @@ many_names() { python3 "$TESTS/archives.py" flat 30000 | sfpack s.sf --archive -
   sfrm disk/s.sf -r src/drop
   sfcompact disk/s.sf -q --keep 0
   (($(du -sk disk/s.sf.data/aggregates | cut -f1) < 3200))
-  sfcat disk/s.sf --extract out && diff -r src/keep out/src/keep
+  sfcat disk/s.sf --extract out
+  diff -r src/keep out/src/keep
   sfcheck disk/s.sf -q
 }
 
@@ -67,7 +72,8 @@ many_names() { python3 "$TESTS/archives.py" flat 30000 | sfpack s.sf --archive -
   fails 3 "No space left on device" sfcompact disk/s.sf --keep 0
   (cd src && xargs rm <../gone)
   holds_tree disk/s.sf src
-  rm disk/filler && mount -o remount,size=10m disk
+  rm disk/filler
+  mount -o remount,size=10m disk
   sfcompact disk/s.sf -q
   holds_tree disk/s.sf src
 }
@@ -79,7 +85,10 @@ many_names() { python3 "$TESTS/archives.py" flat 30000 | sfpack s.sf --archive -
     sfpack s.sf -C src . --aggregate-size 4K
     (($(stat_of s.sf aggregates) >= 200))
     sfls s.sf | shuf | sfcat s.sf -T - >/dev/null
-    sfcheck s.sf -q && sfcat s.sf --extract out && sfdedup s.sf -q && sfcompact s.sf -q
+    sfcheck s.sf -q
+    sfcat s.sf --extract out
+    sfdedup s.sf -q
+    sfcompact s.sf -q
   )
   same_tree src out
 }
@@ -102,7 +111,9 @@ many_names() { python3 "$TESTS/archives.py" flat 30000 | sfpack s.sf --archive -
 }
 
 @test "a hot journal is rolled back, or the reader is told who can" {
-  mkdir store && cd store && many_names
+  mkdir store
+  cd store
+  many_names
   run -137 python3 -c '
 import os, sqlite3
 db = sqlite3.connect("s.sf"); db.execute("PRAGMA cache_size = 1"); db.execute("DELETE FROM nodes"); os.kill(os.getpid(), 9)'
@@ -112,7 +123,9 @@ db = sqlite3.connect("s.sf"); db.execute("PRAGMA cache_size = 1"); db.execute("D
   cp s.sf-journal stale
   sfcheck s.sf --quick -q
   prints 30000 stat_of s.sf files
-  sfrm s.sf -r flat && rm s.sf && mv stale s.sf-journal
+  sfrm s.sf -r flat
+  rm s.sf
+  mv stale s.sf-journal
   sfcheck s.sf --rebuild -q
   sfcheck s.sf -q
 }

@@ -17,7 +17,8 @@ use_endpoint() { export AWS_ENDPOINT_URL=$1; }
 
 @test "one file is one request, and a list is a few over reused connections" {
   noise_files src 3000 400
-  new_store s.sf && sfpack s.sf -C src .
+  new_store s.sf
+  sfpack s.sf -C src .
   through_proxy
   sfcat s.sf f01234 | cmp - src/f01234
   prints "GET /tests/${WORK##*/}/s.sf/aggregates/0/0/1.sfa" cut -d' ' -f1,2 requests
@@ -25,13 +26,15 @@ use_endpoint() { export AWS_ENDPOINT_URL=$1; }
   sfls s.sf | shuf | sfcat s.sf -T - >/dev/null
   holds_tree s.sf src
   (($(wc -l <requests) <= 6))
-  : >requests && sfpack s.sf src/f00000
+  : >requests
+  sfpack s.sf src/f00000
   (($(cut -d' ' -f3 requests | sort -u | wc -l) * 3 < $(wc -l <requests)))
 }
 
 @test "a cache makes the second pass local, stays within its size, and heals" {
   noise_files src 600 10000
-  new_store s.sf && sfpack s.sf -C src .
+  new_store s.sf
+  sfpack s.sf -C src .
   through_proxy
   start holds_tree s.sf src --cache cache
   holds_tree s.sf src --cache cache
@@ -49,8 +52,10 @@ use_endpoint() { export AWS_ENDPOINT_URL=$1; }
 @test "errors, resets, short bodies and lost replies lose nothing" {
   rich_tree src
   through_proxy mixed
-  new_store s.sf && sfpack s.sf -C src . --tag v1
-  sfrm s.sf large && sfcompact s.sf -q --keep 0
+  new_store s.sf
+  sfpack s.sf -C src . --tag v1
+  sfrm s.sf large
+  sfcompact s.sf -q --keep 0
   holds_tree s.sf src --at v1
   prints "500 503 lost-reply none reset short" sort -u <(cut -d' ' -f4 requests)
   use_endpoint "$SERVER"
@@ -60,7 +65,8 @@ use_endpoint() { export AWS_ENDPOINT_URL=$1; }
 
 @test "retries are bounded, and a refusal or a broken listing is never taken for absence" {
   files f=1
-  new_store s.sf && sfpack s.sf f
+  new_store s.sf
+  sfpack s.sf f
   data=$(data_of s.sf)
   through_proxy 503
   AWS_MAX_ATTEMPTS=3 fails 3 "$data/aggregates/0/0/1.sfa: HTTP status 503 (3 attempts)" sfcat s.sf f
@@ -79,7 +85,8 @@ use_endpoint() { export AWS_ENDPOINT_URL=$1; }
 
 @test "a server that ignores the condition is refused for writing" {
   files f=1
-  new_store s.sf && sfpack s.sf f
+  new_store s.sf
+  sfpack s.sf f
   through_proxy ignore-condition
   fails 3 "ignores If-None-Match" sfrm s.sf f
   prints 1 sfcat s.sf f
@@ -134,7 +141,8 @@ use_endpoint() { export AWS_ENDPOINT_URL=$1; }
   rclone -q --config /dev/null copy src ":s3,provider=Minio,env_auth,endpoint='$AWS_ENDPOINT_URL':${bucket#s3://}" --transfers 16
   sfstream scan "$bucket" >first
   sfstream import view.sf --prefix objects --origin "$bucket" first
-  sfcat view.sf --extract out && diff -r src out/objects
+  sfcat view.sf --extract out
+  diff -r src out/objects
   "$TESTS/s3-request" PUT "${bucket#s3://}/many.x" -H 'Content-Type: text/plain' -d BESIDE
   fails 4 "has changed at its origin" sfcat view.sf objects/many.x
   sfstream scan "$bucket" --against first | tee second | sfstream import view.sf --prefix objects

@@ -9,8 +9,11 @@ record() { printf '{"seq":%s,"txn":%s,"op":"%s","id":%s,"parent":%s%s}\n' "${@:1
 # bats test_tags=any-backend
 @test "export numbers every change, and ids survive moves and compaction" {
   files src/dir/f=content
-  new_store s.sf && sfpack s.sf -C src .
-  sfmv s.sf dir renamed && sfcompact s.sf -q && sfrm s.sf renamed/f
+  new_store s.sf
+  sfpack s.sf -C src .
+  sfmv s.sf dir renamed
+  sfcompact s.sf -q
+  sfrm s.sf renamed/f
   sfstream export s.sf --paths >stream
   prints '[1,1,"create",2,1,"dir"] [2,1,"create",3,2,"dir/f"] [3,2,"move",2,1,"renamed"] [4,3,"delete",3,2,"renamed/f"]' \
     jq -c '[.seq, .txn, .op, .id, .parent, .path]' stream
@@ -24,8 +27,11 @@ record() { printf '{"seq":%s,"txn":%s,"op":"%s","id":%s,"parent":%s%s}\n' "${@:1
 }
 
 @test "a second name is three records, and removing a name is one" {
-  files src/a=x && mkdir src/d && ln src/a src/d/b
-  sfpack s.sf -C src . && sfrm s.sf a
+  files src/a=x
+  mkdir src/d
+  ln src/a src/d/b
+  sfpack s.sf -C src .
+  sfrm s.sf a
   prints '["update",2,2,null,true] ["create",2,1,"a",false] ["create",2,3,"b",false] ["delete",2,1,"a",false]' \
     jq -c '[.op, .id, .parent, .name, has("mode")]' <(sfstream export s.sf --since 2)
   prints '"d" "b"' jq .name <(sfstream export s.sf --merged)
@@ -34,12 +40,15 @@ record() { printf '{"seq":%s,"txn":%s,"op":"%s","id":%s,"parent":%s%s}\n' "${@:1
 # bats test_tags=any-backend
 @test "followers get each new transaction whole" {
   files a=1 b=2 c=3
-  new_store s.sf && sfpack s.sf a
+  new_store s.sf
+  sfpack s.sf a
   sfstream pull reader.sf --data "$(data_of s.sf)"
   start sfstream pull reader.sf --follow
   start sfstream export reader.sf --follow >stream
   start sfstream mirror reader.sf copy --follow
-  sfpack s.sf b c && sfrm s.sf a && sfcompact s.sf -q
+  sfpack s.sf b c
+  sfrm s.sf a
+  sfcompact s.sf -q
   eventually grep -q delete stream
   prints "false true false false" jq .more stream
   eventually prints "b c" sfls reader.sf
@@ -48,7 +57,9 @@ record() { printf '{"seq":%s,"txn":%s,"op":"%s","id":%s,"parent":%s%s}\n' "${@:1
 
 @test "merge gives the same tree, also with a node under a younger parent" {
   files src/old=1 src/gone=2
-  sfpack s.sf -C src . && sfmv s.sf old young/old && sfrm s.sf gone
+  sfpack s.sf -C src .
+  sfmv s.sf old young/old
+  sfrm s.sf gone
   sfstream export s.sf | sfstream merge --paths >short
   prints "young young/old" jq -r .path short
   diff <(jq -c 'del(.layout)' short) <(sfstream export s.sf --merged --paths | jq -c 'del(.layout)')
@@ -59,14 +70,16 @@ record() { printf '{"seq":%s,"txn":%s,"op":"%s","id":%s,"parent":%s%s}\n' "${@:1
 # bats test_tags=any-backend
 @test "a union view lists offline and reads from each origin" {
   rich_tree src
-  new_store s.sf && sfpack s.sf -C src .
+  new_store s.sf
+  sfpack s.sf -C src .
   sfstream scan src | sfstream import view.sf --prefix plain --origin src
   sfstream export s.sf | sfstream import view.sf --prefix packed --origin s.sf
   sfstream export s.sf | sfstream import view.sf --prefix by/data --origin "$(data_of s.sf)"
   prints 0 stat_of view.sf aggregates
   sfcat view.sf --extract out
   for copy in plain packed by/data; do same_tree src "out/$copy"; done
-  sfrm s.sf large && sfcompact s.sf -q --keep 0 --threshold 0
+  sfrm s.sf large
+  sfcompact s.sf -q --keep 0 --threshold 0
   prints hello sfcat view.sf packed/link
   mv src offline
   sfls view.sf -Rl >/dev/null
@@ -78,11 +91,15 @@ record() { printf '{"seq":%s,"txn":%s,"op":"%s","id":%s,"parent":%s%s}\n' "${@:1
   files src/f=before src/g=same
   sfstream scan src >first
   sfstream import view.sf --origin src first
-  touch -r src/f time && printf after! >src/f && touch -r time src/f
+  touch -r src/f time
+  printf after! >src/f
+  touch -r time src/f
   fails 4 "f: has changed at its origin" sfcat view.sf f
   sfstream scan src --against first | sfstream import view.sf
   prints after!same sfcat view.sf f g
-  printf SAME >twin && touch -r src/g twin && mv twin src/g
+  printf SAME >twin
+  touch -r src/g twin
+  mv twin src/g
   fails 4 "g: has changed at its origin" sfcat view.sf g
   files src/f=again!
   sfstream scan src --against first | fails 3 "other records under these numbers" sfstream import view.sf
@@ -93,7 +110,9 @@ record() { printf '{"seq":%s,"txn":%s,"op":"%s","id":%s,"parent":%s%s}\n' "${@:1
   files src/dir/a=1 src/dir/b=2 src/edited=3 src/gone=4 src/same=5
   sfstream scan src >first
   prints "" sfstream scan src --against first
-  files src/edited=changed src/new=6 && mv src/dir src/moved && rm src/gone
+  files src/edited=changed src/new=6
+  mv src/dir src/moved
+  rm src/gone
   sfstream scan src --against first --paths >second
   prints "update:edited move:moved create:new delete:gone" jq -r '.op + ":" + .path' second
   prints "" sfstream scan src --against <(cat first second | sfstream merge)
@@ -154,7 +173,8 @@ record() { printf '{"seq":%s,"txn":%s,"op":"%s","id":%s,"parent":%s%s}\n' "${@:1
 # bats test_tags=any-backend
 @test "apply carries out each kind of change, once" {
   files src/a=1 src/b=2 src/c=3
-  new_store s.sf && sfpack s.sf -C src .
+  new_store s.sf
+  sfpack s.sf -C src .
   a=$(id_of s.sf a) b=$(id_of s.sf b) c=$(id_of s.sf c)
   { record 1 1 create 100 1 '"name":"new","type":"directory"'
     record 2 1 move "$a" 100 '"name":"moved"'
@@ -174,12 +194,16 @@ record() { printf '{"seq":%s,"txn":%s,"op":"%s","id":%s,"parent":%s%s}\n' "${@:1
 # bats test_tags=any-backend
 @test "a mirror renames what moved, and leaves what is not its own" {
   rich_tree src
-  new_store s.sf && sfpack s.sf -C src .
+  new_store s.sf
+  sfpack s.sf -C src .
   sfstream mirror s.sf copy
   same_tree src copy
   inodes=$(stat -c %i copy/large copy/deep/er/still)
   files copy/dir/theirs=mine copy/taken=mine copy/text=edited taken=store
-  sfmv s.sf large huge && sfmv s.sf deep shallow && sfrm s.sf -r dir text && sfpack s.sf taken
+  sfmv s.sf large huge
+  sfmv s.sf deep shallow
+  sfrm s.sf -r dir text
+  sfpack s.sf taken
   fails 1 "taken: is in the way" sfstream mirror s.sf copy
   [[ $(stat -c %i copy/huge copy/shallow/er/still) == "$inodes" ]]
   prints minemineedited cat copy/dir/* copy/taken copy/text
@@ -190,17 +214,24 @@ record() { printf '{"seq":%s,"txn":%s,"op":"%s","id":%s,"parent":%s%s}\n' "${@:1
 
 @test "a user's files stay in sight when their directory cannot move" {
   files d/x=1
-  sfpack s.sf d && sfstream mirror s.sf copy
-  files copy/d/mine=2 && mkdir copy/e
-  sfmv s.sf d e && sfstream mirror s.sf copy
+  sfpack s.sf d
+  sfstream mirror s.sf copy
+  files copy/d/mine=2
+  mkdir copy/e
+  sfmv s.sf d e
+  sfstream mirror s.sf copy
   prints "copy/d/mine copy/e/x" sort <(find copy -type f)
 }
 
 @test "a mirror fills a new directory that has the name of a removed one" {
   files d/old=1
-  sfpack s.sf d && sfstream mirror s.sf copy
-  rm -r d && files d/new/f=2
-  sfrm s.sf -r d && sfpack s.sf d && sfstream mirror s.sf copy
+  sfpack s.sf d
+  sfstream mirror s.sf copy
+  rm -r d
+  files d/new/f=2
+  sfrm s.sf -r d
+  sfpack s.sf d
+  sfstream mirror s.sf copy
   holds_tree s.sf copy
 }
 

@@ -18,7 +18,8 @@ load common
   diff <(sfls s.sf) <(ls src)
   prints "bug= buk=" jq -r '.path_base64 // empty' <(sfls s.sf --json)
   prints "buk=" jq -r '.target_base64' <(sfls s.sf --json link)
-  mkdir out && sfcat s.sf --tar | tar -x -C out
+  mkdir out
+  sfcat s.sf --tar | tar -x -C out
   same_tree src out
 }
 
@@ -77,12 +78,16 @@ open("leaf", "w").write("bottom")'
 @test "extreme times are kept exactly" {
   mount_tmpfs t 10m
   files t/src/before= t/src/epoch= t/src/wide= t/src/far=
-  touch -d @-1.25 t/src/before && touch -d @0 t/src/epoch && touch -d @4294967296 t/src/wide && touch -d @253402300800 t/src/far
+  touch -d @-1.25 t/src/before
+  touch -d @0 t/src/epoch
+  touch -d @4294967296 t/src/wide
+  touch -d @253402300800 t/src/far
   sfpack s.sf -C t/src .
   sfcat s.sf --extract t/out
   same_tree t/src t/out
   sfls s.sf -l far | grep -q ' 10000-01-01 00:00:00 far'
-  mkdir t/untarred && sfcat s.sf --tar | tar -x -C t/untarred --warning=no-timestamp
+  mkdir t/untarred
+  sfcat s.sf --tar | tar -x -C t/untarred --warning=no-timestamp
   same_tree t/src t/untarred
 }
 
@@ -111,19 +116,28 @@ open("leaf", "w").write("bottom")'
 
 @test "a hard link keeps its data when the first name goes, and equal content is no link" {
   noise_files src 1 5000
-  ln src/f00000 src/second && ln src/f00000 src/third && cp -p src/f00000 src/copy
+  ln src/f00000 src/second
+  ln src/f00000 src/third
+  cp -p src/f00000 src/copy
   sfpack s.sf -C src .
   holds_tree s.sf src
-  sfrm s.sf f00000 && rm src/f00000
+  sfrm s.sf f00000
+  rm src/f00000
   sfcompact s.sf -q --keep 0 --threshold 0
   holds_tree s.sf src
-  cp -p src/third split && mv split src/third && echo more >>src/second
+  cp -p src/third split
+  mv split src/third
+  echo more >>src/second
   sfpack s.sf -C src .
   holds_tree s.sf src
 }
 
 @test "special files and broken symlinks are never opened or followed" {
-  mkdir src && mkfifo src/fifo && ln -s nowhere src/dangling && ln -s loop src/loop && ln -s /usr src/outside
+  mkdir src
+  mkfifo src/fifo
+  ln -s nowhere src/dangling
+  ln -s loop src/loop
+  ln -s /usr src/outside
   python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind("src/socket")'
   mknod src/zero c 1 5 2>/dev/null || true
   timeout 20 sfpack s.sf -C src .
@@ -161,14 +175,17 @@ for letter in itertools.cycle(b"abc"):
 @test "an edit is seen with size and mtime put back" {
   files src/f=before
   sfpack s.sf src
-  touch -r src/f time && printf after! >src/f && touch -r time src/f
+  touch -r src/f time
+  printf after! >src/f
+  touch -r time src/f
   sfpack s.sf src
   prints after! sfcat s.sf src/f
 }
 
 @test "read-only directories are extracted without privileges, and again" {
   files w/src/locked/inner/f=x
-  chmod 400 w/src/locked/inner/f && chmod 500 w/src/locked/inner w/src/locked
+  chmod 400 w/src/locked/inner/f
+  chmod 500 w/src/locked/inner w/src/locked
   give_away w
   sfpack s.sf -C w/src .
   for _ in 1 2; do unprivileged sfcat s.sf --extract w/out; done
@@ -179,7 +196,8 @@ for letter in itertools.cycle(b"abc"):
   files f=x 'a#b?c%41 d/keep='
   sfpack 'a#b?c%41 d/file:s.sf' f
   ln -s 'a#b?c%41 d/file:s.sf' link.sf
-  files g=y && sfpack link.sf g
+  files g=y
+  sfpack link.sf g
   prints xy sfcat 'a#b?c%41 d/file:s.sf' f g
   [[ ! -e link.sf.data ]]
 }
@@ -188,7 +206,8 @@ for letter in itertools.cycle(b"abc"):
   mkdir outside out
   files src/dir/f=x src/file=y outside/victim=untouched
   sfpack s.sf -C src .
-  ln -s ../outside out/dir && ln -s ../outside/victim out/file
+  ln -s ../outside out/dir
+  ln -s ../outside/victim out/file
   fails 1 "dir/f" sfcat s.sf --extract out dir/f
   sfcat s.sf --extract out
   same_tree src out

@@ -5,7 +5,8 @@ load common
 
 @test "removing and moving write no data" {
   files src/a/1=one src/a/2=two src/b/3=three src/c=four
-  new_store s.sf && sfpack s.sf -C src .
+  new_store s.sf
+  sfpack s.sf -C src .
   sfls s.sf --aggregates | cut -f1-3 >before
   fails 1 "a: is a directory" sfrm s.sf a c
   fails 1 "not in the store" sfrm s.sf c
@@ -26,9 +27,11 @@ load common
 
 @test "tags name versions that every reader can read" {
   rich_tree src
-  new_store s.sf && sfpack s.sf -C src . --tag v1
+  new_store s.sf
+  sfpack s.sf -C src . --tag v1
   cp -a src old
-  rm src/large && files src/added=new src/text=changed
+  rm src/large
+  files src/added=new src/text=changed
   sfpack s.sf -C src . --delete --tag v2
   prints $'A\tadded D\tlarge M\ttext' sfls s.sf --diff v1 v2
   prints "v1 v2" cut -f1 <(sfls s.sf --tags)
@@ -45,14 +48,16 @@ load common
 
 @test "a tag moves only with --force, and is no number" {
   files f=1
-  new_store s.sf && sfpack s.sf f --tag v
+  new_store s.sf
+  sfpack s.sf f --tag v
   files f=2
   fails 3 "--force" sfpack s.sf f --tag v
   prints 1 sfcat s.sf f
   fails 2 "number" sfpack s.sf f --tag 2024
   sfpack s.sf f
   fails 3 "--force" sfstream tag s.sf v
-  sfstream tag s.sf v --force && sfstream tag s.sf first --at 1
+  sfstream tag s.sf v --force
+  sfstream tag s.sf first --at 1
   prints 21 cat <(sfcat s.sf f --at v) <(sfcat s.sf f --at first)
   sfstream tag s.sf v --delete
   fails 3 'no tag "v"' sfls s.sf --at v
@@ -60,8 +65,12 @@ load common
 }
 
 @test "compaction says what holds space, and frees it when told" {
-  noise_files src/keep 20 10000 && noise_files src/tagged 30 10000 && noise_files src/recent 50 10000
-  new_store s.sf && sfpack s.sf -C src keep tagged --tag v1 && sfpack s.sf -C src recent
+  noise_files src/keep 20 10000
+  noise_files src/tagged 30 10000
+  noise_files src/recent 50 10000
+  new_store s.sf
+  sfpack s.sf -C src keep tagged --tag v1
+  sfpack s.sf -C src recent
   sfrm s.sf -r tagged recent
   sfcompact s.sf >report
   grep -q "tags hold 293.9 KiB; sfstream tag --delete" report
@@ -76,12 +85,16 @@ load common
   prints 0 jq .bytes_freed <(sfcompact s.sf --threshold 0.7 --json)
   prints "" sfcompact s.sf -q
   prints 200672 stat_of s.sf stored_bytes
-  sfcat s.sf --extract out && diff -r src/keep out/keep
+  sfcat s.sf --extract out
+  diff -r src/keep out/keep
 }
 
 @test "a chunk that is shared is dead only when its last user is" {
-  noise_files src 2 10000 && cp src/f00000 src/twin
-  new_store s.sf && sfpack s.sf -C src . && sfcompact s.sf -q --keep 0
+  noise_files src 2 10000
+  cp src/f00000 src/twin
+  new_store s.sf
+  sfpack s.sf -C src .
+  sfcompact s.sf -q --keep 0
   sfrm s.sf f00000
   prints 0.00 cut -f7 <(sfls s.sf --aggregates)
   sfcompact s.sf -q --threshold 0
@@ -92,7 +105,8 @@ load common
 
 @test "--max-time stops between aggregates, and the next run goes on" {
   noise_files src 400 1000
-  new_store s.sf && sfpack s.sf -C src . --aggregate-size 64K
+  new_store s.sf
+  sfpack s.sf -C src . --aggregate-size 64K
   sfrm s.sf -T <(sfls s.sf --glob '*[02468]')
   prints true jq '.out_of_time and .aggregates_written == 1' <(sfcompact s.sf --keep 0 --aggregate-size 64K --max-time 0 --json)
   sfcompact s.sf -q
@@ -110,9 +124,12 @@ load common
 
 @test "an older copy of the bundle reads on after a compaction, unchanged" {
   noise_files src 10 10000
-  new_store s.sf && sfpack s.sf -C src .
-  cp s.sf old.sf && cp s.sf original
-  sfrm s.sf f0000{0..5} && sfcompact s.sf -q --keep 0
+  new_store s.sf
+  sfpack s.sf -C src .
+  cp s.sf old.sf
+  cp s.sf original
+  sfrm s.sf f0000{0..5}
+  sfcompact s.sf -q --keep 0
   sfcat old.sf --data "$(data_of s.sf)" f00009 | cmp - src/f00009
   fails 3 expired sfcat old.sf --data "$(data_of s.sf)" f00000
   cmp old.sf original
@@ -120,8 +137,11 @@ load common
 
 @test "a lost bundle is rebuilt with its tags" {
   rich_tree src
-  new_store s.sf && sfpack s.sf -C src . --tag v1
-  sfrm s.sf -r dir && sfcompact s.sf -q --keep 0 --snapshot && sfmv s.sf deep shallow
+  new_store s.sf
+  sfpack s.sf -C src . --tag v1
+  sfrm s.sf -r dir
+  sfcompact s.sf -q --keep 0 --snapshot
+  sfmv s.sf deep shallow
   data=$(data_of s.sf)
   sqlite3 s.sf 'SELECT * FROM files' >before
   rm s.sf
@@ -132,23 +152,29 @@ load common
 }
 
 @test "duplicates cost nothing, in a run, across runs and after an insertion" {
-  noise_files src/a 100 3000 && cp -r src/a src/b && noise 8000000 >src/large
+  noise_files src/a 100 3000
+  cp -r src/a src/b
+  noise 8000000 >src/large
   new_store s.sf
   prints 300000 jq .duplicate_bytes <(sfpack s.sf src --json)
   size=$(stat_of s.sf stored_bytes)
   sfpack s.sf src --prefix again
   prints "$size" stat_of s.sf stored_bytes
-  { head -c 4000000 src/large && noise 100 && tail -c +4000001 src/large; } >longer
+  { head -c 4000000 src/large; noise 100; tail -c +4000001 src/large; } >longer
   sfpack s.sf longer
   (($(stat_of s.sf stored_bytes) - size < 1100000))
   sfcat s.sf longer | cmp - longer
 }
 
 @test "sfdedup points every version at one copy" {
-  noise_files src/a 100 3000 && cp -r src/a src/b && noise 2000000 | tee src/a/large >src/b/large
+  noise_files src/a 100 3000
+  cp -r src/a src/b
+  noise 2000000 | tee src/a/large >src/b/large
   cp -a src tagged
   for mode in --exact --sample=1; do
-    new_store "s$mode.sf" && sfpack "s$mode.sf" -C tagged . --no-dedup --tag v1 && sfrm "s$mode.sf" -r b
+    new_store "s$mode.sf"
+    sfpack "s$mode.sf" -C tagged . --no-dedup --tag v1
+    sfrm "s$mode.sf" -r b
     for flags in --dry-run -q; do prints 2300000 jq .duplicate_bytes <(sfdedup "s$mode.sf" "$mode" "$flags" --json); done
     sfdedup "s$mode.sf" | grep -q "^0 of "
     sfcompact "s$mode.sf" -q --keep 0
@@ -160,7 +186,8 @@ load common
 @test "sfdedup --list finds the test files that leaked into training" {
   files src/train/1=cat src/train/2=dog src/test/9=cat src/test/8=bird src/empty1= src/empty2=
   noise 2000000 | tee src/train/large >src/test/large
-  new_store s.sf && sfpack s.sf -C src . --no-dedup
+  new_store s.sf
+  sfpack s.sf -C src . --no-dedup
   prints '["test/9","train/1"] ["test/large","train/large"]' sort <(sfdedup s.sf --list --json | jq -c '[.files[].path]')
   diff <(sfdedup s.sf --list) <(sfdedup s.sf --list -0 | tr '\0' '\n')
   prints 5 wc -l < <(sfdedup s.sf --list)
