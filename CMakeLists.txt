@@ -104,7 +104,7 @@ target_compile_options(format PRIVATE "$<$<CXX_COMPILER_ID:Clang>:-fdelayed-temp
 # It also adds to a null pointer before it grows an empty stack.
 target_compile_options(format PRIVATE $<$<BOOL:${SFTOOLS_FUZZ}>:-fno-sanitize=pointer-overflow>)
 sf_folder(libcore/storage USES io NEEDS curl pugixml ${CMAKE_DL_LIBS})
-sf_folder(libcore/bundle USES format NEEDS sqlite)
+sf_folder(libcore/bundle USES format io NEEDS sqlite)
 sf_folder(libcore/store USES bundle storage)
 sf_folder(libcore/read USES store)
 sf_folder(libcore/edit USES store)

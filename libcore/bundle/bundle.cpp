@@ -1,5 +1,7 @@
 #include "bundle/bundle.hpp"
 
+#include <tuple>
+
 #include "bundle/schema.hpp"
 
 namespace sf {
@@ -23,19 +25,24 @@ bool Bundle::is_bundle(const std::string& path) {
   return has_bundle_header(Database{path}.file_header());
 }
 
-std::unique_ptr<Bundle> Bundle::open(const std::string& path) {
-  auto bundle = std::make_unique<Bundle>(path);
-  const std::string header = bundle->database_.file_header();
-  if (!has_bundle_header(header)) throw Error{path, ": is not an sftools bundle"};
-  check_format_version(header_field(header, user_version_offset), path);
+void Bundle::check_header() {
+  const std::string header = database_.file_header();
+  if (!has_bundle_header(header)) throw Error{name(), ": is not an sftools bundle"};
+  check_format_version(header_field(header, user_version_offset), name());
+}
 
+std::unique_ptr<Bundle> Bundle::open(const std::string& path, Disk& disk,
+                                     std::shared_ptr<KnownHistory> history) {
+  auto bundle = std::make_unique<Bundle>(path, disk);
+  bundle->history_ = std::move(history);
+  bundle->check_header();
   bundle->fresh_state();
   return bundle;
 }
 
 std::unique_ptr<Bundle> Bundle::create(const std::string& path, const StoreId& store,
-                                       const std::string& data_location) {
-  auto bundle = std::make_unique<Bundle>(path);
+                                       const std::string& data_location, Disk& disk) {
+  auto bundle = std::make_unique<Bundle>(path, disk);
   Database& database = bundle->database_;
   // The caller syncs the file before it gives it a name that others know.
   database.script(
@@ -45,13 +52,14 @@ std::unique_ptr<Bundle> Bundle::create(const std::string& path, const StoreId& s
   const Counters next;
   database.run("INSERT INTO store VALUES(?, ?, 0, 0, ?, ?, ?, ?, ?, 0)", store, data_location,
                default_keep_seconds, next.node, next.chunk, next.extent_list, next.seq);
-  database.script("COMMIT; PRAGMA journal_mode = DELETE");
+  // A temporary bundle may grow large, and its journal with it.
+  database.script(path.empty() ? "COMMIT; PRAGMA journal_mode = DELETE" : "COMMIT");
   bundle->fresh_state();
   return bundle;
 }
 
 std::unique_ptr<Bundle> Bundle::private_copy() {
-  auto copy = std::make_unique<Bundle>("");
+  auto copy = std::make_unique<Bundle>("", Disk::real());
   // Large enough that a reader with no free space can still follow a store of millions of files.
   copy->database_.script("PRAGMA cache_size = -200000; PRAGMA journal_mode = MEMORY");
   copy->tuned_for_writing_ = true;
@@ -62,7 +70,10 @@ std::unique_ptr<Bundle> Bundle::private_copy() {
 }
 
 void Bundle::load_state() {
-  const TxnId known = state_.head;
+  const auto summary = [&] {
+    return std::tuple{state_.store, state_.head, state_.next.seq, state_.reference_sum};
+  };
+  const auto known = summary();
   Rows row = database_.query(
       "SELECT id, data, head, horizon, keep, next_node, next_chunk, next_extent_list, next_seq, "
       "reference_sum FROM store");
@@ -70,7 +81,12 @@ void Bundle::load_state() {
   row.read(state_.store, state_.data_location, state_.head, state_.retention.horizon,
            state_.retention.keep_seconds, state_.next.node, state_.next.chunk, state_.next.extent_list,
            state_.next.seq, state_.reference_sum);
-  if (state_.head != known) forget_attributes();
+  if (summary() != known) {
+    forget_attributes();
+    is_history_checked_ = false;
+  }
+  if (history_ && !is_history_checked_) history_->advance(*this);
+  is_history_checked_ = true;
 }
 
 const BundleState& Bundle::fresh_state() {
@@ -78,20 +94,50 @@ const BundleState& Bundle::fresh_state() {
   return state_;
 }
 
-Bundle::Reading::Reading(Bundle& bundle) : bundle_{bundle} {
-  if (bundle_.depth_ == 0) {
-    // Mapping the file pays for many look-ups, and costs a run that makes one.
-    constexpr int scopes_before_mapping = 6;
-    if (++bundle_.scopes_ == scopes_before_mapping && !bundle_.tuned_for_writing_)
-      bundle_.database_.script("PRAGMA mmap_size = 2147418112");
-    bundle_.database_.run("BEGIN");
-    try {
-      bundle_.load_state();
-    } catch (...) {
-      bundle_.database_.abandon_transaction();
-      throw;
-    }
+void Bundle::tune(bool writes) {
+  if (tuned_for_writing_) return;
+  // Mapping the file pays for many look-ups, and costs a run that makes one.
+  constexpr int scopes_before_mapping = 6;
+  if (writes) {
+    // The cache holds a commit's pages, so readers are locked out only while they are written.
+    database_.script("PRAGMA cache_size = -16000; PRAGMA secure_delete = OFF; PRAGMA mmap_size = 0");
+    // Below EXTRA, a power cut can bring the journal back, which then undoes the last commit.
+    if (history_) database_.script("PRAGMA synchronous = EXTRA");
+    tuned_for_writing_ = true;
+  } else if (++scopes_ == scopes_before_mapping) {
+    database_.script("PRAGMA mmap_size = 2147418112");
   }
+}
+
+// A bundle that was only removed is still good to read.
+bool Bundle::follow_replacement() {
+  if (!history_ || !database_.was_replaced() || !status_if_exists(name())) return false;
+  database_.abandon_transaction();
+  database_.open();
+  forget_attributes();
+  scopes_ = 0;
+  tuned_for_writing_ = is_history_checked_ = false;
+  check_header();
+  return true;
+}
+
+void Bundle::begin(bool writes) {
+  try {
+    follow_replacement();
+    // A writer may have waited for the very process that replaced the file.
+    do {
+      tune(writes);
+      database_.run(writes ? "BEGIN IMMEDIATE" : "BEGIN");
+    } while (writes && follow_replacement());
+    load_state();
+  } catch (...) {
+    database_.abandon_transaction();
+    throw;
+  }
+}
+
+Bundle::Reading::Reading(Bundle& bundle) : bundle_{bundle} {
+  if (bundle_.depth_ == 0) bundle_.begin(false);
   ++bundle_.depth_;
 }
 
@@ -100,17 +146,7 @@ Bundle::Reading::~Reading() {
 }
 
 Bundle::Writing::Writing(Bundle& bundle) : bundle_{bundle} {
-  if (!std::exchange(bundle_.tuned_for_writing_, true)) {
-    // The cache holds a commit's pages, so readers are locked out only while they are written.
-    bundle_.database_.script("PRAGMA cache_size = -16000; PRAGMA secure_delete = OFF; PRAGMA mmap_size = 0");
-  }
-  bundle_.database_.run("BEGIN IMMEDIATE");
-  try {
-    bundle_.load_state();
-  } catch (...) {
-    bundle_.database_.abandon_transaction();
-    throw;
-  }
+  bundle_.begin(true);
   ++bundle_.depth_;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bundle/known_history.hpp"
 #include "bundle/sqlite.hpp"
 #include "format/records.hpp"
 #include "format/store_info.hpp"
@@ -17,14 +18,17 @@ struct BundleState {
   int64_t reference_sum = 0;
 };
 
-/// A connection to a bundle, for one thread at a time.
+/// A connection to a bundle, for one thread at a time. If the file is replaced, the next scope is in the new
+/// one.
 class Bundle {
  public:
   /// Refuses, untouched, a file that is not a bundle.
-  static std::unique_ptr<Bundle> open(const std::string& path);
+  static std::unique_ptr<Bundle> open(
+      const std::string& path, Disk& disk = Disk::real(),
+      std::shared_ptr<KnownHistory> history = std::make_shared<KnownHistory>());
   /// Turns an empty file, which nobody else knows of, into a bundle. An empty path gives a temporary one.
   static std::unique_ptr<Bundle> create(const std::string& path, const StoreId& store,
-                                        const std::string& data_location);
+                                        const std::string& data_location, Disk& disk = Disk::real());
   /// Whether the file starts as a bundle does, however damaged the rest is.
   static bool is_bundle(const std::string& path);
   /// A temporary bundle of no store, for building a tree in.
@@ -74,13 +78,20 @@ class Bundle {
   /// Throws DamageError unless SQLite finds its own structures sound.
   void check_structure();
 
-  explicit Bundle(const std::string& path) : database_{path} {}
+  Bundle(const std::string& path, Disk& disk) : database_{path, disk} {}
 
  private:
+  void check_header();
+  void begin(bool writes);
+  void tune(bool writes);
+  bool follow_replacement();
   void load_state();
 
   Database database_;
   BundleState state_;
+  /// Null for a bundle that no other process knows of.
+  std::shared_ptr<KnownHistory> history_;
+  bool is_history_checked_ = false;
   int depth_ = 0;
   uint64_t scopes_ = 0;
   bool tuned_for_writing_ = false;

@@ -15,16 +15,6 @@ int wait_while_busy(void* /*context*/, int attempts) {
   return static_cast<int>(attempts < busy_milliseconds);
 }
 
-void configure_library() {
-  [[maybe_unused]] static const bool configured = [] {
-    // The allocation statistics take a global lock, and memory that is set aside at once costs a short run
-    // page faults.
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-    sqlite3_config(SQLITE_CONFIG_PAGECACHE, nullptr, 0, 0);
-    return true;
-  }();
-}
-
 }  // namespace
 
 Rows::~Rows() {
@@ -74,16 +64,25 @@ void Rows::bind(int index, Blob blob) {
   }
 }
 
-Database::Database(const std::string& path) : name_{path.empty() ? "temporary database" : path} {
-  configure_library();
+Database::Database(const std::string& path, Disk& disk)
+    : path_{path},
+      name_{path.empty() ? concat("temporary database in ", temporary_directory()) : path},
+      files_{disk} {
+  open();
+}
+
+void Database::open() {
   // With "./" in front, SQLite takes neither "file:x" nor ":memory:" for anything but a file.
-  const std::string plain = path.empty() || path.starts_with('/') ? path : concat("./", path);
-  if (sqlite3_open_v2(plain.c_str(), &connection_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr) !=
+  const std::string plain = path_.empty() || path_.starts_with('/') ? path_ : concat("./", path_);
+  sqlite3* opened = nullptr;
+  if (sqlite3_open_v2(plain.c_str(), &opened, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, files_.name()) !=
       SQLITE_OK) {
-    const int code = sqlite3_system_errno(connection_);
-    sqlite3_close(connection_);
+    const int code = sqlite3_system_errno(opened);
+    sqlite3_close(opened);
     throw IoError{"open", name_, code != 0 ? code : ENAMETOOLONG};
   }
+  close();
+  connection_ = opened;
   sqlite3_extended_result_codes(connection_, 1);
   sqlite3_busy_handler(connection_, wait_while_busy, nullptr);
   // The file may come from a stranger, so nothing in its schema may run.
@@ -96,7 +95,11 @@ Database::Database(const std::string& path) : name_{path.empty() ? "temporary da
 }
 
 Database::~Database() {
-  for (const auto& [sql, statement] : statements_) sqlite3_finalize(statement);
+  close();
+}
+
+void Database::close() {
+  for (const auto& [sql, statement] : std::exchange(statements_, {})) sqlite3_finalize(statement);
   sqlite3_close(connection_);
 }
 
@@ -137,8 +140,7 @@ std::string Database::file_header() {
 }
 
 void Database::flush_cache() {
-  if (sqlite3_db_cacheflush(connection_) == SQLITE_FULL)
-    throw DatabaseError{concat(name_, ": cannot write: ", errno_text(ENOSPC)), true};
+  if (sqlite3_db_cacheflush(connection_) != SQLITE_OK) throw_file_failure();
 }
 
 void Database::wait_at_most(int milliseconds) {
@@ -162,7 +164,13 @@ void Database::copy_from(Database& source) {
   if (sqlite3_backup_finish(backup) != SQLITE_OK || result != SQLITE_DONE) fail();
 }
 
-void Database::fail() const {
+void Database::throw_file_failure() {
+  if (const std::optional<IoError> failure = files_.take_failure())
+    throw DatabaseError{failure->what(), failure->is_out_of_space()};
+}
+
+void Database::fail() {
+  throw_file_failure();
   const int code = sqlite3_extended_errcode(connection_);
   const char* message = sqlite3_errmsg(connection_);
   if (code == SQLITE_READONLY_ROLLBACK) {

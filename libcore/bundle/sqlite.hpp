@@ -6,6 +6,7 @@
 
 #include "base/coding.hpp"
 #include "base/hash.hpp"
+#include "bundle/file_layer.hpp"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -79,7 +80,7 @@ class Database {
  public:
   /// Opens an existing file, for writing where that is allowed. An empty path gives a private
   /// database that spills to the temporary directory.
-  explicit Database(const std::string& path);
+  explicit Database(const std::string& path, Disk& disk = Disk::real());
   Database(const Database&) = delete;
   ~Database();
 
@@ -119,20 +120,26 @@ class Database {
   /// Makes a file that stays locked this long a BusyError.
   void wait_at_most(int milliseconds);
   bool is_read_only() const;
-  /// Whether the path now names another file.
+  /// Whether the path now names another file, or none.
   bool was_replaced() const;
+  /// Goes on with the file that the path names now. No statement may be running.
+  void open();
   void copy_from(Database& source);
   /// Lets the statements of a script create and use views.
   void allow_views(bool allowed);
 
   const std::string& name() const { return name_; }
-  [[noreturn]] void fail() const;
+  [[noreturn]] void fail();
 
  private:
+  void close();
+  void throw_file_failure();
   sqlite3_stmt* prepared(const char* sql);
   int64_t changes() const;
 
+  std::string path_;
   std::string name_;
+  FileLayer files_;
   sqlite3* connection_ = nullptr;
   std::unordered_map<const char*, sqlite3_stmt*> statements_;
 };

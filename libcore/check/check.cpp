@@ -133,6 +133,7 @@ class Check {
         report_fault(error.what());
       }
       if (report(metadata.get()) && faults) report(*faults);
+      note_if_behind(as_it_is);
       return report_;
     }
     if (!report(mend_metadata()) || report_.other_faults > 0) return report_;
@@ -149,10 +150,18 @@ class Check {
   void look_ahead() {
     try {
       store_->follow_privately();
+      log_head_ = store_->borrow()->fresh_state().head;
     } catch (const DamageError&) {
       // The check of the log reports this.
       return;
     }
+  }
+
+  void note_if_behind(Store& as_it_is) {
+    const TxnId head = report_.other_faults == 0 ? as_it_is.borrow()->fresh_state().head : end_of_time;
+    if (head < log_head_)
+      observer_.note(concat(as_it_is.path(), ": shows transaction ", head, ", and the log has ", log_head_,
+                            "; sfstream pull brings it up to date"));
   }
 
   void rebuild() {
@@ -254,6 +263,7 @@ class Check {
   const CheckRequest& request_;
   Observer& observer_;
   std::optional<Store> store_;
+  TxnId log_head_;
   CheckReport report_;
 };
 

@@ -10,11 +10,18 @@
 
 namespace sf {
 
+Disk& Disk::real() {
+  static Disk disk;
+  return disk;
+}
+
 File Disk::create(const std::string& path) {
+  before(Step::create, path);
   return File::open(path, O_RDWR | O_CREAT | O_EXCL);
 }
 
 void Disk::write(const File& file, uint64_t offset, std::string_view bytes) {
+  before(Step::write, file.name());
   file.write_at(offset, bytes);
   // Starts the write-back now, so that the sync at the end has little left to wait for.
   if (bytes.size() >= 64 * KiB) {
@@ -24,20 +31,24 @@ void Disk::write(const File& file, uint64_t offset, std::string_view bytes) {
 }
 
 void Disk::sync(const File& file) {
+  before(Step::sync, file.name());
   file.sync();
 }
 
 void Disk::make_directory(const std::string& path) {
+  before(Step::create, path);
   if (::mkdir(path.c_str(), 0777) != 0 && errno != EEXIST) throw IoError{"create", path, errno};
 }
 
 void Disk::sync_directory(const std::string& path) {
+  before(Step::sync_directory, path);
   const File directory = File::open(path, O_RDONLY | O_DIRECTORY);
   // EINVAL comes from file systems, such as SMB, whose directory changes are synchronous.
   if (::fsync(directory.descriptor()) != 0 && errno != EINVAL) throw IoError{"sync", path, errno};
 }
 
 bool Disk::rename_if_free(const std::string& from, const std::string& to) {
+  before(Step::rename, to);
   if (::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
   // NFS and Lustre do not know the flag, but their link is atomic.
   if ((errno == EINVAL || errno == ENOSYS) && ::link(from.c_str(), to.c_str()) == 0) {
@@ -49,10 +60,12 @@ bool Disk::rename_if_free(const std::string& from, const std::string& to) {
 }
 
 void Disk::rename(const std::string& from, const std::string& to) {
+  before(Step::rename, to);
   if (::rename(from.c_str(), to.c_str()) != 0) throw IoError{"replace", to, errno};
 }
 
 void Disk::remove(const std::string& path) {
+  before(Step::remove, path);
   if (::unlink(path.c_str()) != 0 && errno != ENOENT) throw IoError{"remove", path, errno};
 }
 

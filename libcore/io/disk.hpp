@@ -1,28 +1,32 @@
 #pragma once
 
-#include <memory>
-
 #include "io/file.hpp"
 
 namespace sf {
 
-/// The calls that change a data directory. Tests override them to fail each step and to lose what was not
-/// synced.
+/// The calls that change a store's files: its data directory, its bundle and its spool.
 class Disk {
  public:
-  virtual ~Disk() = default;
+  enum class Step : uint8_t { create, write, sync, sync_directory, rename, remove };
 
-  virtual File create(const std::string& path);
-  virtual void write(const File& file, uint64_t offset, std::string_view bytes);
-  virtual void sync(const File& file);
+  virtual ~Disk() = default;
+  static Disk& real();
+
+  /// Told of each step before it is taken. Tests throw an IoError here, and note what a power cut would
+  /// leave.
+  virtual void before(Step /*step*/, const std::string& /*path*/) {}
+
+  File create(const std::string& path);
+  void write(const File& file, uint64_t offset, std::string_view bytes);
+  void sync(const File& file);
   /// Does nothing if the directory exists.
-  virtual void make_directory(const std::string& path);
-  virtual void sync_directory(const std::string& path);
+  void make_directory(const std::string& path);
+  void sync_directory(const std::string& path);
   /// Returns false, and leaves `from`, if `to` exists.
-  virtual bool rename_if_free(const std::string& from, const std::string& to);
-  virtual void rename(const std::string& from, const std::string& to);
+  bool rename_if_free(const std::string& from, const std::string& to);
+  void rename(const std::string& from, const std::string& to);
   /// Does nothing if the file is gone.
-  virtual void remove(const std::string& path);
+  void remove(const std::string& path);
 };
 
 /// Holds a kernel lock on `file` until it is closed. Returns false if another holder outlasts `seconds`.

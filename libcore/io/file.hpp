@@ -36,6 +36,7 @@ class File {
   int descriptor() const { return descriptor_; }
   const std::string& name() const { return name_; }
 
+  void set_name(std::string name) { name_ = std::move(name); }
   struct stat status() const;
   uint64_t size() const { return static_cast<uint64_t>(status().st_size); }
   /// Returns what one read gives; 0 at the end.

@@ -84,8 +84,7 @@ Node FileSystemEditor::create(Handle directory, const std::string& name, Entry e
     if (entry.is_directory()) entry.attributes.mode |= S_ISGID;
   }
   const Node node{tree_.packed_.handle_of(entry), entry, 1, entry.is_file()};
-  if (node.is_spooled)
-    spool_.files().open_at(SpoolDirectory::file_name(entry.id).c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  if (node.is_spooled) spool_.create_file(entry.id);
   record({{SpoolOp::Kind::create, entry, "", node.is_spooled, directory.id()}}, {directory},
          [&](Overlay& overlay) {
            overlay.set_node(node);
@@ -146,10 +145,7 @@ void FileSystemEditor::rename(Handle from_directory, const std::string& from_nam
     replaced->entry.path = node->entry.path;
     ops.push_back({SpoolOp::Kind::remove, replaced->entry, "", false, to_directory.id()});
     // Programs replace a file by renaming a new one over it, and a power cut must leave one of the two.
-    if (node->is_spooled) {
-      spooled_file(node->entry.id)->sync();
-      spool_.files().sync();
-    }
+    if (node->is_spooled) spool_.sync_file(*spooled_file(node->entry.id));
   }
   ops.push_back({SpoolOp::Kind::move, node->entry, from, false, to_directory.id(), from_directory.id()});
   record(std::move(ops), {from_directory, to_directory}, [&](Overlay& overlay) {
@@ -162,14 +158,13 @@ void FileSystemEditor::rename(Handle from_directory, const std::string& from_nam
 
 Node FileSystemEditor::spool_content(Node node, uint64_t kept_bytes) {
   if (node.is_spooled) return node;
-  auto file = std::make_shared<File>(spool_.files().open_at("unfinished", O_RDWR | O_CREAT | O_TRUNC, 0600));
+  auto file = std::make_shared<File>(spool_.start_file());
   const uint64_t size = std::min(kept_bytes, node.entry.size);
   tree_.packed_.copy_content(node.entry, size, *file);
   const std::array<timespec, 2> times{timespec{0, UTIME_OMIT}, node.entry.mtime.to_timespec()};
   ::futimens(file->descriptor(), times.data());
   // The journal must never name a copy that a power cut can tear.
-  if (size > 0) file->sync();
-  Disk{}.rename(file->name(), join_path(spool_.files().name(), SpoolDirectory::file_name(node.entry.id)));
+  spool_.keep_file(*file, node.entry.id, size > 0);
   node.is_spooled = true;
   std::vector<SpoolOp> ops;
   add_update(node, ops);
@@ -260,7 +255,7 @@ std::shared_ptr<const File> FileSystemEditor::spooled_file(NodeId id) {
 
 void FileSystemEditor::sync(Handle handle) {
   const auto changing = begin();
-  if (tree_.node(handle).is_spooled) spooled_file(handle.id())->sync();
+  if (tree_.node(handle).is_spooled) tree_.store().disk().sync(*spooled_file(handle.id()));
   spool_.sync();
 }
 

@@ -15,9 +15,10 @@ namespace {
 constexpr std::string_view journal_prefix = "journal-";
 constexpr std::string_view journal_magic = "SFSPOOL1";
 
-File open_private_directory(const std::string& path) {
-  if (::mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) throw IoError{"create", path, errno};
-  Disk{}.sync_directory(directory_of(path));
+File open_private_directory(Disk& disk, const std::string& path) {
+  disk.make_directory(path);
+  ::chmod(path.c_str(), 0700);
+  disk.sync_directory(directory_of(path));
   return open_directory(path, O_RDONLY);
 }
 
@@ -35,7 +36,8 @@ bool SpoolDirectory::exists(const Store& store) {
 
 SpoolDirectory::SpoolDirectory(Store& store)
     : store_{store},
-      directory_{open_private_directory(spool_location(store.path()))},
+      disk_{store.disk()},
+      directory_{open_private_directory(disk_, spool_location(store.path()))},
       in_use_{directory_.open_at("in-use", O_RDWR | O_CREAT)},
       lock_{directory_.open_at("lock", O_RDWR | O_CREAT)} {
   // A mount needs a moment to learn that it has been unmounted.
@@ -44,7 +46,7 @@ SpoolDirectory::SpoolDirectory(Store& store)
     throw BusyError{directory_.name(), ": a writable mount is using it, and merges it by itself"};
   if (!lock_file(lock_, store.address().wait_seconds))
     throw BusyError{directory_.name(), ": a mount is still merging it"};
-  files_ = open_private_directory(join_path(directory_.name(), "files"));
+  files_ = open_private_directory(disk_, join_path(directory_.name(), "files"));
   recover();
 }
 
@@ -59,8 +61,14 @@ std::vector<uint64_t> SpoolDirectory::journal_numbers() const {
   return numbers;
 }
 
+std::string SpoolDirectory::journal_path(uint64_t number) const {
+  return join_path(directory_.name(), concat(journal_prefix, number));
+}
+
 std::string SpoolDirectory::read_journal(uint64_t number, std::vector<SpoolOp>& ops) const {
-  const File file = directory_.open_at(concat(journal_prefix, number).c_str(), O_RDONLY);
+  const File file = File::open(journal_path(number), O_RDONLY);
+  // Later changes build on these, and a later fsync reaches only the newest journal.
+  disk_.sync(file);
   const std::string bytes = file.read_all();
   const std::string header = concat(journal_magic, bytes_of(store_.id()));
   if (!bytes.starts_with(header) || bytes.size() < header.size() + sizeof(Digest)) {
@@ -105,12 +113,14 @@ void SpoolDirectory::open_next() {
 void SpoolDirectory::prepare_next(const std::vector<SpoolOp>& carried) {
   const Digest nonce = random_digest();
   next_token_ = "mount " + to_hex(bytes_of(nonce));
-  next_journal_ = directory_.open_at("unfinished-journal", O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  next_journal_.write(concat(journal_magic, bytes_of(store_.id()), bytes_of(nonce), framed(carried)));
-  next_journal_.sync();
-  if (!carried.empty()) files_.sync();
-  Disk{}.rename(next_journal_.name(), join_path(directory_.name(), concat(journal_prefix, number_ + 1)));
-  directory_.sync();
+  next_journal_ = create_anew(join_path(directory_.name(), "unfinished-journal"));
+  disk_.write(next_journal_, 0,
+              concat(journal_magic, bytes_of(store_.id()), bytes_of(nonce), framed(carried)));
+  disk_.sync(next_journal_);
+  if (!carried.empty()) disk_.sync_directory(files_.name());
+  disk_.rename(next_journal_.name(), journal_path(number_ + 1));
+  next_journal_.set_name(journal_path(number_ + 1));
+  disk_.sync_directory(directory_.name());
 }
 
 void SpoolDirectory::switch_to_next(std::vector<SpoolOp> carried) {
@@ -119,22 +129,52 @@ void SpoolDirectory::switch_to_next(std::vector<SpoolOp> carried) {
   // Oldest first: the last one has the token that says they are all merged.
   for (const uint64_t number : journal_numbers()) {
     if (number >= number_) break;
-    Disk{}.remove(join_path(directory_.name(), concat(journal_prefix, number)));
-    directory_.sync();
+    disk_.remove(journal_path(number));
+    disk_.sync_directory(directory_.name());
   }
 }
 
 void SpoolDirectory::append(std::span<const SpoolOp> ops) {
   // By offset, so that the next record overwrites one that a full disk cut short.
   const std::string record = framed(ops);
-  journal_.write_at(journal_size_, record);
+  disk_.write(journal_, journal_size_, record);
   journal_size_ += record.size();
   pending_.insert(pending_.end(), ops.begin(), ops.end());
 }
 
 void SpoolDirectory::sync() {
-  files_.sync();
-  journal_.sync();
+  disk_.sync_directory(files_.name());
+  disk_.sync(journal_);
+}
+
+File SpoolDirectory::create_anew(const std::string& path) {
+  try {
+    return disk_.create(path);
+  } catch (const IoError& error) {
+    if (error.code != EEXIST) throw;
+  }
+  disk_.remove(path);
+  return disk_.create(path);
+}
+
+File SpoolDirectory::create_file(NodeId id) {
+  return create_anew(join_path(files_.name(), file_name(id)));
+}
+
+File SpoolDirectory::start_file() {
+  return create_anew(join_path(files_.name(), "unfinished"));
+}
+
+void SpoolDirectory::keep_file(File& file, NodeId id, bool durably) {
+  const std::string path = join_path(files_.name(), file_name(id));
+  if (durably) disk_.sync(file);
+  disk_.rename(file.name(), path);
+  file.set_name(path);
+}
+
+void SpoolDirectory::sync_file(const File& file) {
+  disk_.sync(file);
+  disk_.sync_directory(files_.name());
 }
 
 void SpoolDirectory::sweep() {
@@ -142,7 +182,7 @@ void SpoolDirectory::sweep() {
   for (const SpoolOp& op : pending_) kept.insert(op.entry.id);
   read_directory(files_.open_at(".", O_RDONLY), [&](const char* name, unsigned char) {
     if (NodeId id; !parse_number(name, id.value) || !kept.contains(id))
-      ::unlinkat(files_.descriptor(), name, 0);
+      disk_.remove(join_path(files_.name(), name));
   });
 }
 

@@ -37,6 +37,11 @@ class SpoolDirectory {
 
   const File& files() const { return files_; }
   static std::string file_name(NodeId id) { return concat(id); }
+  /// Starts the node's file, empty. It gets its name from keep_file.
+  File start_file();
+  /// With `durably`, a power cut cannot leave the name with only a part of the content.
+  void keep_file(File& file, NodeId id, bool durably);
+  File create_file(NodeId id);
   /// Removes the files that no pending change needs.
   void sweep();
 
@@ -45,6 +50,8 @@ class SpoolDirectory {
   /// Names the pending changes, for the transaction that merges them.
   const std::string& token() const { return token_; }
   void append(std::span<const SpoolOp> ops);
+  /// Makes a file of the spool durable, with its name.
+  void sync_file(const File& file);
   /// Makes the journal, and the names of the files, durable.
   void sync();
 
@@ -61,10 +68,13 @@ class SpoolDirectory {
 
  private:
   std::vector<uint64_t> journal_numbers() const;
+  std::string journal_path(uint64_t number) const;
+  File create_anew(const std::string& path);
   void open_next();
   std::string read_journal(uint64_t number, std::vector<SpoolOp>& ops) const;
 
   Store& store_;
+  Disk& disk_;
   File directory_;
   File in_use_;
   File lock_;

@@ -77,7 +77,7 @@ void BlockCache::store(const std::string& path, std::string_view bytes) const {
     // Counted first, so that a crash leaves the total too high and never too low.
     total_file.write_at(0, bytes_of(total + bytes.size()));
     File::open(unfinished, O_WRONLY | O_CREAT | O_TRUNC, 0600).write(bytes);
-    Disk{}.rename(unfinished, path);
+    Disk::real().rename(unfinished, path);
   } catch (const IoError&) {
     ::unlink(unfinished.c_str());
   }

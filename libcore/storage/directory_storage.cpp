@@ -38,7 +38,7 @@ class DirectoryStorage::FileUpload : public Upload {
  public:
   explicit FileUpload(DirectoryStorage& storage)
       : storage_{storage},
-        disk_{*storage.disk_},
+        disk_{storage.disk_},
         file_{disk_.create(
             storage.path_of(join_path(uploads_folder, host_prefix() + to_hex(bytes_of(random_digest())))))} {}
 
@@ -77,9 +77,9 @@ class DirectoryStorage::FileUpload : public Upload {
   bool published_ = false;
 };
 
-DirectoryStorage::DirectoryStorage(std::string root, std::shared_ptr<Disk> disk)
+DirectoryStorage::DirectoryStorage(std::string root, const DirectoryOptions& options)
     : root_{std::move(root)},
-      disk_{std::move(disk)},
+      disk_{*options.disk},
       open_files_{std::min<size_t>(descriptor_limit() / 8, 1024)} {}
 
 bool DirectoryStorage::can_lock() const {
@@ -156,7 +156,7 @@ std::vector<std::string> DirectoryStorage::names_after(const std::string& folder
 }
 
 void DirectoryStorage::prepare() {
-  disk_->make_directory(root_);
+  disk_.make_directory(root_);
   // Whoever holds the lock empties tmp/, which must not happen to a directory that has another use.
   const File root = open_directory(root_, O_RDONLY);
   bool is_ours = false;
@@ -166,7 +166,7 @@ void DirectoryStorage::prepare() {
     is_empty &= name == "lost+found";
   });
   if (!is_empty && !is_ours) throw Error{root_, ": is not empty, and is not the data location of a store"};
-  disk_->sync_directory(directory_of(root_));
+  disk_.sync_directory(directory_of(root_));
 }
 
 std::unique_ptr<WriterLock> DirectoryStorage::lock(double seconds) {
@@ -185,7 +185,7 @@ std::unique_ptr<WriterLock> DirectoryStorage::lock(double seconds) {
 }
 
 std::unique_ptr<Upload> DirectoryStorage::upload() {
-  disk_->make_directory(path_of(uploads_folder));
+  disk_.make_directory(path_of(uploads_folder));
   return std::make_unique<FileUpload>(*this);
 }
 
@@ -197,18 +197,18 @@ void DirectoryStorage::make_folder(std::string_view folder) {
     reached = join_path(parent, take_name(folder));
     if (durable_folders_.contains(reached)) continue;
     // Synced even if it exists: whoever made it may have died before syncing.
-    disk_->make_directory(path_of(reached));
-    disk_->sync_directory(path_of(parent));
+    disk_.make_directory(path_of(reached));
+    disk_.sync_directory(path_of(parent));
     durable_folders_.insert(reached);
   }
 }
 
 void DirectoryStorage::sync(const std::string& folder) {
-  if (find(folder)) disk_->sync_directory(path_of(folder));
+  if (find(folder)) disk_.sync_directory(path_of(folder));
 }
 
 void DirectoryStorage::remove(const std::string& name) {
-  disk_->remove(path_of(name));
+  disk_.remove(path_of(name));
   // An open descriptor would keep the space in use.
   forget();
 }

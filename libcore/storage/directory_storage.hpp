@@ -11,7 +11,7 @@ namespace sf {
 /// A data location in a local or network file system.
 class DirectoryStorage : public Storage {
  public:
-  explicit DirectoryStorage(std::string root, std::shared_ptr<Disk> disk = std::make_shared<Disk>());
+  DirectoryStorage(std::string root, const DirectoryOptions& options);
 
   const std::string& location() const override { return root_; }
   bool is_remote() const override { return false; }
@@ -40,7 +40,7 @@ class DirectoryStorage : public Storage {
   void make_folder(std::string_view folder);
 
   std::string root_;
-  std::shared_ptr<Disk> disk_;
+  Disk& disk_;
   SharedCache<std::string, File> open_files_;
   std::mutex mutex_;
   std::set<std::string, std::less<>> durable_folders_;

@@ -56,8 +56,9 @@ bool is_url(std::string_view location) {
   return colon != std::string_view::npos && colon < location.find('/');
 }
 
-std::shared_ptr<Storage> open_storage(const std::string& location, const CacheOptions& cache) {
-  if (!is_url(location)) return std::make_shared<DirectoryStorage>(location);
+std::shared_ptr<Storage> open_storage(const std::string& location, const CacheOptions& cache,
+                                      const DirectoryOptions& directory) {
+  if (!is_url(location)) return std::make_shared<DirectoryStorage>(location, directory);
   // The location is recorded in bundles and shown in messages, so the message must not repeat it either.
   const size_t host = location.find("://") + 3;
   const bool is_s3 = location.starts_with("s3://");

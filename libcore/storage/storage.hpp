@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "io/disk.hpp"
 
 namespace sf {
 
@@ -105,7 +106,13 @@ struct CacheOptions {
   uint64_t size = 10 * GiB;
 };
 
+/// How to write to a location that is a directory.
+struct DirectoryOptions {
+  Disk* disk = &Disk::real();
+};
+
 /// Touches nothing before the first request.
-std::shared_ptr<Storage> open_storage(const std::string& location, const CacheOptions& cache = {});
+std::shared_ptr<Storage> open_storage(const std::string& location, const CacheOptions& cache = {},
+                                      const DirectoryOptions& directory = {});
 
 }  // namespace sf

@@ -19,12 +19,13 @@ std::string mirror_state_location(const std::string& bundle, const std::string& 
   return concat(bundle, mirror_suffix, to_hex(bytes_of(hash64(directory))));
 }
 
-NewBundle::NewBundle(std::string path, const StoreId& store, const std::string& data_location)
-    : path_{std::move(path)},
+NewBundle::NewBundle(std::string path, const StoreId& store, const std::string& data_location, Disk& disk)
+    : disk_{disk},
+      path_{std::move(path)},
       temporary_{concat(path_, unfinished_suffix, to_hex(bytes_of(random_number())))} {
   try {
-    Disk{}.create(temporary_);
-    bundle_ = Bundle::create(temporary_, store, data_location);
+    disk_.create(temporary_);
+    bundle_ = Bundle::create(temporary_, store, data_location, disk_);
   } catch (const IoError& error) {
     throw IoError{"create", path_, error.code};
   } catch (...) {
@@ -39,32 +40,43 @@ NewBundle::~NewBundle() {
 
 void NewBundle::finish() {
   bundle_.reset();
-  File::open(temporary_, O_RDONLY).sync();
+  disk_.sync(File::open(temporary_, O_RDONLY));
 }
 
 void NewBundle::install() {
   finish();
-  Disk disk;
+
   // SQLite would play the journal of a lost bundle back into this one.
   if (const std::string journal = concat(path_, journal_suffix);
       status_if_exists(journal) && !status_if_exists(path_)) {
-    disk.remove(journal);
+    disk_.remove(journal);
   }
-  disk.rename_if_free(temporary_, path_);
-  disk.sync_directory(directory_of(path_));
+  disk_.rename_if_free(temporary_, path_);
+  disk_.sync_directory(directory_of(path_));
 }
 
 void NewBundle::replace() {
   finish();
-  Disk disk;
+
   if (const auto old = status_if_exists(path_)) {
     ::chmod(temporary_.c_str(), old->st_mode & 07777);
     [[maybe_unused]] const int only_root_may = ::chown(temporary_.c_str(), old->st_uid, old->st_gid);
   }
-  disk.remove(concat(path_, journal_suffix));
-  disk.sync_directory(directory_of(path_));
-  disk.rename(temporary_, path_);
-  disk.sync_directory(directory_of(path_));
+  // Both files have one name for their journals, so nobody may be in the middle of changing the old one.
+  std::unique_ptr<Bundle> old;
+  std::optional<Bundle::Writing> undisturbed;
+  try {
+    if (status_if_exists(path_)) undisturbed.emplace(*(old = Bundle::open(path_, disk_)));
+  } catch (const DamageError&) {
+    // Nobody can be changing a bundle that cannot be read.
+    old.reset();
+  } catch (const DatabaseError&) {
+    old.reset();
+  }
+  disk_.remove(concat(path_, journal_suffix));
+  disk_.sync_directory(directory_of(path_));
+  disk_.rename(temporary_, path_);
+  disk_.sync_directory(directory_of(path_));
 }
 
 bool belongs_to_bundle(std::string_view name, std::string_view bundle_name) {

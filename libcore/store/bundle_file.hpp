@@ -7,7 +7,7 @@ namespace sf {
 /// A bundle that is being made beside its final path. Nobody sees it before it is whole.
 class NewBundle {
  public:
-  NewBundle(std::string path, const StoreId& store, const std::string& data_location);
+  NewBundle(std::string path, const StoreId& store, const std::string& data_location, Disk& disk);
   NewBundle(const NewBundle&) = delete;
   ~NewBundle();
 
@@ -19,6 +19,7 @@ class NewBundle {
  private:
   void finish();
 
+  Disk& disk_;
   std::string path_;
   std::string temporary_;
   std::unique_ptr<Bundle> bundle_;

@@ -24,7 +24,8 @@ bool bundle_exists(const std::string& path) {
 std::shared_ptr<Storage> storage_for(const StoreAddress& address, const std::string& recorded) {
   if (address.storage) return address.storage;
   const std::string& named = address.data.empty() ? recorded : address.data;
-  return open_storage(named.empty() ? default_data_location(bundle_path(address)) : named, address.cache);
+  return open_storage(named.empty() ? default_data_location(bundle_path(address)) : named, address.cache,
+                      {address.disk});
 }
 
 /// The default location is never recorded, so that a copied store uses its own data.
@@ -78,7 +79,7 @@ std::unique_ptr<Store> Store::preview(const StoreAddress& address) {
 Store::Store(const StoreAddress& address, IfAbsent if_absent)
     : address_{address}, path_{bundle_path(address)} {
   if (!bundle_exists(path_)) make_bundle(if_absent);
-  const BundleState& state = pool_.emplace_back(Bundle::open(path_))->state();
+  const BundleState& state = pool_.emplace_back(Bundle::open(path_, disk(), history_))->state();
   id_ = state.store;
   storage_ = storage_for(address_, state.data_location);
 }
@@ -102,7 +103,7 @@ void Store::make_bundle(IfAbsent if_absent) {
   if (!status_if_exists(directory_of(path_))) throw IoError{"create", path_, ENOENT};
   if (if_absent == IfAbsent::create && !read_store_id(*storage)) start_store(*storage, address_.wait_seconds);
   const StoreId id = required_store_id(*storage);
-  NewBundle made{path_, id, location_to_record(path_, *storage)};
+  NewBundle made{path_, id, location_to_record(path_, *storage), disk()};
   Log{*storage, id}.catch_up(made.bundle());
   made.install();
 }
@@ -127,7 +128,7 @@ TxnId rebuild_bundle(const StoreAddress& address, Observer& observer) {
   const auto lock = bundle_exists(path) && storage->can_lock()
                         ? wait_for_lock(*storage, address.wait_seconds, observer)
                         : nullptr;
-  NewBundle made{path, id, location_to_record(path, *storage)};
+  NewBundle made{path, id, location_to_record(path, *storage), *address.disk};
   Log{*storage, id}.catch_up(made.bundle());
   const TxnId head = made.bundle().state().head;
   if (old && old->head > head) {
@@ -159,9 +160,7 @@ Store::Lease Store::borrow() {
       return lease;
     }
   }
-  std::unique_ptr<Bundle> another = Bundle::open(path_);
-  if (another->state().store != id_) throw Error{path_, ": was replaced by the bundle of another store"};
-  return {*this, std::move(another)};
+  return {*this, Bundle::open(path_, disk(), history_)};
 }
 
 Store::Lease Store::newest() {
@@ -180,7 +179,7 @@ Store::Lease Store::newest() {
 
 void Store::pull() {
   check_pairing();
-  drop_replaced_connections();
+
   log().catch_up(*borrow());
 }
 
@@ -213,16 +212,7 @@ void Store::check_pairing() {
 
 std::unique_ptr<WriterLock> Store::lock(Observer& observer) {
   check_pairing();
-  std::unique_ptr<WriterLock> lock = wait_for_lock(*storage_, address_.wait_seconds, observer);
-  // The bundle may have been rebuilt during the wait.
-  drop_replaced_connections();
-  return lock;
-}
-
-void Store::drop_replaced_connections() {
-  const std::lock_guard guard{pool_mutex_};
-  std::erase_if(pool_,
-                [](const std::unique_ptr<Bundle>& bundle) { return bundle->database().was_replaced(); });
+  return wait_for_lock(*storage_, address_.wait_seconds, observer);
 }
 
 }  // namespace sf

@@ -16,6 +16,7 @@ struct StoreAddress {
   double wait_seconds = wait_forever;
   /// Stands in for `data` where the caller has its own back end.
   std::shared_ptr<Storage> storage;
+  Disk* disk = &Disk::real();
 };
 
 /// The id in the location's store.json. Throws MissingError if there is none.
@@ -74,6 +75,9 @@ class Store {
   Log log() { return {*storage_, id_}; }
   const StoreId& id() const { return id_; }
   const StoreAddress& address() const { return address_; }
+  Disk& disk() const { return *address_.disk; }
+  /// The latest transaction that this process has seen in the bundle.
+  HistoryMark last_seen() const { return history_->last(); }
   /// The bundle's path, with a symlink resolved.
   const std::string& path() const { return path_; }
   bool uses_default_location() const;
@@ -88,13 +92,13 @@ class Store {
   /// Without an id the store is empty.
   Store(std::shared_ptr<Storage> storage, std::optional<StoreId> id);
   void make_bundle(IfAbsent if_absent);
-  void drop_replaced_connections();
 
   StoreAddress address_;
   std::string path_;
   std::shared_ptr<Storage> storage_;
   StoreId id_{};
   std::atomic<bool> paired_ = false;
+  std::shared_ptr<KnownHistory> history_ = std::make_shared<KnownHistory>();
   std::mutex pool_mutex_;
   std::vector<std::unique_ptr<Bundle>> pool_;
   std::recursive_mutex private_mutex_;

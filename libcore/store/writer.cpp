@@ -14,7 +14,7 @@ bool is_out_of_space(const Error& error) {
 }
 
 Writer::Writer(Store& store, Observer& observer, Reserve reserve)
-    : store_{store}, observer_{observer}, reserve_{reserve}, lock_{store.lock(observer)} {
+    : store_{store}, reserve_{reserve}, lock_{store.lock(observer)} {
   const Store::Lease bundle = store_.borrow();
   if (bundle->database().is_read_only()) throw IoError{"write", store_.path(), EACCES};
   with_room([&] { return store_.log().catch_up(*bundle); });
@@ -48,28 +48,46 @@ std::optional<TxnId> Writer::attempt(std::string_view action, const Build& build
   const Store::Lease bundle = store_.borrow();
   store_.log().catch_up(*bundle);
   std::unique_ptr<Upload> upload;
-  Bundle::Writing scope{*bundle};
+  std::optional<Bundle::Writing> scope{*bundle};
   if (const TxnId head = bundle->state().head; head != start_ && !made(head)) last_rival_ = head;
-  if (!token.empty() && has_token(*bundle, token)) return TxnId{};
+  if (!token.empty() && has_token(*bundle, token)) return nothing_to_commit();
   Transaction transaction{*bundle, action, token, [&](uint64_t offset, std::string_view bytes) {
                             if (!upload) upload = store_.storage().upload();
                             upload->write(offset, bytes);
                           }};
   build(transaction);
-  if (transaction.empty()) return TxnId{};
+  if (transaction.empty()) return nothing_to_commit();
   const LogIndexEntry entry = transaction.finish();
   // Work that frees space must find a full disk now, while it can still give up the reserve and try again.
   if (reserve_ == Reserve::spend && !store_.is_remote()) bundle->database().flush_cache();
   if (!publish_segment(*upload, transaction.id(), entry)) return std::nullopt;
   made_.push_back(transaction.id());
   try {
-    scope.commit();
+    scope->commit();
   } catch (const Error& error) {
-    observer_.note(concat(
-        "transaction ", transaction.id(),
-        " is committed, but the bundle is behind until the next write or sfstream pull: ", error.what()));
+    scope.reset();
+    show_in_bundle(*bundle, transaction.id(), error);
   }
   return transaction.id();
+}
+
+// The caller acknowledges what the bundle has, and its last writer may have died before that was durable.
+TxnId Writer::nothing_to_commit() {
+  if (made_.empty()) store_.disk().sync_directory(directory_of(store_.path()));
+  return {};
+}
+
+// Readers see only the bundle, so a commit that it lacks is no success.
+void Writer::show_in_bundle(Bundle& bundle, TxnId txn, const Error& first_error) {
+  try {
+    if (is_out_of_space(first_error)) store_.storage().release_reserve();
+    store_.log().catch_up(bundle);
+    store_.disk().sync_directory(directory_of(store_.path()));
+  } catch (const Error& error) {
+    throw Error{
+        "transaction ", txn,
+        " is in the log, but readers will not see it before the next write or sfstream pull: ", error.what()};
+  }
 }
 
 bool Writer::publish_segment(Upload& upload, TxnId txn, const LogIndexEntry& entry) {

@@ -47,10 +47,12 @@ class Writer {
   /// Nothing if another writer won.
   std::optional<TxnId> attempt(std::string_view action, const Build& build, std::string_view token);
   bool publish_segment(Upload& upload, TxnId txn, const LogIndexEntry& entry);
+  TxnId nothing_to_commit();
+  void show_in_bundle(Bundle& bundle, TxnId txn, const Error& first_error);
   bool make_room(const Error& error);
 
   Store& store_;
-  Observer& observer_;
+
   Reserve reserve_;
   std::unique_ptr<WriterLock> lock_;
   TxnId start_;

@@ -1,13 +1,13 @@
 #include "dedup/dedup.hpp"
 #include "fault/faulty_disk.hpp"
 #include "spool/merge.hpp"
-#include "storage/directory_storage.hpp"
 #include "support/workspace.hpp"
 
 namespace sf::test {
 namespace {
 
 using Fault = FaultyDisk::Fault;
+using Removals = FaultyDisk::Removals;
 
 struct Scenario {
   std::function<void(const StoreAddress&)> prepare;
@@ -41,44 +41,51 @@ void expect_between(const Tree& found, const Scenario& scenario) {
 }
 
 /// Returns whether the operation got as far as the step.
-bool try_fault(const Scenario& scenario, int step, Fault fault, bool loses_power_at_once) {
-  SCOPED_TRACE(
-      concat("step ", step, ", fault ", static_cast<int>(fault), loses_power_at_once ? ", power cut" : ""));
+bool try_fault(const Scenario& scenario, int step, Fault fault, std::optional<Removals> power_cut) {
+  SCOPED_TRACE(concat("step ", step, ", fault ", static_cast<int>(fault), ", power cut ",
+                      power_cut ? static_cast<int>(*power_cut) : -1));
   const Workspace workspace;
-  const auto disk = std::make_shared<FaultyDisk>();
+  const auto disk = std::make_unique<FaultyDisk>(workspace.path(""));
   const auto new_process = [&] {
-    return StoreAddress{.bundle = workspace.path("store.sf"),
-                        .storage = std::make_shared<DirectoryStorage>(workspace.data(), disk)};
+    return StoreAddress{.bundle = workspace.path("store.sf"), .disk = disk.get()};
   };
   scenario.prepare(new_process());
   disk->fail_at(step, fault);
   bool acknowledged = true;
   try {
     scenario.operate(new_process());
-  } catch (const IoError&) {
+  } catch (const Error& error) {
+    EXPECT_TRUE(disk->has_failed()) << error.what();
     acknowledged = false;
   }
   const bool reached = disk->has_failed();
   disk->restart();
-  if (loses_power_at_once) disk->drop_unsynced();
+  if (power_cut) disk->cut_power(*power_cut);
+  EXPECT_TRUE(!acknowledged || status_if_exists(workspace.path("store.sf")));
   if (status_if_exists(workspace.path("store.sf"))) {
     const Tree found = files_of(read_tree(new_process()));
     expect_between(found, scenario);
     EXPECT_TRUE(!acknowledged || found == scenario.after);
   }
   scenario.operate(new_process());
+  disk->cut_power(Removals::are_undone);
+  EXPECT_TRUE(files_of(read_tree(new_process())) == scenario.after);
   compact_now(new_process());
-  disk->drop_unsynced();
+  disk->cut_power(Removals::stay);
   EXPECT_TRUE(files_of(read_tree(new_process())) == scenario.after);
   expect_sound(new_process());
   return reached;
 }
 
 void try_every_step(const Scenario& scenario) {
-  for (const auto& [fault, loses_power] :
-       {std::pair{Fault::error, false}, {Fault::full, true}, {Fault::crash, true}, {Fault::crash, false}}) {
+  const std::vector<std::pair<Fault, std::optional<Removals>>> kinds{{Fault::error, std::nullopt},
+                                                                     {Fault::full, Removals::are_undone},
+                                                                     {Fault::crash, Removals::stay},
+                                                                     {Fault::crash, Removals::are_undone},
+                                                                     {Fault::crash, std::nullopt}};
+  for (const auto& [fault, power_cut] : kinds) {
     int step = 0;
-    while (try_fault(scenario, step, fault, loses_power) && !testing::Test::HasFailure()) ++step;
+    while (try_fault(scenario, step, fault, power_cut) && !testing::Test::HasFailure()) ++step;
     EXPECT_GE(step, 5);
   }
 }
@@ -158,7 +165,9 @@ TEST(Crash, MergeOfASpool) {
     SpoolDirectory spool{store};
     const Snapshot snapshot{store};
     const Entry added{.path = "c", .id = {100}, .attributes = {.mode = S_IFREG | 0644}};
-    spool.files().open_at("100", O_WRONLY | O_CREAT).write("third");
+    const File content = spool.create_file(added.id);
+    content.write("third");
+    spool.sync_file(content);
     const auto moved = [&](const char* node, const char* from, const char* to) {
       SpoolOp op{SpoolOp::Kind::move, snapshot.get(node), from};
       op.entry.path = to;
@@ -167,12 +176,42 @@ TEST(Crash, MergeOfASpool) {
     // A swap, which would be undone if it were merged twice.
     spool.append(std::array{moved("a", "a", "t"), moved("b", "b", "a"), moved("a", "t", "b"),
                             SpoolOp{SpoolOp::Kind::create, added, "", true}});
+    spool.sync();
   };
   const auto operate = [](const StoreAddress& address) {
     Store store{address};
     merge_abandoned_spool(store, {}, strict());
   };
   try_every_step({prepare, operate, before, {{"a", "second"}, {"b", "first"}, {"c", "third"}}});
+}
+
+TEST(Crash, Rebuild) {
+  const Tree files = numbered_files("f", 3, 1);
+  try_every_step({[&](const StoreAddress& address) { put(address, files); },
+                  [](const StoreAddress& address) { rebuild_bundle(address, strict()); }, files, files});
+}
+
+TEST(Crash, SyncAfterAFailedMergeCoversTheOlderJournal) {
+  const Workspace workspace;
+  FaultyDisk disk{workspace.path("")};
+  const StoreAddress address{.bundle = workspace.path("store.sf"), .disk = &disk};
+  put(address, {{"a", "first"}});
+  {
+    Store store{address};
+    SpoolDirectory spool{store};
+    const Entry added{.path = "b", .id = {100}, .attributes = {.mode = S_IFREG | 0644}};
+    const File content = spool.create_file(added.id);
+    spool.append(std::array{SpoolOp{SpoolOp::Kind::create, added, "", true}});
+    spool.mark_in_doubt();
+    spool.recover();
+    content.write("second");
+    spool.sync_file(content);
+    spool.sync();
+  }
+  disk.cut_power(Removals::stay);
+  Store store{address};
+  merge_abandoned_spool(store, {}, strict());
+  EXPECT_TRUE(read_tree(address) == (Tree{{"a", "first"}, {"b", "second"}}));
 }
 
 }  // namespace

@@ -1,43 +1,54 @@
 #pragma once
 
+#include <map>
 #include <mutex>
-#include <set>
 
 #include "io/disk.hpp"
 
 namespace sf::test {
 
-/// Fails a chosen step, and can then lose what a power cut would.
+/// Fails a chosen step, and can then put everything beneath its root back to what was synced.
 class FaultyDisk : public Disk {
  public:
   enum class Fault : uint8_t { error, full, crash };
+  /// What a power cut does to a removal that was not synced. Either can be the worse.
+  enum class Removals : uint8_t { stay, are_undone };
+
+  /// `root` is an empty directory.
+  explicit FaultyDisk(std::string root) : root_{std::move(root)} {}
 
   /// Steps count from 0. After a crash every later step fails too.
   void fail_at(int step, Fault fault);
   bool has_failed() const { return failed_; }
   /// The next process starts, with the page cache as the last one left it.
   void restart() { fail_at(-1, Fault::error); }
-  void drop_unsynced();
+  /// No file beneath the root may be in use.
+  void cut_power(Removals removals);
 
-  File create(const std::string& path) override;
-  void write(const File& file, uint64_t offset, std::string_view bytes) override;
-  void sync(const File& file) override;
-  void make_directory(const std::string& path) override;
-  void sync_directory(const std::string& path) override;
-  bool rename_if_free(const std::string& from, const std::string& to) override;
-  void rename(const std::string& from, const std::string& to) override;
-  void remove(const std::string& path) override;
+  void before(Step step, const std::string& path) override;
 
  private:
-  std::unique_lock<std::mutex> step(const std::string& path);
-  void renamed(const std::string& from, const std::string& to);
+  /// What the disk itself has of a file or a directory.
+  struct Durable {
+    /// Keeps the inode number from being given to another.
+    File pin;
+    std::string bytes;
+    std::map<std::string, ino_t> names;
+  };
 
+  Durable* durable(const std::string& path);
+  void remember(const std::string& path);
+  void forget_removed(const std::string& directory);
+  void restore(const std::map<ino_t, Durable>& disk, ino_t inode, const std::string& path);
+
+  std::string root_;
   std::mutex mutex_;
   int steps_left_ = -1;
   Fault fault_ = Fault::error;
   bool failed_ = false;
-  std::set<std::string> unsynced_bytes_;
-  std::set<std::string> unsynced_names_;
+  std::string last_path_;
+  int writes_in_a_row_ = 0;
+  std::map<ino_t, Durable> durable_;
 };
 
 }  // namespace sf::test
