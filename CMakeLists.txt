@@ -103,7 +103,7 @@ sf_folder(libcore/format USES base NEEDS rapidjson zstd)
 target_compile_options(format PRIVATE "$<$<CXX_COMPILER_ID:Clang>:-fdelayed-template-parsing;-Wno-delayed-template-parsing-in-cxx20>")
 # It also adds to a null pointer before it grows an empty stack.
 target_compile_options(format PRIVATE $<$<BOOL:${SFTOOLS_FUZZ}>:-fno-sanitize=pointer-overflow>)
-sf_folder(libcore/storage USES io NEEDS curl pugixml ${CMAKE_DL_LIBS})
+sf_folder(libcore/storage USES format io NEEDS curl pugixml ${CMAKE_DL_LIBS})
 sf_folder(libcore/bundle USES format io NEEDS sqlite)
 sf_folder(libcore/store USES bundle storage)
 sf_folder(libcore/read USES store)

@@ -29,6 +29,20 @@ void CommonOptions::add_wait(Command& command) {
                   [this](const std::string& text) { address.wait_seconds = parse_duration(text); }});
 }
 
+void CommonOptions::add_sharing(Command& command) {
+  const auto choose = [this](const std::string& name) {
+    address.sharing = name == "all" ? Sharing::all : Sharing::group;
+  };
+  command.option({"--shared", "group|all", "who else may use a new store; by default nobody", choose,
+                  Completes::choice});
+}
+
+void CommonOptions::check_sharing(const Store& store, Console& console) const {
+  if (address.sharing && !store.path().empty() && store.access().sharing() != address.sharing)
+    console.note(concat(
+        store.path(), ": --shared is for a new store, and this one keeps its modes; chmod -R changes them"));
+}
+
 void CommonOptions::add_writer(Command& command) {
   add_wait(command);
   add_store(command);

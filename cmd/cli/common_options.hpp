@@ -23,6 +23,10 @@ struct CommonOptions {
   /// With those of add_store, --wait.
   void add_writer(Command& command);
   void add_wait(Command& command);
+  /// --shared, for a command that may make a store or a bundle.
+  void add_sharing(Command& command);
+  /// Says so if --shared came too late for this store.
+  void check_sharing(const Store& store, Console& console) const;
   void add_version(Command& command, std::string_view help);
   /// -T and -0
   void add_list(Command& command, Console& console);

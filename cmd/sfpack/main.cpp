@@ -65,6 +65,7 @@ class PackTool {
     command.text("--failed", "FILE", "list the paths that were not packed in FILE", failed_file_);
     command.text("--tag", "TAG", "name the result", request_.tag, Completes::version);
     command.flag("--force", "let --tag move a tag, and --delete mirror an empty source", request_.force);
+    common_.add_sharing(command);
     command.flag("--no-create", "fail if there is no store yet", no_create_);
   }
 
@@ -111,6 +112,7 @@ class PackTool {
         print_action(action, path);
       };
     const std::unique_ptr<Store> store = open_store(address);
+    common_.check_sharing(*store, *console_);
     list_failures(*store);
     print(pack(*store, request_, *console_));
   }

@@ -111,13 +111,16 @@ class StreamTool {
         .examples = "sfstream pull reader.sf --data s3://datasets/photos\nsfstream pull reader.sf --follow",
         .most_operands = 1};
     add_follow(command);
+    common_.add_sharing(command);
     common_.add_store(command);
     command.run = [this](Operands operands) {
       Store store{common_.take_bundle(operands), Store::IfAbsent::fetch};
       const Pause pause = pause_for(store, false);
-      do {
-        store.pull();
-      } while (follow_ && pause());
+      common_.check_sharing(store, *console_);
+      store.pull();
+      if (store.adopt_location())
+        console_->note(concat(store.path(), ": now records the data location ", store.storage().location()));
+      while (follow_ && pause()) store.pull();
     };
     return command;
   }
@@ -174,6 +177,7 @@ class StreamTool {
     command.text("--origin", "LOCATION", "the directory, bucket or store that has the content",
                  import_.origin);
     command.flag("--force", "give a prefix another origin", import_.force);
+    common_.add_sharing(command);
     common_.add_writer(command);
     command.run = [this](Operands operands) {
       const StoreAddress& address = common_.take_bundle(operands);
@@ -181,6 +185,7 @@ class StreamTool {
       if (import_.origin.empty() && !status_if_exists(address.bundle))
         throw UsageError{"a new view needs --origin"};
       Store store{address, Store::IfAbsent::create};
+      common_.check_sharing(store, *console_);
       import_.threads = common_.threads;
       import_stream(store, std::move(input), import_, *console_);
     };

@@ -53,6 +53,9 @@ inline std::string_view take_until(std::string_view& rest, char separator) {
 /// Without the white space at both ends.
 std::string_view trimmed(std::string_view text);
 std::string to_hex(std::string_view bytes);
+inline bool is_hex(std::string_view text, size_t digits) {
+  return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
 std::string zero_padded(uint64_t number, size_t width);
 std::string with_decimals(double number, int decimals);
 /// "1.5 MiB"

@@ -155,9 +155,9 @@ void Bundle::Writing::commit() {
   bundle_.database_.run(
       "UPDATE store SET head = ?, horizon = ?, keep = ?, next_node = ?, next_chunk = ?, next_extent_list = "
       "?, next_seq = ?,"
-      " reference_sum = ?",
+      " reference_sum = ?, data = ?",
       state.head, state.retention.horizon, state.retention.keep_seconds, state.next.node, state.next.chunk,
-      state.next.extent_list, state.next.seq, state.reference_sum);
+      state.next.extent_list, state.next.seq, state.reference_sum, state.data_location);
   bundle_.database_.run("COMMIT");
 }
 

@@ -122,8 +122,9 @@ int open_file(sqlite3_vfs* vfs, const char* path, sqlite3_file* file, int flags,
   LayeredFile& layered =
       *new (file) LayeredFile{{}, &layer, path, creates && (flags & SQLITE_OPEN_MAIN_JOURNAL) != 0};
   return layer.guarded(SQLITE_CANTOPEN, [&] {
-    // Where SQLite cannot create a file it tries to read it, and reports the error of that.
-    if (layered.is_new_journal && !status_if_exists(path)) layer.disk->create(path);
+    // SQLite would give it this user's group, which keeps others from playing it back after a crash.
+    if (layered.is_new_journal && !status_if_exists(path))
+      layer.disk->create(path, Access::of(sqlite3_filename_database(path)).value_or(Access{}));
     const int result = layer.system->xOpen(layer.system, path, layered.system_file(), flags, flags_used);
     const int cause = errno;
     if (layered.system_file()->pMethods != nullptr) layered.pMethods = &layered_methods;

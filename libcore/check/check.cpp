@@ -1,7 +1,5 @@
 #include "check/check.hpp"
 
-#include <set>
-
 #include "bundle/catalog.hpp"
 #include "check/data_check.hpp"
 #include "compact/checkpoints.hpp"
@@ -65,19 +63,42 @@ MetadataFaults check_metadata(Store& store, bool quick) {
   return faults;
 }
 
-/// An older copy of the data location is sound as it is, and the bundle's log would make garbage of its
-/// aggregates.
-void refuse_older_copy(Store& store, Bundle& bundle) {
-  std::set<AggregateId> others;
-  for (const ObjectInfo& object : store.storage().list(aggregates_folder)) {
-    if (const auto id = parse_aggregate_name(object.name)) others.insert(*id);
+/// The last transaction that the log has a file for.
+TxnId end_of_log(Log& log) {
+  TxnId last;
+  for (const CheckpointName checkpoint : log.checkpoints()) last = std::max(last, checkpoint.last);
+  for (const TxnId txn : log.segments()) last = std::max(last, txn);
+  return last;
+}
+
+/// Whether a log that ends at `last`, before the bundle does, may be an older copy's and not one that has
+/// lost its end.
+bool may_be_older_copy(Store& store, Bundle& bundle, TxnId last) {
+  if (!store.uses_own_location()) return true;
+  const Bundle::Reading scope{bundle};
+  for (const AggregateInfo& aggregate : all_aggregates(bundle)) {
+    if (!store.storage().find(aggregate_name(aggregate.id))) return true;
   }
-  bool lacks_some = false;
-  for (const AggregateInfo& aggregate : all_aggregates(bundle)) lacks_some |= others.erase(aggregate.id) == 0;
-  if (lacks_some && !others.empty()) {
-    throw DamageError{store.storage().location(),
-                      ": has other aggregates than the bundle names, as an older copy does; move the bundle "
-                      "away and run sfcheck --rebuild"};
+  // Such a copy has versions that the bundle has given up since.
+  for (TxnId txn = last + 1; txn <= bundle.state().head; txn.take()) {
+    const std::string action = find_txn(bundle, txn).value_or(PastTxn{}).txn.action;
+    if (action == "compact" || action == "expire") return true;
+  }
+  return false;
+}
+
+/// An older copy of the data location is sound as it is, and the bundle's log would make garbage of it.
+void refuse_older_copy(Store& store, Log& log, Bundle& bundle) {
+  const TxnId last = end_of_log(log);
+  const TxnId head = bundle.fresh_state().head;
+  if (last && last < head && may_be_older_copy(store, bundle, last)) {
+    throw DamageError{
+        store.storage().location(),
+        ": ends at transaction ",
+        last,
+        " of the bundle's ",
+        head,
+        ", as an older copy does; to go back to it, move the bundle away and run sfcheck --rebuild"};
   }
 }
 
@@ -103,7 +124,7 @@ void mend_log(Store& store, Observer& observer) {
   const Store::Lease bundle = store.borrow();
   Log log = store.log();
   refuse_diverged_copy(log, *bundle);
-  refuse_older_copy(store, *bundle);
+  refuse_older_copy(store, log, *bundle);
   LogFolder folder{store};
   folder.publish_snapshot(*bundle);
   folder.delete_covered();

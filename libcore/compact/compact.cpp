@@ -81,7 +81,7 @@ class Compaction {
     report_.bundle_bytes_freed =
         bundle_size -
         std::min(bundle_size, store_.read([](Bundle& bundle) { return bundle.size_in_bytes(); }));
-    writer_.keep_reserve();
+
     return report_;
   }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/file.hpp"
+#include "io/access.hpp"
 
 namespace sf {
 
@@ -16,11 +16,13 @@ class Disk {
   /// leave.
   virtual void before(Step /*step*/, const std::string& /*path*/) {}
 
-  File create(const std::string& path);
+  File create(const std::string& path, const Access& access);
+  /// For a file that several processes make, such as a lock.
+  File open_or_create(const std::string& path, const Access& access);
   void write(const File& file, uint64_t offset, std::string_view bytes);
   void sync(const File& file);
   /// Does nothing if the directory exists.
-  void make_directory(const std::string& path);
+  void make_directory(const std::string& path, const Access& access);
   void sync_directory(const std::string& path);
   /// Returns false, and leaves `from`, if `to` exists.
   bool rename_if_free(const std::string& from, const std::string& to);

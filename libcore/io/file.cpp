@@ -55,10 +55,14 @@ File File::duplicate(int descriptor, std::string name) {
 }
 
 File File::temporary() {
-  std::string path = join_path(temporary_directory(), "sftools-XXXXXX");
-  const int descriptor = ::mkostemp(path.data(), O_CLOEXEC);
-  if (descriptor < 0) throw IoError{"create a temporary file", temporary_directory(), errno};
-  ::unlink(path.c_str());
+  int descriptor = ::open(temporary_directory().c_str(), O_RDWR | O_TMPFILE | O_EXCL | O_CLOEXEC, 0600);
+  if (descriptor < 0) {
+    // NFS has no files without a name.
+    std::string path = join_path(temporary_directory(), "sftools-XXXXXX");
+    descriptor = ::mkostemp(path.data(), O_CLOEXEC);
+    if (descriptor < 0) throw IoError{"create a temporary file", temporary_directory(), errno};
+    ::unlink(path.c_str());
+  }
   return {descriptor, concat("temporary file in ", temporary_directory())};
 }
 

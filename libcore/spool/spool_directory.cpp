@@ -15,11 +15,20 @@ namespace {
 constexpr std::string_view journal_prefix = "journal-";
 constexpr std::string_view journal_magic = "SFSPOOL1";
 
-File open_private_directory(Disk& disk, const std::string& path) {
-  disk.make_directory(path);
-  ::chmod(path.c_str(), 0700);
+File open_private_directory(Disk& disk, const std::string& path, const Access& access) {
+  disk.make_directory(path, access);
   disk.sync_directory(directory_of(path));
   return open_directory(path, O_RDONLY);
+}
+
+/// Merging deletes files in the spool, which must not happen to a directory that has another use.
+File open_spool(Store& store, const Access& access) {
+  File directory = open_private_directory(store.disk(), spool_location(store.path()), access);
+  bool is_empty = true;
+  read_directory(directory, [&](const char*, unsigned char) { is_empty = false; });
+  if (!is_empty && !has_spool(store.path()))
+    throw Error{directory.name(), ": is in the way, since a writable mount needs this name for its spool"};
+  return directory;
 }
 
 /// A checksum tells a record from the torn end that a power cut leaves.
@@ -31,22 +40,26 @@ std::string framed(std::span<const SpoolOp> ops) {
 }  // namespace
 
 bool SpoolDirectory::exists(const Store& store) {
-  return status_if_exists(spool_location(store.path())).has_value();
+  const auto status = status_if_exists(spool_location(store.path()));
+  // One that this user cannot look into must be reported.
+  return status && S_ISDIR(status->st_mode) &&
+         status_if_exists(join_path(spool_location(store.path()), spool_mark_name));
 }
 
 SpoolDirectory::SpoolDirectory(Store& store)
     : store_{store},
       disk_{store.disk()},
-      directory_{open_private_directory(disk_, spool_location(store.path()))},
-      in_use_{directory_.open_at("in-use", O_RDWR | O_CREAT)},
-      lock_{directory_.open_at("lock", O_RDWR | O_CREAT)} {
+      access_{store.access().for_writers()},
+      directory_{open_spool(store, access_)},
+      in_use_{disk_.open_or_create(join_path(directory_.name(), spool_mark_name), access_)},
+      lock_{disk_.open_or_create(join_path(directory_.name(), "lock"), access_)} {
   // A mount needs a moment to learn that it has been unmounted.
   constexpr double unmount_seconds = 2;
   if (!lock_file(in_use_, unmount_seconds))
     throw BusyError{directory_.name(), ": a writable mount is using it, and merges it by itself"};
   if (!lock_file(lock_, store.address().wait_seconds))
     throw BusyError{directory_.name(), ": a mount is still merging it"};
-  files_ = open_private_directory(disk_, join_path(directory_.name(), "files"));
+  files_ = open_private_directory(disk_, join_path(directory_.name(), "files"), access_);
   recover();
 }
 
@@ -149,12 +162,12 @@ void SpoolDirectory::sync() {
 
 File SpoolDirectory::create_anew(const std::string& path) {
   try {
-    return disk_.create(path);
+    return disk_.create(path, access_);
   } catch (const IoError& error) {
     if (error.code != EEXIST) throw;
   }
   disk_.remove(path);
-  return disk_.create(path);
+  return disk_.create(path, access_);
 }
 
 File SpoolDirectory::create_file(NodeId id) {

@@ -75,6 +75,7 @@ class SpoolDirectory {
 
   Store& store_;
   Disk& disk_;
+  Access access_;
   File directory_;
   File in_use_;
   File lock_;

@@ -1,14 +1,15 @@
 #include "storage/directory_storage.hpp"
 
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/coding.hpp"
 #include "base/entry_path.hpp"
 #include "base/hash.hpp"
 #include "base/worker_pool.hpp"
+#include "format/names.hpp"
 #include "io/directory.hpp"
 #include "io/metadata.hpp"
+#include "io/unfinished.hpp"
 
 namespace sf {
 namespace {
@@ -21,13 +22,6 @@ struct FileLock : WriterLock {
   File file;
 };
 
-/// Starts the names of this host's uploads.
-std::string host_prefix() {
-  utsname host{};
-  ::uname(&host);
-  return to_hex(bytes_of(checksum_of(host.nodename))) + '-';
-}
-
 ObjectInfo object_info(std::string name, const struct stat& status) {
   return {std::move(name), static_cast<uint64_t>(status.st_size), status.st_mtime, concat(status.st_ino)};
 }
@@ -39,8 +33,8 @@ class DirectoryStorage::FileUpload : public Upload {
   explicit FileUpload(DirectoryStorage& storage)
       : storage_{storage},
         disk_{storage.disk_},
-        file_{disk_.create(
-            storage.path_of(join_path(uploads_folder, host_prefix() + to_hex(bytes_of(random_digest())))))} {}
+        file_{disk_.create(storage.path_of(join_path(uploads_folder, unfinished_name())),
+                           storage.access_for_new_files())} {}
 
   ~FileUpload() override {
     if (!published_) ::unlink(file_.name().c_str());
@@ -80,10 +74,16 @@ class DirectoryStorage::FileUpload : public Upload {
 DirectoryStorage::DirectoryStorage(std::string root, const DirectoryOptions& options)
     : root_{std::move(root)},
       disk_{*options.disk},
+      sharing_{options.sharing},
+      reserve_{disk_, path_of(reserve_name), path_of(uploads_folder)},
       open_files_{std::min<size_t>(descriptor_limit() / 8, 1024)} {}
 
 bool DirectoryStorage::can_lock() const {
   return ::access(root_.c_str(), W_OK) == 0;
+}
+
+std::optional<Access> DirectoryStorage::access() const {
+  return Access::of(path_of(store_info_name));
 }
 
 std::string DirectoryStorage::path_of(std::string_view name) const {
@@ -155,37 +155,55 @@ std::vector<std::string> DirectoryStorage::names_after(const std::string& folder
   return names;
 }
 
-void DirectoryStorage::prepare() {
-  disk_.make_directory(root_);
-  // Whoever holds the lock empties tmp/, which must not happen to a directory that has another use.
-  const File root = open_directory(root_, O_RDONLY);
-  bool is_ours = false;
-  bool is_empty = true;
-  read_directory(root, [&](std::string_view name, unsigned char) {
-    is_ours |= name == lock_name;
-    is_empty &= name == "lost+found";
+void DirectoryStorage::visit_uploads(
+    const std::function<void(const std::string&, const struct stat&)>& visit) const {
+  const std::optional<File> folder = File::open_if_exists(path_of(uploads_folder), O_RDONLY | O_DIRECTORY);
+  if (!folder) return;
+  read_directory(*folder, [&](const char* name, unsigned char) {
+    if (const auto status = status_at_if_exists(*folder, name)) visit(name, *status);
   });
-  if (!is_empty && !is_ours) throw Error{root_, ": is not empty, and is not the data location of a store"};
+}
+
+// What a writer leaves that dies while it starts a store.
+bool DirectoryStorage::is_own_beginning(const File& root, const std::string& name) const {
+  const struct stat status = status_at(root, name);
+  if (name == lock_name) return S_ISREG(status.st_mode) && status.st_size == 0;
+  bool is_own = name == uploads_folder && S_ISDIR(status.st_mode) && status_at_if_exists(root, lock_name);
+  if (is_own)
+    visit_uploads(
+        [&](const std::string& upload, const struct stat&) { is_own &= is_unfinished_name(upload); });
+  return is_own;
+}
+
+void DirectoryStorage::prepare() {
+  disk_.make_directory(root_, Access{sharing_});
+  const File root = open_directory(root_, O_RDONLY);
+  bool has_other_use = false;
+  read_directory(root, [&](const std::string& name, unsigned char) {
+    has_other_use = has_other_use || (name != "lost+found" && !is_own_beginning(root, name));
+  });
+  // Another writer may have started the store meanwhile.
+  if (find(store_info_name)) return;
+  if (find(segments_folder) || find(checkpoints_folder))
+    throw DamageError{root_, ": has a log but no ", store_info_name};
+  if (has_other_use) throw Error{root_, ": is not empty, and is not the data location of a store"};
+  Access{sharing_}.grant(root);
   disk_.sync_directory(directory_of(root_));
 }
 
 std::unique_ptr<WriterLock> DirectoryStorage::lock(double seconds) {
   auto lock = std::make_unique<FileLock>();
-  lock->file = File::open(path_of(lock_name), O_RDWR | O_CREAT);
+  lock->file = disk_.open_or_create(path_of(lock_name), access_for_new_files());
   if (!lock_file(lock->file, seconds)) return nullptr;
-  // Leftovers of dead writers. A lock may not reach other hosts, so their uploads go only once they are old.
   const bool lock_works = !lock_file(File::open(lock->file.name(), O_RDWR), 0);
-  constexpr int64_t day = 86400;
-  for (const ObjectInfo& leftover : list(uploads_folder)) {
-    const bool abandoned = lock_works && leftover.name.starts_with(host_prefix());
-    if (abandoned || leftover.modified + day < Timestamp::now().seconds)
-      remove(join_path(uploads_folder, leftover.name));
-  }
+  visit_uploads([&](const std::string& name, const struct stat& status) {
+    if (is_abandoned(name, status, lock_works)) remove(join_path(uploads_folder, name));
+  });
   return lock;
 }
 
 std::unique_ptr<Upload> DirectoryStorage::upload() {
-  disk_.make_directory(path_of(uploads_folder));
+  disk_.make_directory(path_of(uploads_folder), access_for_new_files());
   return std::make_unique<FileUpload>(*this);
 }
 
@@ -197,7 +215,7 @@ void DirectoryStorage::make_folder(std::string_view folder) {
     reached = join_path(parent, take_name(folder));
     if (durable_folders_.contains(reached)) continue;
     // Synced even if it exists: whoever made it may have died before syncing.
-    disk_.make_directory(path_of(reached));
+    disk_.make_directory(path_of(reached), access_for_new_files());
     disk_.sync_directory(path_of(parent));
     durable_folders_.insert(reached);
   }
@@ -211,17 +229,6 @@ void DirectoryStorage::remove(const std::string& name) {
   disk_.remove(path_of(name));
   // An open descriptor would keep the space in use.
   forget();
-}
-
-void DirectoryStorage::keep_reserve(uint64_t bytes) {
-  if (const auto reserve = find(reserve_name); reserve && reserve->size >= bytes) return;
-  const File reserve = File::open(path_of(reserve_name), O_WRONLY | O_CREAT);
-  // On a disk that is nearly full, a smaller reserve is all there can be.
-  ::posix_fallocate(reserve.descriptor(), 0, static_cast<off_t>(bytes));
-}
-
-bool DirectoryStorage::release_reserve() {
-  return ::unlink(path_of(reserve_name).c_str()) == 0;
 }
 
 }  // namespace sf

@@ -16,6 +16,7 @@ class DirectoryStorage : public Storage {
   const std::string& location() const override { return root_; }
   bool is_remote() const override { return false; }
   bool can_lock() const override;
+  std::optional<Access> access() const override;
 
   size_t read(const std::string& name, uint64_t offset, char* into, size_t length) override;
   void prefetch(const std::string& name, uint64_t offset, uint64_t length) override;
@@ -29,8 +30,8 @@ class DirectoryStorage : public Storage {
   std::unique_ptr<Upload> upload() override;
   void sync(const std::string& folder) override;
   void remove(const std::string& name) override;
-  void keep_reserve(uint64_t bytes) override;
-  bool release_reserve() override;
+  void keep_reserve(Reserve::Size size) override { reserve_.keep(size, access_for_new_files()); }
+  bool release_reserve() override { return reserve_.release(); }
 
  private:
   class FileUpload;
@@ -38,9 +39,14 @@ class DirectoryStorage : public Storage {
   std::string path_of(std::string_view name) const;
   std::shared_ptr<const File> open(const std::string& name);
   void make_folder(std::string_view folder);
+  Access access_for_new_files() const { return access().value_or(Access{sharing_}); }
+  void visit_uploads(const std::function<void(const std::string&, const struct stat&)>& visit) const;
+  bool is_own_beginning(const File& root, const std::string& name) const;
 
   std::string root_;
   Disk& disk_;
+  Sharing sharing_;
+  Reserve reserve_;
   SharedCache<std::string, File> open_files_;
   std::mutex mutex_;
   std::set<std::string, std::less<>> durable_folders_;

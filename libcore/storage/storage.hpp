@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "io/disk.hpp"
+#include "io/reserve.hpp"
 
 namespace sf {
 
@@ -54,6 +54,9 @@ class Storage {
   /// Whether lock() keeps other writers out, and this process may take it.
   virtual bool can_lock() const { return false; }
 
+  /// Who may use the store, where that is a matter of modes.
+  virtual std::optional<Access> access() const { return std::nullopt; }
+
   /// Returns less than `length` only at the object's end. Throws MissingError.
   virtual size_t read(const std::string& name, uint64_t offset, char* into, size_t length) = 0;
   /// Reads a range of an object that may change. Returns false unless it is all there and the object has this
@@ -85,7 +88,7 @@ class Storage {
   virtual void remove(const std::string& name) = 0;
 
   /// Sets aside room for the commits that free space on a full disk.
-  virtual void keep_reserve(uint64_t /*bytes*/) {}
+  virtual void keep_reserve(Reserve::Size /*size*/) {}
   /// Returns whether there was a reserve to give up.
   virtual bool release_reserve() { return false; }
 
@@ -109,6 +112,8 @@ struct CacheOptions {
 /// How to write to a location that is a directory.
 struct DirectoryOptions {
   Disk* disk = &Disk::real();
+  /// For a store that is started there.
+  Sharing sharing = Sharing::nobody;
 };
 
 /// Touches nothing before the first request.

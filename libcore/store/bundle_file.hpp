@@ -7,7 +7,9 @@ namespace sf {
 /// A bundle that is being made beside its final path. Nobody sees it before it is whole.
 class NewBundle {
  public:
-  NewBundle(std::string path, const StoreId& store, const std::string& data_location, Disk& disk);
+  /// Removes what earlier attempts left when they were killed.
+  NewBundle(std::string path, const StoreId& store, const std::string& data_location, const Access& access,
+            Disk& disk);
   NewBundle(const NewBundle&) = delete;
   ~NewBundle();
 
@@ -17,16 +19,18 @@ class NewBundle {
   void replace();
 
  private:
+  void remove_abandoned();
+  void create(const Access& access);
   void finish();
 
   Disk& disk_;
   std::string path_;
-  std::string temporary_;
+  File temporary_;
   std::unique_ptr<Bundle> bundle_;
 };
 
-/// Whether `name` is the bundle called `bundle_name`, or one of the files that come and go beside it.
-bool belongs_to_bundle(std::string_view name, std::string_view bundle_name);
+/// Whether `path` is the bundle at `bundle`, or one of the files that come and go beside it.
+bool belongs_to_bundle(std::string_view path, std::string_view bundle);
 
 inline std::string default_data_location(const std::string& bundle) {
   return bundle + ".data";
@@ -34,6 +38,12 @@ inline std::string default_data_location(const std::string& bundle) {
 std::string mirror_state_location(const std::string& bundle, const std::string& directory);
 inline std::string spool_location(const std::string& bundle) {
   return bundle + ".spool";
+}
+/// The first file of a spool, which tells it from a user's directory of that name.
+inline constexpr const char* spool_mark_name = "in-use";
+bool has_spool(const std::string& bundle);
+inline std::string bundle_reserve_location(const std::string& bundle) {
+  return bundle + "-sftools-reserve";
 }
 
 }  // namespace sf

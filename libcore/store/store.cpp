@@ -1,5 +1,7 @@
 #include "store/store.hpp"
 
+#include <bit>
+
 #include "base/entry_path.hpp"
 #include "io/file.hpp"
 #include "store/bundle_file.hpp"
@@ -21,18 +23,17 @@ bool bundle_exists(const std::string& path) {
   return status.has_value();
 }
 
-std::shared_ptr<Storage> storage_for(const StoreAddress& address, const std::string& recorded) {
+std::shared_ptr<Storage> storage_for(const StoreAddress& address, const std::string& own_location) {
   if (address.storage) return address.storage;
-  const std::string& named = address.data.empty() ? recorded : address.data;
-  return open_storage(named.empty() ? default_data_location(bundle_path(address)) : named, address.cache,
-                      {address.disk});
+  return open_storage(address.data.empty() ? own_location : address.data, address.cache,
+                      {address.disk, address.sharing.value_or(Sharing::nobody)});
 }
 
-/// The default location is never recorded, so that a copied store uses its own data.
-std::string location_to_record(const std::string& path, const Storage& storage) {
-  if (is_url(storage.location())) return storage.location();
-  const std::string location = resolved_path(storage.location());
-  return location == resolved_path(default_data_location(path)) ? "" : location;
+NewBundle start_bundle(const StoreAddress& address, const std::string& path, const Storage& storage,
+                       const StoreId& id) {
+  const Access access =
+      Access::of(path).value_or(storage.access().value_or(Access{address.sharing.value_or(Sharing::nobody)}));
+  return {path, id, location_to_record(path, storage.location()), access, *address.disk};
 }
 
 std::unique_ptr<WriterLock> wait_for_lock(Storage& storage, double seconds, Observer& observer) {
@@ -45,9 +46,11 @@ std::unique_ptr<WriterLock> wait_for_lock(Storage& storage, double seconds, Obse
   return lock;
 }
 
-std::optional<StoreId> read_store_id(Storage& storage) {
-  const std::optional<std::string> json = storage.read_start(store_info_name, 4 * KiB);
-  return json ? std::optional{decode_store_info(*json, storage.describe(store_info_name))} : std::nullopt;
+void refuse_doubt(const std::string& bundle, const RecordedLocation& own) {
+  if (own.rival.empty()) return;
+  throw Error{bundle,       ": records the data location ",
+              own.location, ", and has the copy ",
+              own.rival,    " beside it; say which is its own with sfstream pull --data"};
 }
 
 void start_store(Storage& storage, double wait_seconds) {
@@ -67,12 +70,13 @@ void start_store(Storage& storage, double wait_seconds) {
 StoreId required_store_id(Storage& storage) {
   if (const std::optional<StoreId> id = read_store_id(storage)) return *id;
   throw MissingError{storage.location(), ": holds no store (", store_info_name,
-                     " is missing); --data names the data location"};
+                     " is missing); --data names the data location, and sfstream pull with --data records "
+                     "one that has moved"};
 }
 
 std::unique_ptr<Store> Store::preview(const StoreAddress& address) {
   if (bundle_exists(bundle_path(address))) return std::make_unique<Store>(address);
-  const std::shared_ptr<Storage> storage = storage_for(address, "");
+  const std::shared_ptr<Storage> storage = storage_for(address, default_data_location(bundle_path(address)));
   return std::unique_ptr<Store>{new Store{storage, read_store_id(*storage)}};
 }
 
@@ -81,7 +85,9 @@ Store::Store(const StoreAddress& address, IfAbsent if_absent)
   if (!bundle_exists(path_)) make_bundle(if_absent);
   const BundleState& state = pool_.emplace_back(Bundle::open(path_, disk(), history_))->state();
   id_ = state.store;
-  storage_ = storage_for(address_, state.data_location);
+  const RecordedLocation own = find_recorded_location(path_, state.data_location, id_);
+  storage_ = storage_for(address_, own.location);
+  if (address_.data.empty()) rival_location_ = own.rival;
 }
 
 Store::Store(std::shared_ptr<Storage> storage, std::optional<StoreId> id)
@@ -94,7 +100,7 @@ Store::Store(std::shared_ptr<Storage> storage, std::optional<StoreId> id)
 }
 
 void Store::make_bundle(IfAbsent if_absent) {
-  const std::shared_ptr<Storage> storage = storage_for(address_, "");
+  const std::shared_ptr<Storage> storage = storage_for(address_, default_data_location(path_));
   if (if_absent == IfAbsent::fail) {
     const bool has_data = !address_.data.empty() || status_if_exists(storage->location());
     throw Error{path_, ": no such bundle",
@@ -103,7 +109,7 @@ void Store::make_bundle(IfAbsent if_absent) {
   if (!status_if_exists(directory_of(path_))) throw IoError{"create", path_, ENOENT};
   if (if_absent == IfAbsent::create && !read_store_id(*storage)) start_store(*storage, address_.wait_seconds);
   const StoreId id = required_store_id(*storage);
-  NewBundle made{path_, id, location_to_record(path_, *storage), disk()};
+  NewBundle made = start_bundle(address_, path_, *storage, id);
   Log{*storage, id}.catch_up(made.bundle());
   made.install();
 }
@@ -120,7 +126,10 @@ TxnId rebuild_bundle(const StoreAddress& address, Observer& observer) {
       observer.note("the old bundle cannot be read");
     }
   }
-  const std::shared_ptr<Storage> storage = storage_for(address, old ? old->data_location : "");
+  const RecordedLocation own =
+      find_recorded_location(path, old ? old->data_location : "", old ? old->store : StoreId{});
+  if (address.data.empty()) refuse_doubt(path, own);
+  const std::shared_ptr<Storage> storage = storage_for(address, own.location);
   const StoreId id = required_store_id(*storage);
   if (old && old->store != id)
     throw Error{path, ": is the bundle of another store than the one in ", storage->location()};
@@ -128,7 +137,7 @@ TxnId rebuild_bundle(const StoreAddress& address, Observer& observer) {
   const auto lock = bundle_exists(path) && storage->can_lock()
                         ? wait_for_lock(*storage, address.wait_seconds, observer)
                         : nullptr;
-  NewBundle made{path, id, location_to_record(path, *storage), *address.disk};
+  NewBundle made = start_bundle(address, path, *storage, id);
   Log{*storage, id}.catch_up(made.bundle());
   const TxnId head = made.bundle().state().head;
   if (old && old->head > head) {
@@ -197,6 +206,44 @@ bool Store::uses_default_location() const {
   return storage_->location() == default_data_location(path_);
 }
 
+RecordedLocation Store::own_location() {
+  return find_recorded_location(path_, borrow()->fresh_state().data_location, id_);
+}
+
+bool Store::uses_own_location() {
+  return location_to_record(path_, storage_->location()) ==
+         location_to_record(path_, own_location().location);
+}
+
+bool Store::adopt_location() {
+  if (address_.data.empty()) return false;
+  const RecordedLocation own = own_location();
+  const bool is_gone = !is_url(own.location) && !open_storage(own.location)->find(store_info_name);
+  if (!is_gone && own.rival.empty()) return false;
+  const Lease bundle = borrow();
+  Bundle::Writing scope{*bundle};
+  bundle->state().data_location = location_to_record(path_, storage_->location());
+  scope.commit();
+  return true;
+}
+
+void Store::keep_reserve() {
+  // Freeing space changes pages of the bundle, and each goes to the journal first. Removed rows grow, and a
+  // rewritten aggregate needs room beside the old one.
+  const uint64_t bundle_size = read([](Bundle& bundle) { return bundle.size_in_bytes(); });
+  const uint64_t for_metadata = 3 * std::bit_ceil(bundle_size) + 4 * MiB;
+  storage_->keep_reserve(
+      {std::clamp<uint64_t>(std::bit_ceil(bundle_size / 32), 512 * KiB, 16 * MiB), for_metadata + 64 * MiB});
+  const auto data = is_remote() ? std::nullopt : status_if_exists(storage_->location());
+  if (const auto bundle = status_if_exists(path_); bundle && (!data || data->st_dev != bundle->st_dev))
+    Reserve{disk(), bundle_reserve_location(path_)}.keep({0, for_metadata}, access());
+}
+
+bool Store::release_reserve() {
+  const bool released = storage_->release_reserve();
+  return Reserve{disk(), bundle_reserve_location(path_)}.release() || released;
+}
+
 bool Store::owns(const std::string& path) const {
   const std::string resolved = resolved_path(path);
   if (!is_remote() && is_within(resolved, resolved_path(storage_->location()))) return true;
@@ -212,6 +259,7 @@ void Store::check_pairing() {
 
 std::unique_ptr<WriterLock> Store::lock(Observer& observer) {
   check_pairing();
+  refuse_doubt(path_, {storage_->location(), rival_location_});
   return wait_for_lock(*storage_, address_.wait_seconds, observer);
 }
 

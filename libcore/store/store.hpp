@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/observer.hpp"
+#include "store/location.hpp"
 #include "store/log.hpp"
 
 namespace sf {
@@ -17,6 +18,8 @@ struct StoreAddress {
   /// Stands in for `data` where the caller has its own back end.
   std::shared_ptr<Storage> storage;
   Disk* disk = &Disk::real();
+  /// For a store or a bundle that is made.
+  std::optional<Sharing> sharing;
 };
 
 /// The id in the location's store.json. Throws MissingError if there is none.
@@ -81,6 +84,17 @@ class Store {
   /// The bundle's path, with a symlink resolved.
   const std::string& path() const { return path_; }
   bool uses_default_location() const;
+  /// Whether the data location is the one that the bundle has without --data.
+  bool uses_own_location();
+  /// Makes the data location the bundle's own, if that one no longer holds the store or is in doubt. Returns
+  /// whether it did.
+  bool adopt_location();
+  /// For the files beside the bundle.
+  Access access() const { return Access::of(path_).value_or(Access{}); }
+  /// Sets room aside for the commits that free space, on the disks of the data and of the bundle.
+  void keep_reserve();
+  /// Returns whether there was a reserve to give up.
+  bool release_reserve();
   /// Whether a local path is the bundle, a file beside it that is the store's, or lies in the data location.
   bool owns(const std::string& path) const;
   /// Throws unless the data location holds this store.
@@ -92,11 +106,13 @@ class Store {
   /// Without an id the store is empty.
   Store(std::shared_ptr<Storage> storage, std::optional<StoreId> id);
   void make_bundle(IfAbsent if_absent);
+  RecordedLocation own_location();
 
   StoreAddress address_;
   std::string path_;
   std::shared_ptr<Storage> storage_;
   StoreId id_{};
+  std::string rival_location_;
   std::atomic<bool> paired_ = false;
   std::shared_ptr<KnownHistory> history_ = std::make_shared<KnownHistory>();
   std::mutex pool_mutex_;

@@ -21,17 +21,20 @@ Writer::Writer(Store& store, Observer& observer, Reserve reserve)
   start_ = bundle->state().head;
   // Writing a missing transaction anew would fork the history.
   store_.log().check_no_gap(start_);
-  if (reserve_ == Reserve::keep) keep_reserve();
+  if (reserve_ == Reserve::keep) store_.keep_reserve();
 }
 
-// Freeing space changes pages of the bundle, and each goes to the journal first.
-void Writer::keep_reserve() {
-  const uint64_t bundle_size = store_.read([](Bundle& bundle) { return bundle.size_in_bytes(); });
-  store_.storage().keep_reserve(std::clamp<uint64_t>(std::bit_ceil(bundle_size / 32), 512 * KiB, 16 * MiB));
+Writer::~Writer() {
+  try {
+    store_.keep_reserve();
+  } catch (const std::exception&) {
+    // The next writer tries again.
+    return;
+  }
 }
 
 bool Writer::make_room(const Error& error) {
-  return reserve_ == Reserve::spend && is_out_of_space(error) && store_.storage().release_reserve();
+  return reserve_ == Reserve::spend && is_out_of_space(error) && store_.release_reserve();
 }
 
 TxnId Writer::commit(std::string_view action, const Build& build, std::string_view token) {
@@ -80,7 +83,7 @@ TxnId Writer::nothing_to_commit() {
 // Readers see only the bundle, so a commit that it lacks is no success.
 void Writer::show_in_bundle(Bundle& bundle, TxnId txn, const Error& first_error) {
   try {
-    if (is_out_of_space(first_error)) store_.storage().release_reserve();
+    if (is_out_of_space(first_error)) store_.release_reserve();
     store_.log().catch_up(bundle);
     store_.disk().sync_directory(directory_of(store_.path()));
   } catch (const Error& error) {

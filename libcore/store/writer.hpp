@@ -11,6 +11,9 @@ class Writer {
   /// Whether this work frees space, and so may use the room that is set aside for that.
   enum class Reserve : uint8_t { keep, spend };
   Writer(Store& store, Observer& observer, Reserve reserve = Reserve::keep);
+  Writer(const Writer&) = delete;
+  /// Puts the reserve back, whether the work has failed or not.
+  ~Writer();
 
   using Build = std::function<void(Transaction&)>;
   /// Returns the new transaction, or 0 if `build` added nothing. If another writer commits first, `build`
@@ -30,7 +33,6 @@ class Writer {
   /// everywhere.
   TxnId last_rival() const { return last_rival_; }
   bool made(TxnId txn) const { return std::ranges::binary_search(made_, txn); }
-  void keep_reserve();
 
   /// Runs `step`, and again with the reserve given up if the disk is full.
   template <class Step>

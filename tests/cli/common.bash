@@ -147,6 +147,19 @@ mount_tmpfs() {
   mount -t tmpfs -o "size=$2" tmpfs "$1" 2>/dev/null || skip "mounting a tmpfs needs root"
 }
 
+# Through FUSE, exFAT has no links, no ctime and no lasting inode numbers.
+mount_exfat() {
+  local device
+  needs_fuse
+  mkdir "$1"
+  truncate -s 64M "$1.image"
+  PATH=$PATH:/usr/sbin mkfs.exfat "$1.image" >/dev/null
+  device=$(losetup -f --show "$1.image" 2>/dev/null) || skip "a loop device needs root"
+  mount.exfat-fuse "$device" "$1" >/dev/null
+  # The device goes once the mount does.
+  losetup -d "$device"
+}
+
 needs_fuse() {
   mkdir -p mnt
   { : <>/dev/fuse; } 2>/dev/null || skip "there is no FUSE"

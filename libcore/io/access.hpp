@@ -1,0 +1,33 @@
+#pragma once
+
+#include "io/file.hpp"
+
+namespace sf {
+
+/// Who may use a new store beside its owner. The group may change it, and all others only read.
+enum class Sharing : uint8_t { nobody, group, all };
+
+/// Who may use the files of a store, whoever makes them and under whatever umask.
+class Access {
+ public:
+  explicit Access(Sharing sharing = Sharing::nobody);
+  /// What this file has; nothing if it is absent. It is not opened, which would drop SQLite's locks on it.
+  static std::optional<Access> of(const std::string& path);
+
+  Sharing sharing() const;
+  /// Without those who may only read.
+  Access for_writers() const;
+  /// Gives a file or a directory the mode, the group and the access list, and as root the owner. What the
+  /// file system or the user cannot give leaves it more private, never less.
+  void grant(const File& file) const;
+  /// Whether a directory or a file was left by a run of root's that did not give it away.
+  bool is_left_by_root(const struct stat& status) const;
+
+ private:
+  mode_t mode_;
+  std::optional<uid_t> owner_;
+  std::optional<gid_t> group_;
+  std::string list_;
+};
+
+}  // namespace sf

@@ -1,0 +1,67 @@
+#include "store/location.hpp"
+
+#include <filesystem>
+
+#include "base/entry_path.hpp"
+#include "format/names.hpp"
+#include "store/bundle_file.hpp"
+
+namespace sf {
+namespace {
+
+constexpr std::string_view home_mark = "/./";
+
+std::string follow_way(std::string_view from, std::string_view way) {
+  std::string path = (std::filesystem::path{concat(from, '/')} / way).lexically_normal();
+  if (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  return path;
+}
+
+bool holds_store(const std::string& directory, const StoreId& store) {
+  try {
+    return read_store_id(*open_storage(directory)) == store;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+/// Release 1.0 recorded only the whole path.
+std::string find_rival(const std::string& here, const std::string& recorded, const StoreId& store) {
+  if (is_beneath(recorded, here == "/" ? "" : here)) return "";
+  for (std::string_view way = recorded; take_name(way), !way.empty();) {
+    const std::string candidate = join_path(here, way);
+    if (holds_store(candidate, store) && resolved_path(candidate) != resolved_path(recorded))
+      return candidate;
+  }
+  return "";
+}
+
+}  // namespace
+
+std::optional<StoreId> read_store_id(Storage& storage) {
+  const std::optional<std::string> json = storage.read_start(store_info_name, 4 * KiB);
+  return json ? std::optional{decode_store_info(*json, storage.describe(store_info_name))} : std::nullopt;
+}
+
+std::string location_to_record(const std::string& bundle, const std::string& location) {
+  if (is_url(location)) return location;
+  const std::filesystem::path directory = resolved_path(location);
+  if (directory == resolved_path(default_data_location(bundle))) return "";
+  const std::string home = resolved_path(directory_of(bundle));
+  return concat(home == "/" ? "" : home, home_mark, directory.lexically_relative(home).string());
+}
+
+RecordedLocation find_recorded_location(const std::string& bundle, const std::string& recorded,
+                                        const StoreId& store) {
+  if (recorded.empty()) return {default_data_location(bundle)};
+  if (is_url(recorded)) return {recorded};
+  const std::string here = resolved_path(directory_of(bundle));
+  const size_t mark = recorded.find(home_mark);
+  if (mark == std::string::npos) return {recorded, find_rival(here, recorded, store)};
+  const std::string way = recorded.substr(mark + home_mark.size());
+  const std::string original = follow_way(recorded.substr(0, mark), way);
+  const std::string beside = follow_way(here, way);
+  return {beside != original && holds_store(beside, store) ? beside : original};
+}
+
+}  // namespace sf

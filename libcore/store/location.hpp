@@ -1,0 +1,28 @@
+#pragma once
+
+#include "format/store_info.hpp"
+#include "storage/storage.hpp"
+
+// How a bundle remembers its data location.
+
+namespace sf {
+
+/// The id in the location's store.json, if it has one.
+std::optional<StoreId> read_store_id(Storage& storage);
+
+/// What the bundle at `bundle` records of `location`. The default is not recorded. Another directory is
+/// recorded as "HOME/./WAY", where WAY leads to it from the bundle's directory HOME.
+std::string location_to_record(const std::string& bundle, const std::string& location);
+
+struct RecordedLocation {
+  std::string location;
+  /// A copy of the data that the bundle may belong to instead, where the record cannot tell.
+  std::string rival;
+};
+
+/// A bundle that was copied or moved together with its data finds it by WAY, and one that was copied alone,
+/// from HOME.
+RecordedLocation find_recorded_location(const std::string& bundle, const std::string& recorded,
+                                        const StoreId& store);
+
+}  // namespace sf
