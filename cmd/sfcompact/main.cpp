@@ -34,11 +34,13 @@ void print_text(const CompactReport& report, bool dry_run, Output& out) {
     out.print("tags hold ", human_size(report.held_by_tags), "; sfstream tag --delete releases a tag\n");
   if (report.held_by_window > 0) {
     out.print("the retention window of ", format_duration(report.keep_seconds), " holds ",
-              human_size(report.held_by_window), "; --keep 0 releases that now\n");
+              human_size(report.held_by_window), "; --expire-now releases that\n");
   }
   if (report.below_threshold > 0)
     out.print(human_size(report.below_threshold),
               " is dead in aggregates under the threshold; --threshold 0 frees that\n");
+  if (report.keep_seconds == 0)
+    out.print("the store has no retention window; --keep 7d gives it one again\n");
   if (report.out_of_time) out.print("stopped at --max-time; the next run goes on\n");
 }
 
@@ -52,7 +54,7 @@ class CompactTool {
         .examples =
             "sfcompact photos.sf --dry-run\n"
             "sfcompact logs.sf -q --max-time 10m --wait 60\n"
-            "sfcompact photos.sf --keep 0 --threshold 0",
+            "sfcompact photos.sf --expire-now --threshold 0",
         .most_operands = 1,
         .run = [this, &console](std::vector<std::string> operands) { run(std::move(operands), console); }};
     const auto seconds = [](const std::string& text) { return static_cast<int64_t>(parse_duration(text)); };
@@ -60,6 +62,7 @@ class CompactTool {
                     [this](const std::string& text) { request_.threshold = parse_share(text); }});
     command.option({"--keep", "DURATION", "keep old versions this long, from now on (7d)",
                     [=, this](const std::string& text) { request_.keep_seconds = seconds(text); }});
+    command.flag("--expire-now", "ignore the retention window, for this run only", request_.expire_now);
     command.option({"--max-time", "DURATION", "start no more work after this long",
                     [this](const std::string& text) { request_.max_seconds = parse_duration(text); }});
     command.option({"--aggregate-size", "SIZE", "the size to merge aggregates to (64M)",

@@ -7,6 +7,15 @@
 
 namespace sf {
 
+namespace {
+
+bool is_empty(const Snapshot& snapshot, const Entry& entry) {
+  return entry.is_directory() ? snapshot.children(entry.path, "", 1, Detail::path).empty()
+                              : entry.is_file() && entry.size == 0;
+}
+
+}  // namespace
+
 void EntryFilter::add_types(std::string_view letters) {
   do {
     const std::string_view letter = take_until(letters, ',');
@@ -24,14 +33,16 @@ void EntryFilter::add_size(std::string_view condition) {
 }
 
 Detail EntryFilter::detail() const {
-  if (newer || older) return Detail::all;
-  return types.empty() && smallest == 0 && largest == UINT64_MAX ? Detail::path : Detail::listing;
+  if (newer || older || last_arrival != end_of_time) return Detail::all;
+  return empty_in == nullptr && types.empty() && smallest == 0 && largest == UINT64_MAX ? Detail::path
+                                                                                        : Detail::listing;
 }
 
 bool EntryFilter::accepts(const Entry& entry) const {
   return (types.empty() || types.find(type_letter(entry.attributes.mode)) != std::string::npos) &&
          entry.size >= smallest && entry.size <= largest && (!newer || entry.mtime > *newer) &&
-         (!older || entry.mtime < *older) && (globs.empty() || globs.matches(entry.path));
+         (!older || entry.mtime < *older) && (globs.empty() || globs.matches(entry.path)) &&
+         entry.born <= last_arrival && (empty_in == nullptr || is_empty(*empty_in, entry));
 }
 
 void Listing::print(const Entry& entry) {

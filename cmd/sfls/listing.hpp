@@ -14,6 +14,10 @@ struct EntryFilter {
   uint64_t largest = UINT64_MAX;
   std::optional<Timestamp> newer;
   std::optional<Timestamp> older;
+  /// The last transaction that may have written the entry.
+  TxnId last_arrival = end_of_time;
+  /// If set, only files without bytes, and directories without entries in this version.
+  const Snapshot* empty_in = nullptr;
 
   void add_types(std::string_view letters);
   /// "+1M" for more, "-1M" for less, "1M" for exactly that.

@@ -36,6 +36,9 @@ class ListTool {
                     [this](const std::string& text) { filter_.newer = parse_moment(text); }});
     command.option({"--older", "WHEN", "only modified before",
                     [this](const std::string& text) { filter_.older = parse_moment(text); }});
+    command.option({"--arrived-before", "WHEN", "only committed before, whatever the mtime",
+                    [this](const std::string& text) { arrived_before_ = parse_moment(text); }});
+    command.flag("--empty", "only empty files and directories", empty_);
     command.flag("--du", "sum bytes and files by directory", du_);
     command.flag("--tree", "draw the tree", tree_);
     command.flag("--locate", "show where the bytes of files lie", locate_);
@@ -63,11 +66,19 @@ class ListTool {
     allow_only_one({{"--json", console_->json}, {"--tree", tree_}});
     allow_only_one({{"--stats, --aggregates or --tags", stats_ || aggregates_ || tags_},
                     {"paths", !operands.empty() || !common_.list_file.empty()}});
+    allow_only_one(
+        {{"--stats, --aggregates, --tags or --history", stats_ || aggregates_ || tags_ || history_},
+         {"filters",
+          filter_.detail() != Detail::path || !filter_.globs.empty() || arrived_before_ || empty_}});
     refuse_empty_paths(operands);
     if (diff_from_ && (diff_from_->empty() || operands.size() > 1))
       throw UsageError{"--diff takes one or two versions"};
     Store store{address};
     const Snapshot snapshot{store, diff_from_ && !operands.empty() ? operands[0] : common_.version};
+    if (arrived_before_)
+      filter_.last_arrival =
+          store.read([&](Bundle& bundle) { return last_txn_until(bundle, arrived_before_->seconds); });
+    if (empty_) filter_.empty_in = &snapshot;
     if (stats_) return print_stats(snapshot, *console_);
     if (aggregates_) return print_aggregates(store, *console_);
     if (tags_) return print_tags(store, *console_);
@@ -113,6 +124,8 @@ class ListTool {
   CommonOptions common_;
   EntryFilter filter_;
   std::optional<std::string> diff_from_;
+  std::optional<Timestamp> arrived_before_;
+  bool empty_ = false;
   bool recursive_ = false;
   bool long_form_ = false;
   bool itself_ = false;

@@ -13,9 +13,10 @@ class RemoveTool {
         .usage = "BUNDLE [OPTION]... PATH...\nBUNDLE [OPTION]... -T FILE",
         .examples =
             "sfrm photos.sf -r train/cats\n"
-            "sfls logs.sf -R --type f --older 90d -0 | sfrm logs.sf -0 -T -",
+            "sfls logs.sf -R --type f --arrived-before 90d -0 | sfrm logs.sf -0 -T -",
         .run = [this, &console](std::vector<std::string> operands) { run(std::move(operands), console); }};
     command.flag("-r,--recursive", "remove directories with all that they hold", request_.recursive);
+    command.flag("-d,--dir", "remove directories that are empty", request_.empty_directories);
     command.flag("-f,--force", "pass over paths that are absent, and allow the root", request_.force);
     command.flag("-n,--dry-run", "print what would go, and change nothing", dry_run_);
     add_json_option(command, console);

@@ -153,9 +153,21 @@ Digest digest_of(Bundle& bundle, TxnId id) {
 }
 
 TxnId last_txn_until(Bundle& bundle, int64_t time) {
-  const auto later =
-      bundle.database().value<TxnId>("SELECT id FROM transactions WHERE time > ? ORDER BY id", time);
-  return later ? later - 1 : bundle.state().head;
+  const int64_t now = Timestamp::now().seconds;
+  TxnId last;
+  int64_t latest = INT64_MIN;
+  for (Rows rows = bundle.database().query("SELECT time, id FROM transactions ORDER BY id"); rows.next();) {
+    const int64_t made = rows.integer(0);
+    if (made > now || made < latest) continue;
+    if (made > time) break;
+    rows.read(latest, last);
+  }
+  return last;
+}
+
+bool needs_dating(Bundle& bundle) {
+  return bundle.database().value<bool>("SELECT 1 FROM nodes WHERE died > ?",
+                                       last_txn_until(bundle, INT64_MAX));
 }
 
 TxnId txn_of_seq(Bundle& bundle, uint64_t seq) {

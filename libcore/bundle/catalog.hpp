@@ -36,8 +36,12 @@ DictionaryId newest_dictionary(Bundle& bundle);
 std::optional<PastTxn> find_txn(Bundle& bundle, TxnId id);
 /// All zeros for transaction 0.
 Digest digest_of(Bundle& bundle, TxnId id);
-/// The last transaction such that neither it nor any before it is later than `time`.
+/// The last transaction that is known to have been made by `time`. A transaction's own time is not believed
+/// if it is in the future or before an earlier one's. Such a transaction is as old as the next that is
+/// believed.
 TxnId last_txn_until(Bundle& bundle, int64_t time);
+/// Whether a version has ended in a transaction that no believed time dates yet.
+bool needs_dating(Bundle& bundle);
 /// The transaction that holds this record of the stream, or the last one.
 TxnId txn_of_seq(Bundle& bundle, uint64_t seq);
 /// The number of the first record of the stream after this transaction.

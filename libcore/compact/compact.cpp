@@ -105,6 +105,8 @@ class Compaction {
                             std::max(before.horizon, find_expirable(bundle, plan->cutoff).last_death)};
       if (after.keep_seconds != before.keep_seconds || after.horizon != before.horizon)
         transaction.add(after);
+      // What a commit with a wrong clock has removed counts its window from now.
+      if (plan->cutoff < plan->head && needs_dating(bundle)) transaction.commit_even_if_empty();
       for (const AggregateUsage& usage : plan->dead)
         transaction.add(AggregatesRetired{usage.info.id, usage.info.id});
       for (const StoredAggregate& aggregate : stored) {

@@ -8,6 +8,8 @@ struct CompactRequest {
   double threshold = 0.25;
   /// Becomes the store's retention window.
   std::optional<int64_t> keep_seconds;
+  /// Ignores the window, for this run only.
+  bool expire_now = false;
   double max_seconds = wait_forever;
   uint64_t aggregate_size = default_aggregate_size;
   /// How long an aggregate that no transaction names is left to its writer. By default that is a day

@@ -49,7 +49,7 @@ void add_groups(std::vector<AggregateUsage> chosen, const CompactRequest& reques
 CompactionPlan plan_compaction(Bundle& bundle, const CompactRequest& request) {
   const Bundle::Reading scope{bundle};
   const int64_t keep = request.keep_seconds.value_or(bundle.state().retention.keep_seconds);
-  const TxnId cutoff = retention_cutoff(bundle, keep);
+  const TxnId cutoff = retention_cutoff(bundle, request.expire_now ? 0 : keep);
   CompactionPlan plan{.head = bundle.state().head,
                       .cutoff = cutoff,
                       .liveness = {bundle, cutoff},

@@ -32,9 +32,10 @@ void change_each(Writer& writer, std::string_view action, const Spool& paths, Ob
 }
 
 /// Returns whether there is anything to remove.
-bool check_removal(const RemoveRequest& request, const std::optional<Entry>& entry) {
+bool check_removal(const RemoveRequest& request, const std::optional<Entry>& entry,
+                   const std::function<bool()>& has_children) {
   if (!entry && !request.force) throw no_such_entry();
-  if (entry && entry->is_directory() && !request.recursive)
+  if (entry && entry->is_directory() && !request.recursive && (!request.empty_directories || has_children()))
     throw PathError{"is a directory; -r removes it with all that it holds"};
   if (entry && entry->path.empty() && !request.force) throw PathError{"is the whole store; -rf empties it"};
   return entry.has_value();
@@ -45,7 +46,8 @@ void preview_removal(Store& store, const RemoveRequest& request, Observer& obser
   for (Spool::RecordReader reader = request.paths.records(); const auto path = reader.next();) {
     try {
       const std::optional<Entry> entry = snapshot.find(EntryPath::parse(*path).str());
-      if (!check_removal(request, entry)) continue;
+      if (!check_removal(request, entry, [&] { return !snapshot.children(entry->path, "", 1).empty(); }))
+        continue;
       if (!entry->path.empty()) request.dry_run(entry->path);
       if (entry->is_directory())
         snapshot.scan(PathRange::beneath(entry->path), Detail::path,
@@ -91,7 +93,7 @@ void remove_paths(Store& store, const RemoveRequest& request, Observer& observer
     const std::optional<Entry> entry = path.empty() ? root_entry() : tree.find(path);
     // A list may name a path twice, or a directory and then what it held.
     if (!entry && find_entry(tree.transaction().bundle(), path, tree.transaction().id() - 1)) return;
-    if (!check_removal(request, entry)) return;
+    if (!check_removal(request, entry, [&] { return tree.has_children(path); })) return;
     if (path.empty()) return tree.remove_beneath(path);
     tree.remove_tree(*entry);
   });

@@ -9,6 +9,8 @@ namespace sf {
 struct RemoveRequest {
   Spool paths;
   bool recursive = false;
+  /// Takes directories that are empty.
+  bool empty_directories = false;
   /// Passes over paths that are absent, and allows the root.
   bool force = false;
   /// If set, nothing is changed, and this is told each path that would go.

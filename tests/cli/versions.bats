@@ -74,7 +74,7 @@ load common
   sfrm s.sf -r tagged recent
   sfcompact s.sf >report
   grep -q "tags hold 293.9 KiB; sfstream tag --delete" report
-  grep -q "window of 7d holds 489.8 KiB; --keep 0" report
+  grep -q "window of 7d holds 489.8 KiB; --expire-now" report
   sfcompact s.sf --keep 0 --dry-run --json >planned
   prints 604800 stat_of s.sf keep_seconds
   sfcompact s.sf --keep 0 --json >carried-out
