@@ -1,6 +1,16 @@
 #include "cli/common_options.hpp"
 
+#include <unistd.h>
+
 namespace sf {
+
+namespace {
+
+std::string describe_cut(PathList& list) {
+  return concat(list.lines().position(), ": the list lacks its last NUL, so it may be cut short");
+}
+
+}  // namespace
 
 void CommonOptions::add_store(Command& command) {
   command.text("--data", "LOCATION", "the data location: a directory, s3:// or http(s)://", address.data);
@@ -64,9 +74,32 @@ std::optional<PathList> CommonOptions::open_list(const Console& console) const {
   return PathList{File::open_input(list_file), console.nul_separated};
 }
 
-void CommonOptions::read_list(const Console& console, Spool& paths) const {
+std::optional<std::string> CommonOptions::read_list(const Console& console, Spool& paths) const {
   std::optional<PathList> list = open_list(console);
-  while (const auto path = list ? list->next() : std::nullopt) paths.add_record(*path);
+  while (auto path = list ? list->next() : std::nullopt) {
+    paths.add_record(*path);
+    if (!list->lines().is_unterminated()) continue;
+    if (console.nul_separated) throw Error{describe_cut(*list), "; nothing was done"};
+    return path;
+  }
+  return std::nullopt;
+}
+
+std::optional<PathList> CommonOptions::open_whole_list(const Console& console) const {
+  if (list_file.empty() || !console.nul_separated) return open_list(console);
+  Spool paths;
+  read_list(console, paths);
+  File copy = File::temporary();
+  Output output{File::duplicate(copy.descriptor(), copy.name())};
+  for (Spool::RecordReader reader = paths.records(); const auto path = reader.next();)
+    output.print(*path, '\0');
+  output.flush();
+  ::lseek(copy.descriptor(), 0, SEEK_SET);
+  return PathList{std::move(copy), true};
+}
+
+void note_if_cut(std::optional<PathList>& list, Console& console) {
+  if (list && console.nul_separated && list->lines().is_unterminated()) console.note(describe_cut(*list));
 }
 
 void add_nul_option(Command& command, Console& console) {

@@ -36,9 +36,14 @@ struct CommonOptions {
   /// Nothing without -T.
   std::optional<PathList> open_list(const Console& console) const;
   /// Adds all of the list. A writer does this before it takes the lock, which the list's source may need.
-  void read_list(const Console& console, Spool& paths) const;
+  /// Throws if a NUL-separated list is cut short. Returns the last path of another, if no newline ends it.
+  std::optional<std::string> read_list(const Console& console, Spool& paths) const;
+  /// The list for a tool that acts as it reads, and changes files: it is known not to be cut short.
+  std::optional<PathList> open_whole_list(const Console& console) const;
 };
 
+/// For a tool that only reads: says so if the NUL-separated list that it has read was cut short.
+void note_if_cut(std::optional<PathList>& list, Console& console);
 void add_nul_option(Command& command, Console& console);
 void add_json_option(Command& command, Console& console);
 /// -q and --json

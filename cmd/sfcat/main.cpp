@@ -67,16 +67,22 @@ class CatTool {
     if (tar_ && console_->out().is_terminal()) throw UsageError{"a tar is not written to a terminal"};
     refuse_empty_paths(operands);
     if (batch_) common_.list_file = "-";
-    std::optional<PathList> list = common_.open_list(*console_);
+    std::optional<PathList> list =
+        directory_.empty() ? common_.open_list(*console_) : common_.open_whole_list(*console_);
     Store store{address};
     const Snapshot snapshot{store, common_.version};
     WorkerPool pool{common_.threads};
     const Selection selection{std::move(operands), list ? &*list : nullptr};
     if (!directory_.empty()) return extract(snapshot, selection, pool);
     console_->share_terminal_with_data();
-    if (tar_) return write_tar(snapshot, selection, pool);
-    if (batch_) return serve_batch(snapshot, list.value(), range_.value_or(ByteRange{}), pool, *console_);
-    write_contents(snapshot, selection, range_.value_or(ByteRange{}), pool, *console_);
+    if (tar_) {
+      write_tar(snapshot, selection, pool);
+    } else if (batch_) {
+      serve_batch(snapshot, list.value(), range_.value_or(ByteRange{}), pool, *console_);
+    } else {
+      write_contents(snapshot, selection, range_.value_or(ByteRange{}), pool, *console_);
+    }
+    note_if_cut(list, *console_);
   }
 
   void visit_trees(const Snapshot& snapshot, const Selection& selection, WorkerPool& pool,
@@ -91,7 +97,7 @@ class CatTool {
   void extract(const Snapshot& snapshot, const Selection& selection, WorkerPool& pool) {
     PartReader parts{snapshot.store()};
     Extractor extractor{parts, pool, directory_, *console_};
-    visit_trees(snapshot, selection, pool, [&](Entry& entry) { extractor.add(std::move(entry)); });
+    visit_trees(snapshot, selection, pool, [&](Entry& entry) { extractor.add(std::move(entry), snapshot); });
     extractor.finish();
   }
 
@@ -103,6 +109,7 @@ class CatTool {
       Sampler sampler{*sampling_};
       visit_trees(snapshot, selection, pool, [&](const Entry& entry) { sampler.add(entry); });
       sampler.finish(write);
+      if (const std::string why = sampler.why_empty(); !why.empty()) console_->note(why);
     } else {
       visit_trees(snapshot, selection, pool, write);
     }

@@ -101,6 +101,7 @@ class ListTool {
                     {.found = [&](const Entry& entry) { show(listing, entry); },
                      .missing = [&](const std::string& path,
                                     const std::exception_ptr& error) { console_->failed(path, error); }});
+    note_if_cut(list, *console_);
   }
 
   void show(const Snapshot& snapshot, Listing& listing, const std::string& given) const {

@@ -35,8 +35,12 @@ void print_stats(const Snapshot& snapshot, Console& console) {
     if (entry.is_file()) bytes += entry.size;
   });
   std::vector<std::pair<std::string_view, uint64_t>> rows{
-      {"format", format_version},   {"txn", snapshot.txn().value}, {"files", files},
-      {"directories", directories}, {"other_entries", others},     {"bytes", bytes}};
+      {"format", snapshot.read([](Bundle& bundle) { return bundle.format(); })},
+      {"txn", snapshot.txn().value},
+      {"files", files},
+      {"directories", directories},
+      {"other_entries", others},
+      {"bytes", bytes}};
   snapshot.read([&](Bundle& bundle) {
     const std::vector<AggregateUsage> all = usage_now(bundle);
     const auto sum = [&](auto part) {

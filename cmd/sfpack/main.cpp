@@ -1,6 +1,9 @@
+#include <unistd.h>
+
 #include "archive/archive_reader.hpp"
 #include "base/quoting.hpp"
 #include "cli/common_options.hpp"
+#include "failure_list.hpp"
 #include "pack/pack.hpp"
 #include "spool/merge.hpp"
 
@@ -55,16 +58,19 @@ class PackTool {
 
   void add_change_options(Command& command) {
     const auto choose = [this](const std::string& name) {
-      existing_ = name == "skip" ? Existing::skip : name == "fail" ? Existing::fail : Existing::replace;
+      existing_ = name == "skip"     ? Existing::skip
+                  : name == "fail"   ? Existing::fail
+                  : name == "rename" ? Existing::rename
+                                     : Existing::replace;
     };
-    command.option({"--existing", "replace|skip|fail", "what to do with a name that the store has", choose,
-                    Completes::choice});
+    command.option({"--existing", "replace|skip|fail|rename", "what to do with a name that the store has",
+                    choose, Completes::choice});
     command.flag("--checksum", "compare content even where size and times agree", request_.compare_content);
     command.flag("--delete", "also remove what is gone from beneath the operands", request_.delete_missing);
     command.flag("--remove-source", "unlink each file once it is committed", request_.remove_source);
     command.text("--failed", "FILE", "list the paths that were not packed in FILE", failed_file_);
     command.text("--tag", "TAG", "name the result", request_.tag, Completes::version);
-    command.flag("--force", "let --tag move a tag, and --delete mirror an empty source", request_.force);
+    command.flag("--force", "let --tag move a tag, and --delete pass its guards", request_.force);
     common_.add_sharing(command);
     command.flag("--no-create", "fail if there is no store yet", no_create_);
   }
@@ -114,7 +120,11 @@ class PackTool {
     const std::unique_ptr<Store> store = open_store(address);
     common_.check_sharing(*store, *console_);
     list_failures(*store);
-    print(pack(*store, request_, *console_));
+    for (const int descriptor : {STDOUT_FILENO, STDERR_FILENO})
+      request_.outputs.push_back(FileIdentity::of(File::duplicate(descriptor, "output").status()));
+    const PackReport report = pack(*store, request_, *console_);
+    if (failures_) failures_->finish();
+    print(report);
   }
 
   std::unique_ptr<Store> open_store(const StoreAddress& address) const {
@@ -125,16 +135,9 @@ class PackTool {
   void list_failures(Store& store) {
     if (failed_file_.empty()) return;
     if (store.owns(failed_file_)) throw UsageError{"--failed: ", failed_file_, " belongs to the store"};
-    const auto file = std::make_shared<File>(File::open(failed_file_, O_WRONLY | O_CREAT | O_TRUNC));
-    const std::string base = request_.directory.empty() || request_.directory.ends_with('/')
-                                 ? request_.directory
-                                 : request_.directory + '/';
-    console_->on_skip = [file, base, exact = console_->nul_separated](std::string_view path) {
-      // So that the list can be given to -T with the same -C.
-      if (path.starts_with(base) && path != base) path.remove_prefix(base.size());
-      file->write(exact ? concat(path, '\0')
-                        : concat(needs_quoting(path) ? c_quote(path) : std::string{path}, '\n'));
-    };
+    failures_.emplace(failed_file_, request_.directory, console_->nul_separated);
+    request_.outputs.push_back(FileIdentity::of(failures_->file().status()));
+    console_->on_skip = [this](std::string_view path) { failures_->add(path); };
   }
 
   void print_action(std::string_view action, std::string_view path) {
@@ -171,6 +174,7 @@ class PackTool {
   std::vector<std::string> archives_;
   std::string charset_;
   std::string failed_file_;
+  std::optional<FailureList> failures_;
   std::optional<Existing> existing_;
   bool pending_ = false;
   bool no_create_ = false;

@@ -1,8 +1,21 @@
 #include "cli/common_options.hpp"
 #include "edit/edit.hpp"
+#include "store/snapshot.hpp"
 
 namespace sf {
 namespace {
+
+/// A list that is cut off in the middle of a path often ends with the name of a directory above it.
+void refuse_stump(Store& store, const std::string& last) {
+  try {
+    const Snapshot snapshot{store};
+    if (snapshot.children(snapshot.get(last).path, "", 1).empty()) return;
+  } catch (const PathError&) {
+    return;
+  }
+  throw Error{"the list ends with the directory ", last,
+              " and no newline, so it may be cut short; nothing was done"};
+}
 
 class RemoveTool {
  public:
@@ -33,7 +46,8 @@ class RemoveTool {
     refuse_empty_paths(operands);
     Store store{address};
     for (const std::string& operand : operands) request_.paths.add_record(operand);
-    common_.read_list(console, request_.paths);
+    if (const auto last = common_.read_list(console, request_.paths); last && request_.recursive)
+      refuse_stump(store, *last);
     const auto print = [&](std::string_view path) {
       if (!console.json) return console.line(console.shown(path));
       console.object([&](JsonWriter& json) { json.text("path", path); });

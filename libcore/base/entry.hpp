@@ -49,6 +49,8 @@ struct Entry {
 
   /// The stamp of a directory that was made up for the entries beneath it.
   static constexpr uint32_t implied = 1;
+  /// The stamp of a directory on which a volume was mounted.
+  static constexpr uint32_t mount_point = 2;
 
   uint32_t type() const { return attributes.mode & S_IFMT; }
   uint32_t permissions() const { return attributes.mode & 07777; }

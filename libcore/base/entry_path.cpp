@@ -54,4 +54,12 @@ PathRange PathRange::beneath(std::string_view directory) {
   return {concat(directory, '/'), concat(directory, '0')};
 }
 
+SplitName SplitName::of(std::string_view source) {
+  size_t start = source.starts_with('/') ? 1 : 0;
+  for (std::string_view rest = source; !rest.empty();) {
+    if (take_name(rest) == "..") start = source.size() - rest.size();
+  }
+  return {source.substr(0, start), source.substr(start)};
+}
+
 }  // namespace sf

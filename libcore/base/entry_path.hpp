@@ -62,6 +62,14 @@ inline std::string_view take_name(std::string_view& rest) {
   return take_until(rest, '/');
 }
 
+/// A source's name, split into the part that tar would drop and the part that it would store.
+struct SplitName {
+  std::string_view dropped;
+  std::string_view kept;
+
+  static SplitName of(std::string_view source);
+};
+
 /// Paths from `first` up to but not including `end`, in byte order. An empty `end` sets no bound.
 struct PathRange {
   std::string first;

@@ -2,18 +2,23 @@
 
 #include <fnmatch.h>
 
+#include "base/entry_path.hpp"
 #include "base/error.hpp"
 
 namespace sf {
 
 void GlobSet::add(std::string_view pattern) {
-  if (pattern.starts_with("./")) pattern.remove_prefix(1);
-  const bool anchored = pattern.starts_with('/');
-  if (anchored) pattern.remove_prefix(1);
-  while (pattern.ends_with('/')) pattern.remove_suffix(1);
-  if (pattern.empty()) throw UsageError{"a pattern cannot be empty"};
+  if (pattern.find_first_not_of('/') == std::string_view::npos) throw UsageError{"a pattern cannot be empty"};
+  // It is read as the name of a source is, which loses all up to its last "..".
+  const SplitName split = SplitName::of(pattern);
+  std::string text;
+  for (std::string_view rest = split.kept; !rest.empty();) {
+    if (const std::string_view name = take_name(rest); name != ".") text = join_path(text, name);
+  }
+  if (text.empty()) throw UsageError{"the pattern \"", pattern, "\" names the root"};
   // A leading star already reaches every later start.
-  patterns_.push_back({std::string{pattern}, anchored || pattern.starts_with('*')});
+  const bool anchored = !split.dropped.empty() || pattern.starts_with("./") || text.starts_with('*');
+  patterns_.push_back({std::move(text), anchored, std::string{pattern}});
 }
 
 bool GlobSet::matches(const std::string& path) const {
@@ -27,11 +32,22 @@ bool GlobSet::matches(const std::string& path, int flags) const {
   for (const Pattern& pattern : patterns_) {
     size_t start = 0;
     do {
-      if (::fnmatch(pattern.text.c_str(), path.c_str() + start, flags) == 0) return true;
+      if (::fnmatch(pattern.text.c_str(), path.c_str() + start, flags) == 0) {
+        std::atomic_ref{pattern.has_matched}.store(true, std::memory_order_relaxed);
+        return true;
+      }
       start = pattern.anchored ? 0 : path.find('/', start) + 1;
     } while (start != 0);
   }
   return false;
+}
+
+std::vector<std::string> GlobSet::unmatched() const {
+  std::vector<std::string> found;
+  for (const Pattern& pattern : patterns_) {
+    if (!pattern.has_matched) found.push_back(pattern.given);
+  }
+  return found;
 }
 
 }  // namespace sf

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 #include <vector>
 
@@ -15,10 +16,15 @@ class GlobSet {
   /// Whether `path` or a directory above it matches.
   bool covers(const std::string& path) const;
 
+  /// The patterns, as they were given, that have matched nothing so far.
+  std::vector<std::string> unmatched() const;
+
  private:
   struct Pattern {
     std::string text;
     bool anchored;
+    std::string given;
+    alignas(std::atomic_ref<bool>::required_alignment) mutable bool has_matched = false;
   };
   bool matches(const std::string& path, int flags) const;
 

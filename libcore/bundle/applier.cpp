@@ -7,6 +7,7 @@ namespace sf {
 
 void Applier::reset() {
   database_.script(bundle_reset);
+  if (bundle_.keeps_root()) database_.run("DELETE FROM roots");
   bundle_.forget_attributes();
   bundle_.state().head = {};
   bundle_.state().reference_sum = 0;
@@ -42,6 +43,21 @@ void Applier::carry_out(const PastTxn& past) {
   database_.run("INSERT INTO transactions VALUES(?, ?, ?, ?, ?, ?)", txn.id, txn.time, txn.action, txn.token,
                 txn.first_seq, past.digest);
   bundle_.state().head = txn.id;
+}
+
+void Applier::carry_out(const RootSet& set) {
+  const std::string state = encode(set);
+  database_.run("INSERT OR REPLACE INTO roots VALUES(?, ?)", set.root.born, Blob{state});
+}
+
+void Applier::carry_out(const Expire& expire) {
+  nodes_.expire(expire.cutoff);
+  if (!bundle_.keeps_root()) return;
+  database_.run(
+      "DELETE FROM roots WHERE born < (SELECT max(born) FROM roots WHERE born <= ?)"
+      " AND NOT EXISTS (SELECT 1 FROM tags WHERE roots.born = (SELECT max(born) FROM roots WHERE born <= "
+      "txn))",
+      expire.cutoff);
 }
 
 void Applier::carry_out(const ExtentsAdded& added) {

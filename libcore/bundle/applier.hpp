@@ -32,12 +32,13 @@ class Applier {
   void carry_out(const DictionaryAdded& added);
   void carry_out(const Tag& tag);
   void carry_out(const Retention& retention) { bundle_.state().retention = retention; }
-  void carry_out(const Expire& expire) { nodes_.expire(expire.cutoff); }
+  void carry_out(const Expire& expire);
   void carry_out(const Redirect& redirect);
   void carry_out(const Quarantine& quarantine);
   void carry_out(const Origin& origin);
   void carry_out(const Alias& alias);
   void carry_out(const PastTxn& past);
+  void carry_out(const RootSet& set);
   void carry_out(const NodeVersion& version) {
     nodes_.insert(version.entry, version.entry.born, version.died);
   }

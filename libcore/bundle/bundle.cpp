@@ -28,7 +28,8 @@ bool Bundle::is_bundle(const std::string& path) {
 void Bundle::check_header() {
   const std::string header = database_.file_header();
   if (!has_bundle_header(header)) throw Error{name(), ": is not an sftools bundle"};
-  check_format_version(header_field(header, user_version_offset), name());
+  format_ = header_field(header, user_version_offset);
+  check_format_version(format_, name());
 }
 
 std::unique_ptr<Bundle> Bundle::open(const std::string& path, Disk& disk,
@@ -41,14 +42,15 @@ std::unique_ptr<Bundle> Bundle::open(const std::string& path, Disk& disk,
 }
 
 std::unique_ptr<Bundle> Bundle::create(const std::string& path, const StoreId& store,
-                                       const std::string& data_location, Disk& disk) {
+                                       const std::string& data_location, int64_t format, Disk& disk) {
   auto bundle = std::make_unique<Bundle>(path, disk);
+  bundle->format_ = format;
   Database& database = bundle->database_;
   // The caller syncs the file before it gives it a name that others know.
   database.script(
       concat("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; PRAGMA auto_vacuum = INCREMENTAL;",
-             "BEGIN; PRAGMA application_id = ", bundle_application_id,
-             "; PRAGMA user_version = ", format_version, ';', bundle_schema));
+             "BEGIN; PRAGMA application_id = ", bundle_application_id, "; PRAGMA user_version = ", format,
+             ';', bundle_schema, bundle->keeps_root() ? root_schema : ""));
   const Counters next;
   database.run("INSERT INTO store VALUES(?, ?, 0, 0, ?, ?, ?, ?, ?, 0)", store, data_location,
                default_keep_seconds, next.node, next.chunk, next.extent_list, next.seq);
@@ -63,6 +65,7 @@ std::unique_ptr<Bundle> Bundle::private_copy() {
   // Large enough that a reader with no free space can still follow a store of millions of files.
   copy->database_.script("PRAGMA cache_size = -200000; PRAGMA journal_mode = MEMORY");
   copy->tuned_for_writing_ = true;
+  copy->format_ = format_;
   const Reading scope{*this};
   copy->database_.copy_from(database_);
   copy->fresh_state();

@@ -28,7 +28,8 @@ class Bundle {
       std::shared_ptr<KnownHistory> history = std::make_shared<KnownHistory>());
   /// Turns an empty file, which nobody else knows of, into a bundle. An empty path gives a temporary one.
   static std::unique_ptr<Bundle> create(const std::string& path, const StoreId& store,
-                                        const std::string& data_location, Disk& disk = Disk::real());
+                                        const std::string& data_location, int64_t format = format_version,
+                                        Disk& disk = Disk::real());
   /// Whether the file starts as a bundle does, however damaged the rest is.
   static bool is_bundle(const std::string& path);
   /// A temporary bundle of no store, for building a tree in.
@@ -63,6 +64,8 @@ class Bundle {
   BundleState& state() { return state_; }
   /// As of now.
   const BundleState& fresh_state();
+  int64_t format() const { return format_; }
+  bool keeps_root() const { return format_ >= first_format_with_root; }
   Database& database() { return database_; }
   const std::string& name() const { return database_.name(); }
 
@@ -88,6 +91,7 @@ class Bundle {
   void load_state();
 
   Database database_;
+  int64_t format_ = format_version;
   BundleState state_;
   /// Null for a bundle that no other process knows of.
   std::shared_ptr<KnownHistory> history_;

@@ -26,6 +26,8 @@ Value value_of(const Rows& rows) {
               value.digest);
   } else if constexpr (std::same_as<Value, ChunkId>) {
     rows.read(value);
+  } else if constexpr (std::same_as<Value, RootSet>) {
+    Decoder{rows.bytes(0)}(value);
   } else {
     const ColumnReader reader{rows};
     fields(reader, value);
@@ -184,6 +186,27 @@ bool has_token(Bundle& bundle, std::string_view token) {
   return bundle.database().value<bool>("SELECT 1 FROM transactions WHERE token = ? AND token <> ''", token);
 }
 
+std::optional<Entry> find_root(Bundle& bundle, TxnId at) {
+  if (!bundle.keeps_root()) return std::nullopt;
+  const auto set = first_of<RootSet>(
+      bundle.database().query("SELECT state FROM roots WHERE born <= ? ORDER BY born DESC", at));
+  if (set && !set->root.is_directory()) Decoder::malformed();
+  return set ? std::optional{set->root} : std::nullopt;
+}
+
+std::vector<std::string> mount_points_beneath(Bundle& bundle, std::string_view directory, TxnId at) {
+  const PathRange range = PathRange::beneath(directory);
+  Rows rows = bundle.database().query(
+      "SELECT path FROM nodes WHERE path >= ?2 AND path < ?3 AND stamp = ?4 AND born <= ?1 AND (died IS NULL "
+      "OR died > ?1)",
+      at, range.first, range.end, Entry::mount_point);
+  // Every blob sorts after every text.
+  if (range.end.empty()) rows.bind(3, Blob{});
+  std::vector<std::string> paths;
+  while (rows.next()) paths.emplace_back(rows.bytes(0));
+  return paths;
+}
+
 std::vector<Tag> all_tags(Bundle& bundle) {
   return all_of<Tag>(bundle.database().query("SELECT name, txn FROM tags ORDER BY name"));
 }
@@ -211,6 +234,15 @@ uint64_t count_versions(Bundle& bundle) {
 std::vector<Origin> all_origins(Bundle& bundle) {
   return all_of<Origin>(bundle.database().query(
       "SELECT id, prefix, location, next_seq, last_seq, last_hash FROM origins ORDER BY id"));
+}
+
+std::vector<Origin> origins_in_use(Bundle& bundle) {
+  std::vector<Origin> origins = all_origins(bundle);
+  std::erase_if(origins, [&](const Origin& origin) {
+    return !bundle.database().value<bool>("SELECT 1 FROM attributes WHERE origin = ? AND mode & ? = ?",
+                                          origin.id, S_IFMT, S_IFREG);
+  });
+  return origins;
 }
 
 NodeId find_alias(Bundle& bundle, OriginId origin, NodeId foreign) {
@@ -241,6 +273,7 @@ void dump_records(Bundle& bundle, const Emit& emit) {
   emit_all<Alias>(
       database.query("SELECT origin, foreign_id, count, local_id FROM aliases ORDER BY origin, foreign_id"),
       emit);
+  if (bundle.keeps_root()) emit_all<RootSet>(database.query("SELECT state FROM roots ORDER BY born"), emit);
   emit_extents(database, emit);
   Record record{NodeVersion{}};
   scan_versions(bundle, {}, [&](const NodeVersion& version) {

@@ -48,6 +48,12 @@ TxnId txn_of_seq(Bundle& bundle, uint64_t seq);
 uint64_t seq_after(Bundle& bundle, TxnId txn);
 bool has_token(Bundle& bundle, std::string_view token);
 
+/// The root as it was packed, if it was. It has no id.
+std::optional<Entry> find_root(Bundle& bundle, TxnId at);
+
+/// The directories that had a volume mounted on them.
+std::vector<std::string> mount_points_beneath(Bundle& bundle, std::string_view directory, TxnId at);
+
 std::vector<Tag> all_tags(Bundle& bundle);
 TxnId find_tag(Bundle& bundle, std::string_view name);
 /// Whether no row of this version has been forgotten.
@@ -61,6 +67,8 @@ Expirable find_expirable(Bundle& bundle, TxnId cutoff);
 uint64_t count_versions(Bundle& bundle);
 
 std::vector<Origin> all_origins(Bundle& bundle);
+/// Those from which a kept version has a file.
+std::vector<Origin> origins_in_use(Bundle& bundle);
 /// The node that a stream's id stands for, or 0.
 NodeId find_alias(Bundle& bundle, OriginId origin, NodeId foreign);
 

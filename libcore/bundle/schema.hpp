@@ -34,6 +34,8 @@ CREATE VIEW files AS SELECT path, substr('?pc?d?b?f?l?s', (mode >> 12) + 1, 1) A
   nodes.id AS id, born AS txn FROM nodes CROSS JOIN attributes ON attributes.id = nodes.attributes WHERE died IS NULL;
 )sql";
 
+inline constexpr const char* root_schema = "CREATE TABLE roots(born INTEGER PRIMARY KEY, state BLOB);";
+
 inline constexpr const char* bundle_reset = R"sql(
 DELETE FROM nodes; DELETE FROM runs; DELETE FROM attributes; DELETE FROM extents; DELETE FROM aggregates;
 DELETE FROM retired; DELETE FROM slices; DELETE FROM hooks; DELETE FROM damage; DELETE FROM dictionaries;

@@ -20,6 +20,7 @@ class Rollback {
     while (const std::string* path = parents_first.next()) {
       if (const std::optional<Entry> old = find_entry(bundle_, *path, target_)) restore(*old);
     }
+    if (const std::optional<Entry> root = find_root(bundle_, target_)) tree_.set_root(*root);
   }
 
  private:

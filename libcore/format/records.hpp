@@ -195,9 +195,17 @@ struct NodeVersion {
   TxnId died;
 };
 
+/// The attributes, time and stamp of the root, which has no row among the nodes, from `root.born` on.
+struct RootSet {
+  Entry root;
+};
+void fields(auto& io, Is<RootSet> auto& r) {
+  io(r.root.born, r.root.attributes, r.root.mtime, r.root.stamp);
+}
+
 using Record = std::variant<Begin, End, NodeChange, ExtentsAdded, SliceSet, HooksAdded, AggregateInfo,
                             AggregatesRetired, DictionaryAdded, Tag, Retention, Expire, Redirect, Quarantine,
-                            Origin, Alias, PastTxn, NodeVersion>;
+                            Origin, Alias, PastTxn, NodeVersion, RootSet>;
 
 /// Codes the records of one block. Each entry is stored as its difference from the one before.
 class RecordCoder {

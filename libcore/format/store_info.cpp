@@ -17,14 +17,14 @@ std::string encode_store_info(const StoreId& id) {
 }
 
 void check_format_version(int64_t version, std::string_view object) {
-  if (version != format_version) {
+  if (version < 1 || version > format_version) {
     throw Error{object,         ": is in format ",
-                version,        ", and this version of sftools reads format ",
+                version,        ", and this version of sftools reads formats 1 to ",
                 format_version, version > format_version ? "; upgrade sftools" : ""};
   }
 }
 
-StoreId decode_store_info(std::string_view json, std::string_view object) {
+StoreInfo decode_store_info(std::string_view json, std::string_view object) {
   JsonDocument document;
   int64_t version = 0;
   std::string hex;
@@ -42,7 +42,7 @@ StoreId decode_store_info(std::string_view json, std::string_view object) {
                     16);
   }
   if (to_hex(bytes_of(id)) != hex) throw DamageError{object, ": has no valid store id"};
-  return id;
+  return {id, version};
 }
 
 std::string aggregate_header(const StoreId& store, AggregateId id) {

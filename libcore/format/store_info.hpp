@@ -7,14 +7,21 @@
 
 namespace sf {
 
-inline constexpr int64_t format_version = 1;
+/// Of new stores. An older store stays in its format.
+inline constexpr int64_t format_version = 2;
+inline constexpr int64_t first_format_with_root = 2;
 
 using StoreId = Digest;
 
 /// The content of store.json.
+struct StoreInfo {
+  StoreId id{};
+  int64_t format = format_version;
+};
+
 std::string encode_store_info(const StoreId& id);
 /// `object` names the file in errors.
-StoreId decode_store_info(std::string_view json, std::string_view object);
+StoreInfo decode_store_info(std::string_view json, std::string_view object);
 /// Refuses a format that this version cannot read.
 void check_format_version(int64_t version, std::string_view object);
 

@@ -3,6 +3,7 @@
 #include <dirent.h>
 
 #include <climits>
+#include <cstdio>
 #include <filesystem>
 
 #include "base/buffer.hpp"
@@ -49,14 +50,50 @@ File make_directories(const std::string& path) {
   return open_directory(path);
 }
 
+bool rename_if_free(const File& directory, const std::string& from, const std::string& to) {
+  const int at = directory.descriptor();
+  if (::renameat2(at, from.c_str(), at, to.c_str(), RENAME_NOREPLACE) == 0) return true;
+  if (errno == EINVAL || errno == ENOSYS) {
+    if (struct stat status{}; ::fstatat(at, to.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0) return false;
+    if (::renameat(at, from.c_str(), at, to.c_str()) == 0) return true;
+  }
+  if (const int code = errno; code != EEXIST)
+    throw IoError{"rename", join_path(directory.name(), from), code};
+  return false;
+}
+
+namespace {
+
+std::string resolved_if_possible(const std::string& path) {
+  try {
+    return resolved_path(path);
+  } catch (const IoError&) {
+    return path;
+  }
+}
+
+}  // namespace
+
 std::shared_ptr<const KnownDirectory> KnownDirectory::of(const File& directory) {
   return std::make_shared<KnownDirectory>(
-      KnownDirectory{directory.name(), FileIdentity::of(directory.status())});
+      KnownDirectory{directory.name(), resolved_if_possible(directory.name()),
+                     FileIdentity::of(directory.status()), VolumeTraits::of(directory)});
+}
+
+std::shared_ptr<const KnownDirectory> KnownDirectory::of(const File& directory, const KnownDirectory& parent,
+                                                         std::string_view name) {
+  const FileIdentity identity = FileIdentity::of(directory.status());
+  return std::make_shared<KnownDirectory>(KnownDirectory{
+      directory.name(), join_path(parent.resolved, name == "." ? "" : name), identity,
+      identity.device == parent.identity.device ? parent.volume : VolumeTraits::of(directory)});
 }
 
 File KnownDirectory::open() const {
   File directory = open_directory(path);
-  if (FileIdentity::of(directory.status()) != identity) throw IoError{"open", path, ESTALE};
+  const FileIdentity now = FileIdentity::of(directory.status());
+  const bool is_renumbered = now != identity && !volume.has_own_metadata && now.device == identity.device &&
+                             resolved_if_possible(path) == resolved;
+  if (now != identity && !is_renumbered) throw IoError{"open", path, ESTALE};
   return directory;
 }
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "io/file.hpp"
+#include "io/volume.hpp"
 
 namespace sf {
 
@@ -16,12 +16,22 @@ File open_directory(const std::string& path, int flags = O_PATH);
 /// Makes the directory and those above it, as far as they are missing, and opens it.
 File make_directories(const std::string& path);
 
+/// Returns false, and leaves `from`, if `to` exists. Where the file system cannot make that one step, `to` is
+/// looked at first.
+bool rename_if_free(const File& directory, const std::string& from, const std::string& to);
+
 /// A directory that was seen once and can be opened again, so that no descriptor is held in between.
 struct KnownDirectory {
   std::string path;
+  /// From the root, without symlinks.
+  std::string resolved;
   FileIdentity identity;
+  VolumeTraits volume;
 
   static std::shared_ptr<const KnownDirectory> of(const File& directory);
+  /// For a directory that was opened as `name` in `parent`, without following a symlink.
+  static std::shared_ptr<const KnownDirectory> of(const File& directory, const KnownDirectory& parent,
+                                                  std::string_view name);
   /// Fails if the path now leads elsewhere, as it does when a directory was swapped for a symlink.
   File open() const;
 };

@@ -33,6 +33,7 @@ std::optional<std::string_view> LineReader::next() {
   while (find_separator() == std::string_view::npos && !ended_) refill();
   if (start_ == buffer_.size()) return std::nullopt;
   std::string_view line = buffer_.view(start_, searched_ - start_);
+  is_unterminated_ = searched_ == buffer_.size();
   start_ = searched_ = std::min(searched_ + 1, buffer_.size());
   ++number_;
   if (separator_ != '\n') return line;

@@ -21,6 +21,8 @@ class LineReader {
   std::string position() const { return position_of(number_); }
   std::string position_of(uint64_t number) const { return concat(file_.name(), ": line ", number); }
   uint64_t line_number() const { return number_; }
+  /// Whether the line last returned ends where the input does, without a separator.
+  bool is_unterminated() const { return is_unterminated_; }
   char separator() const { return separator_; }
 
  private:
@@ -35,6 +37,7 @@ class LineReader {
   size_t searched_ = 0;
   uint64_t number_ = 0;
   bool ended_ = false;
+  bool is_unterminated_ = false;
 };
 
 /// A list of paths, as -T reads it.

@@ -2,6 +2,7 @@
 
 #include "base/coding.hpp"
 #include "io/file.hpp"
+#include "io/volume.hpp"
 
 namespace sf {
 
@@ -14,6 +15,11 @@ struct SourceState {
 
   static SourceState of(const struct stat& status);
   bool operator==(const SourceState&) const = default;
+  /// The same, apart from inode numbers that the volume makes up.
+  bool is_same_as(SourceState other, VolumeTraits volume) const {
+    if (!volume.has_own_metadata) other.identity.inode = identity.inode;
+    return *this == other;
+  }
   /// For Entry::stamp; never 0.
   uint32_t stamp() const;
 };

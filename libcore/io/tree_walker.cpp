@@ -21,7 +21,7 @@ std::optional<WalkLevel> list_level(const SourceName& source, const std::string&
   try {
     const File directory =
         source.directory->open().open_at(source.name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-    level.emplace(KnownDirectory::of(directory), path);
+    level.emplace(KnownDirectory::of(directory, *source.directory, source.name), path);
     if (!visitor.enters(source, level->directory->identity)) return std::nullopt;
     read_directory(directory, [&](const char* name, unsigned char type) {
       level->names.add(name);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/entry_path.hpp"
 #include "io/directory.hpp"
 
 namespace sf {
@@ -12,6 +13,8 @@ struct SourceName {
   /// Splits a path into these parts. Throws IoError if the directory cannot be opened.
   static SourceName of(const std::string& path, const SourceName& previous = {});
   std::string path() const;
+  /// From the root, and without symlinks before its last name.
+  std::string resolved() const { return join_path(directory->resolved, name == "." ? "" : name); }
 };
 
 struct TreeVisitor {

@@ -19,10 +19,7 @@ ChunkPlacer::ChunkPlacer(Store& store, Writer* writer, WorkerPool& pool, const C
                     matcher_.add_container(first, fingerprints);
                     newly_indexed_.push_back(first);
                   }} {
-  store.read([&](Bundle& bundle) {
-    stored_end_ = bundle.state().next.chunk;
-    for (const ChunkId chunk : quarantined_in(bundle, {}, stored_end_.value)) quarantined_.insert(chunk);
-  });
+  stored_end_ = store.read([](Bundle& bundle) { return bundle.state().next.chunk; });
 }
 
 void ChunkPlacer::try_previous(const StoredContent& previous, std::span<Piece> pieces) {
@@ -49,8 +46,8 @@ void ChunkPlacer::try_previous(const StoredContent& previous, std::span<Piece> p
     // Where the fingerprint is lost with the chunk, the path, offset, length and checksum are what tell that
     // this is it.
     const std::optional<Fingerprint> known = cache_.of_chunk(extent->chunk);
-    if (known ? *known == piece.fingerprint : quarantined_.contains(extent->chunk))
-      piece.chunk = extent->chunk;
+    if (!known) lost_.look_at_aggregates();
+    if (known ? *known == piece.fingerprint : lost_.contains(extent->chunk)) piece.chunk = extent->chunk;
   }
 }
 
@@ -129,7 +126,7 @@ std::vector<ChunkRead> ChunkPlacer::place(std::span<Piece> pieces, std::string_v
 
 void ChunkPlacer::settle(std::span<Piece> pieces, std::string_view data, std::span<const ChunkRead> reads) {
   for (const ChunkRead& read : reads) {
-    if (!read.error && !quarantined_.contains(read.chunk)) verified_.insert(read.chunk);
+    if (!read.error && !lost_.contains(read.chunk)) verified_.insert(read.chunk);
   }
   for (Piece& piece : pieces) {
     if (is_provisional(piece.chunk) || verified_.contains(piece.chunk)) continue;

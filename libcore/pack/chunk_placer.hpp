@@ -2,6 +2,7 @@
 
 #include "dedup/matcher.hpp"
 #include "pack/container_writer.hpp"
+#include "pack/lost_chunks.hpp"
 #include "pack/pending_change.hpp"
 
 namespace sf {
@@ -37,6 +38,7 @@ class ChunkPlacer {
   NewData cut();
   uint64_t bytes_written() const { return containers_.bytes_written(); }
   ChunkReader& chunks() { return chunks_; }
+  LostChunks& lost() { return lost_; }
   ContentReport report() const;
 
  private:
@@ -57,7 +59,7 @@ class ChunkPlacer {
   std::unordered_map<Fingerprint, ChunkId, FingerprintHash> unindexed_;
   std::vector<ChunkId> newly_indexed_;
   IdSet<ChunkId> verified_;
-  IdSet<ChunkId> quarantined_;
+  LostChunks lost_{store_};
   std::map<ChunkId, ChunkId> healed_;
   std::pair<ExtentListId, std::vector<Extent>> previous_extents_;
   ContentReport report_;

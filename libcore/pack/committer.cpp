@@ -1,11 +1,9 @@
 #include "pack/committer.hpp"
 
-namespace sf {
+#include "pack/numbered_name.hpp"
+#include "pack/sources.hpp"
 
-bool is_excluded(const PackRequest& request, std::string_view path) {
-  return !request.excluded.empty() && is_beneath(path, request.prefix.str()) &&
-         request.excluded.covers(std::string{relative_to(path, request.prefix.str())});
-}
+namespace sf {
 
 void Committer::start(NewData data, Spool changes) {
   if (running_.valid()) running_.get();
@@ -48,6 +46,11 @@ void Committer::commit(const NewData& data, const Spool& changes, const Last& la
           apply(tree, link, false, outcome);
         last(tree, outcome.counts);
       }
+      if (outcome.root) {
+        const std::optional<Entry> current = find_root(transaction.bundle(), end_of_time);
+        keep_mark_of_mount(current, *outcome.root);
+        if (!current || request_.existing != Existing::skip) tree.set_root(*outcome.root);
+      }
       outcome.counts.txn = transaction.empty() ? transaction.id() - 1 : transaction.id();
     });
     rest = reader;
@@ -75,6 +78,7 @@ void Committer::conclude(Outcome& outcome) {
 
 void Committer::apply(TreeEditor& tree, std::string_view encoded, bool links_may_wait, Outcome& outcome) {
   Decoder{encoded}(change_);
+  if (change_.entry.path.empty()) return void(outcome.root = change_.entry);
   const bool is_link = !change_.link_to.empty();
   if (const auto early = is_superseded_.find(change_.entry.path); early != is_superseded_.end()) {
     if (!links_may_wait && early->second) return;
@@ -103,11 +107,35 @@ bool Committer::is_from_this_run(TreeEditor& tree, const Entry& entry) const {
 }
 
 bool Committer::may_replace(TreeEditor& tree, const Entry& current, bool same_content) {
-  if (request_.existing == Existing::replace || is_from_this_run(tree, current)) return true;
-  if (request_.existing == Existing::fail && !same_content) {
-    throw PathError{"the store has other content as ", current.path, "; --existing replace overwrites it"};
+  // Within a run the last of a name wins, unless the source of the first is gone or both are to be kept.
+  const bool keeps_first =
+      !current.is_directory() && (request_.remove_source || request_.existing == Existing::rename);
+  if (request_.existing == Existing::replace || (is_from_this_run(tree, current) && !keeps_first))
+    return true;
+  if (request_.existing != Existing::skip && !same_content) {
+    throw PathError{"the store has other content as ", current.path, "; --existing replace overwrites it",
+                    request_.existing == Existing::fail ? ", and --existing rename keeps both" : ""};
   }
-  return request_.existing == Existing::fail;
+  return request_.existing != Existing::skip;
+}
+
+// Only a run that --delete has guarded knows that the volume is not just away.
+void Committer::keep_mark_of_mount(const std::optional<Entry>& current, Entry& entry) const {
+  if (current && current->stamp == Entry::mount_point && entry.is_directory() && !request_.delete_missing)
+    entry.stamp = Entry::mount_point;
+}
+
+std::optional<Entry> Committer::find_place(TreeEditor& tree, Entry& entry,
+                                           const std::function<bool(const Entry&)>& is_same) {
+  std::optional<Entry> current = tree.find(entry.path);
+  if (request_.existing != Existing::rename || entry.is_directory()) return current;
+  const std::string own_path = entry.path;
+  if (current && !is_same(*current)) {
+    entry.path = find_numbered_name(tree.transaction().bundle(), end_of_time, own_path, is_same).path;
+    current = tree.find(entry.path);
+  }
+  if (entry.path != own_path || numbered_.find(own_path)) numbered_.set(own_path, entry.path);
+  return current;
 }
 
 void Committer::clear_for_mirror(TreeEditor& tree, const Entry& current) const {
@@ -117,15 +145,19 @@ void Committer::clear_for_mirror(TreeEditor& tree, const Entry& current) const {
 
 bool Committer::apply_entry(TreeEditor& tree, PendingChange& change, PackReport& counts) {
   Entry& entry = change.entry;
-  const std::optional<Entry> current = tree.find(entry.path);
+  const auto is_same = [&](const Entry& stored) {
+    return entry.is_file() ? numbering_.has_content(stored, entry.size, change.extents)
+                           : same_content(stored, entry);
+  };
+  const std::optional<Entry> current = find_place(tree, entry, is_same);
+  keep_mark_of_mount(current, entry);
   if (!current) {
     numbering_.attach(entry, change.extents);
     tree.create(entry);
     ++counts.added;
     return true;
   }
-  const bool same = entry.is_file() ? numbering_.has_content(*current, entry.size, change.extents)
-                                    : same_content(*current, entry);
+  const bool same = is_same(*current);
   if (!may_replace(tree, *current, same)) {
     ++counts.unchanged;
     return false;
@@ -135,7 +167,9 @@ bool Committer::apply_entry(TreeEditor& tree, PendingChange& change, PackReport&
     entry.extents = current->extents;
     // Only a file's stamp saves a later run much work, and a linked node's tells that its names still belong
     // together.
-    const bool stamp_matters = entry.stamp != 0 && !entry.is_directory();
+    const bool stamp_matters = entry.is_directory()
+                                   ? entry.stamp == Entry::mount_point || current->stamp == Entry::mount_point
+                                   : entry.stamp != 0;
     if (same_state(*current, entry) && !change.must_unlink &&
         (!stamp_matters || entry.stamp == current->stamp)) {
       ++counts.unchanged;
@@ -153,13 +187,15 @@ bool Committer::apply_entry(TreeEditor& tree, PendingChange& change, PackReport&
 
 bool Committer::apply_link(TreeEditor& tree, PendingChange& change, PackReport& counts) {
   Entry& entry = change.entry;
+  change.link_to = numbered_.find(change.link_to).value_or(change.link_to);
   std::optional<Entry> target = tree.find(change.link_to);
   if (!target && change.link_has_content) return apply_entry(tree, change, counts);
   if (!target) throw PathError{"is a hard link to ", change.link_to, ", which was not packed"};
   if (target->is_directory()) throw PathError{"is a hard link to a directory"};
-  const bool is_same_file =
-      target->size == entry.size && target->mtime == entry.mtime &&
-      (target->stamp == entry.stamp || (target->stamp == 0 && is_from_this_run(tree, *target)));
+  // Without a stamp, only a first name that this run wrote is proof enough to remove the source.
+  const bool is_vouched_for = (target->stamp == 0 && is_from_this_run(tree, *target)) ||
+                              (entry.stamp == 0 ? !request_.remove_source : target->stamp == entry.stamp);
+  const bool is_same_file = target->size == entry.size && target->mtime == entry.mtime && is_vouched_for;
   if (!change.source.empty() && !is_same_file)
     throw PathError{"is a hard link to ", change.link_to, ", which was not packed as it is now"};
   if (change.link_has_content && !numbering_.has_content(*target, entry.size, change.extents) &&
@@ -168,7 +204,8 @@ bool Committer::apply_link(TreeEditor& tree, PendingChange& change, PackReport& 
     tree.update(*target, entry);
     target = tree.find(change.link_to);
   }
-  const std::optional<Entry> current = tree.find(entry.path);
+  const std::optional<Entry> current =
+      find_place(tree, entry, [&](const Entry& stored) { return same_content(stored, *target); });
   const bool is_linked = current && current->id == target->id;
   if (is_linked || (current && !may_replace(tree, *current, same_content(*current, *target)))) {
     ++counts.unchanged;

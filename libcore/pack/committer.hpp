@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bundle/scratch_map.hpp"
 #include "pack/pack.hpp"
 #include "pack/source_remover.hpp"
 #include "store/tree_editor.hpp"
@@ -11,7 +12,11 @@ namespace sf {
 class Committer {
  public:
   Committer(Writer& writer, const PackRequest& request, Observer& observer)
-      : writer_{writer}, request_{request}, observer_{observer}, numbering_{writer} {}
+      : writer_{writer},
+        request_{request},
+        observer_{observer},
+        numbering_{writer},
+        remover_{request.min_age_seconds} {}
 
   /// Waits for the batch before this one.
   void start(NewData data, Spool changes);
@@ -26,12 +31,17 @@ class Committer {
     std::vector<std::pair<std::string, std::string>> failures;
     Spool stored_sources;
     std::vector<std::string> early_links;
+    std::optional<Entry> root;
   };
 
   void commit(const NewData& data, const Spool& changes, const Last& last);
   void apply(TreeEditor& tree, std::string_view encoded, bool links_may_wait, Outcome& outcome);
   bool apply_entry(TreeEditor& tree, PendingChange& change, PackReport& counts);
   bool apply_link(TreeEditor& tree, PendingChange& change, PackReport& counts);
+  void keep_mark_of_mount(const std::optional<Entry>& current, Entry& entry) const;
+  /// Moves the entry to a numbered name if its own has other content, and returns what its name has then.
+  std::optional<Entry> find_place(TreeEditor& tree, Entry& entry,
+                                  const std::function<bool(const Entry&)>& is_same);
   void clear_for_mirror(TreeEditor& tree, const Entry& current) const;
   bool may_replace(TreeEditor& tree, const Entry& current, bool same_content);
   bool is_from_this_run(TreeEditor& tree, const Entry& entry) const;
@@ -48,10 +58,9 @@ class Committer {
   Spool early_links_;
   /// For each of those, whether a later member has taken its name.
   std::unordered_map<std::string, bool> is_superseded_;
+  /// The names that files were given in place of their own, for their hard links.
+  ScratchMap numbered_;
   std::future<void> running_;
 };
-
-/// Whether the path, which starts with the request's prefix, or a directory above it is excluded.
-bool is_excluded(const PackRequest& request, std::string_view path);
 
 }  // namespace sf

@@ -1,126 +1,53 @@
 #include "pack/file_intake.hpp"
 
-#include <mntent.h>
-
-#include "store/bundle_file.hpp"
+#include "pack/source_age.hpp"
 
 namespace sf {
-namespace {
 
-std::optional<FileIdentity> identity_of(const std::string& path) {
-  const std::optional<struct stat> status = status_if_exists(path);
-  return status ? std::optional{FileIdentity::of(*status)} : std::nullopt;
-}
-
-/// The devices under which the bundle is mounted.
-std::vector<uint64_t> mounts_of(const std::string& bundle) {
-  std::vector<uint64_t> devices;
-  const std::unique_ptr<FILE, int (*)(FILE*)> table{::setmntent("/proc/self/mounts", "re"), ::endmntent};
-  while (const mntent* mount = table ? ::getmntent(table.get()) : nullptr) {
-    struct stat status{};
-    if (std::string_view{mount->mnt_type} == "fuse.sftools" && mount->mnt_fsname == bundle &&
-        ::stat(mount->mnt_dir, &status) == 0)
-      devices.push_back(status.st_dev);
-  }
-  return devices;
-}
-
-}  // namespace
-
-SplitName SplitName::of(std::string_view source) {
-  size_t start = source.starts_with('/') ? 1 : 0;
-  for (std::string_view rest = source; !rest.empty();) {
-    if (take_name(rest) == "..") start = source.size() - rest.size();
-  }
-  return {source.substr(0, start), source.substr(start)};
-}
-
-FileIntake::FileIntake(Store& store, Intake& intake)
-    : intake_{intake},
+FileIntake::FileIntake(Sources& sources, Intake& intake)
+    : sources_{sources},
+      intake_{intake},
       request_{intake.request()},
-      bundle_name_{name_of(store.path())},
-      bundle_{identity_of(store.path()).value_or(FileIdentity{})},
-      bundle_directory_{identity_of(directory_of(store.path())).value_or(FileIdentity{})},
-      old_enough_{Timestamp::now().minus(request_.min_age_seconds)},
-      queue_{intake.pool(), StatQueue::Depth::status, [this](StatQueue::Item& item) { compare(item); }} {
-  if (store.path().empty()) return;
-  if (request_.remove_source) own_mounts_ = mounts_of(resolved_path(store.path()));
-  own_trees_.push_back(resolved_path(spool_location(store.path())));
-  if (store.is_remote()) return;
-  data_directory_ = identity_of(store.storage().location());
-  own_trees_.push_back(resolved_path(store.storage().location()));
-}
+      queue_{intake.pool(), StatQueue::Depth::status, [this](StatQueue::Item& item) { compare(item); }} {}
 
-std::string FileIntake::on_disk(const std::string& given) const {
-  if (given.empty()) throw PathError{"a path cannot be empty"};
-  // "." must follow a symlink that -C names, as changing into it would.
-  if (!request_.directory.empty() && (given == "." || given == "./"))
-    return request_.directory.ends_with('/') ? request_.directory : request_.directory + '/';
-  const std::string path = given.starts_with('/') ? given : join_path(request_.directory, given);
-  return name_of(path) == "." || name_of(path) == ".." ? path + '/' : path;
-}
-
-std::string FileIntake::path_in_store(const std::string& given) const {
-  std::string path =
-      join_path(request_.prefix.str(), EntryPath::parse(concat("./", SplitName::of(given).kept)).str());
-  check_path_length(path);
-  return path;
-}
-
-std::optional<SourceName> FileIntake::locate(const std::string& path) {
-  const std::string parent = path.ends_with('/') ? path : directory_of(path);
-  auto known = directories_.find(parent);
-  if (known == directories_.end()) {
-    std::shared_ptr<const KnownDirectory> directory = SourceName::of(path).directory;
-    const std::string resolved = parent.size() < PATH_MAX ? resolved_path(parent) : parent;
-    if (std::ranges::any_of(own_trees_, [&](const std::string& tree) { return is_within(resolved, tree); }))
-      directory = nullptr;
-    if (directories_.size() >= 8192) directories_.clear();
-    known = directories_.emplace(parent, std::move(directory)).first;
-  }
-  if (!known->second) return std::nullopt;
-  return SourceName::of(path, {known->second, ""});
-}
-
-bool FileIntake::is_own(const SourceName& source) const {
-  return source.directory->identity == bundle_directory_ && belongs_to_bundle(source.name, bundle_name_);
-}
-
-void FileIntake::refuse_if_empty(const std::string& operand) {
-  bool is_empty = true;
-  try {
-    const File directory = open_directory(on_disk(operand), O_RDONLY);
-    const auto known = KnownDirectory::of(directory);
-    read_directory(directory, [&](const char* name, unsigned char) {
-      is_empty = is_empty && (std::string_view{name} == "lost+found" || is_own({known, name}) ||
-                              FileIdentity::of(status_at(directory, name)) == data_directory_);
-    });
-  } catch (const IoError&) {
-    // The walk reports this, and deletes nothing beneath it.
-    return;
-  }
-  if (is_empty && !intake_.base().children(path_in_store(operand), "", 1).empty()) {
-    throw Error{on_disk(operand),
-                ": is empty, as a volume is that was not mounted; --force lets --delete remove all that the "
-                "store has beneath it"};
-  }
-}
-
-void FileIntake::add(const std::string& given, bool descend) {
-  std::optional<SourceName> source;
+std::optional<std::pair<SourceName, std::string>> FileIntake::locate(const std::string& given) {
   std::string path;
   try {
-    path = path_in_store(given);
-    source = locate(on_disk(given));
+    path = sources_.path_in_store(given);
+    return std::pair{sources_.locate(given), path};
   } catch (const Error&) {
     intake_.unreadable(path);
-    return intake_.failed(
+    intake_.failed(
         given.empty() ? "\"\"" : join_path(given.starts_with('/') ? "" : request_.directory, given),
         std::current_exception());
+    return std::nullopt;
   }
-  if (!source || is_own(*source) || is_excluded(request_, path)) return;
-  queue_.add(*source, path);
-  if (descend) walk(*source, path);
+}
+
+void FileIntake::add_operand(const std::string& given) {
+  const auto located = locate(given);
+  if (!located) return;
+  const auto& [source, path] = *located;
+  if (sources_.is_own(source))
+    return intake_.observer().note(concat(given, ": is left out, since it belongs to the store"));
+  if (is_excluded(request_, path))
+    return intake_.observer().note(concat(given, ": is left out by --exclude"));
+  queue_.add(source, path);
+  walk(source, path);
+}
+
+void FileIntake::add_listed(const std::string& given) {
+  auto located = locate(given);
+  if (!located || is_excluded(request_, located->second)) return;
+  if (sources_.is_own(located->first)) return void(++listed_own_files_);
+  queue_.add(std::move(located->first), std::move(located->second));
+}
+
+void FileIntake::drain() {
+  queue_.drain();
+  if (listed_own_files_ > 0)
+    intake_.observer().note(
+        concat("left out ", counted(listed_own_files_, "listed path"), " of the store's own"));
 }
 
 void FileIntake::walk(const SourceName& top, const std::string& path) {
@@ -138,15 +65,15 @@ void FileIntake::walk(const SourceName& top, const std::string& path) {
   const TreeVisitor visitor{
       .wants =
           [&](const std::string& below) {
-            return request_.excluded.empty() ||
-                   !request_.excluded.matches(std::string{relative_to(below, request_.prefix.str())});
+            return !intake_.is_out_of_reach(below) &&
+                   (request_.excluded.empty() ||
+                    !request_.excluded.matches(std::string{relative_to(below, request_.prefix.str())}));
           },
-      .enters = [&](const SourceName& source,
-                    FileIdentity identity) { return identity != data_directory_ && !is_own(source); },
+      .enters = [&](const SourceName& source, FileIdentity) { return !sources_.is_own(source); },
       .found =
           [&](SourceName source, std::string below) {
             pass(below);
-            if (!is_own(source)) queue_.add(std::move(source), std::move(below));
+            if (!sources_.is_own(source)) queue_.add(std::move(source), std::move(below));
           },
       .unreadable =
           [&](const SourceName& source, const std::string& directory, const IoError& error) {
@@ -160,7 +87,7 @@ void FileIntake::walk(const SourceName& top, const std::string& path) {
 
 bool FileIntake::is_current(const Entry* previous, const Entry& entry) {
   if (previous == nullptr || request_.compare_content || request_.remove_source ||
-      previous->attributes.origin)
+      previous->attributes.origin || entry.stamp <= Entry::mount_point)
     return false;
   return previous->stamp == entry.stamp && previous->size == entry.size && previous->mtime == entry.mtime &&
          previous->attributes.mode == entry.attributes.mode && !intake_.is_damaged(*previous);
@@ -195,20 +122,21 @@ void FileIntake::compare(StatQueue::Item& candidate) {
   describe_source(candidate.status, item);
   const Entry& entry = item.change.entry;
   const SourceState& state = item.change.state;
-  if (entry.path.empty() || state.identity == bundle_ || state.identity == data_directory_) return;
-  if (request_.min_age_seconds > 0 && !entry.is_directory() &&
-      std::max(state.mtime, state.ctime) > old_enough_)
-    return;
+  if (sources_.is_bundle(state.identity) && entry.is_file()) return;
+  if (!entry.is_directory() && age_of(state, start_, request_.min_age_seconds) == Age::young) return;
+  if (entry.is_directory() && sources_.is_mount_point(item.source.resolved()))
+    item.change.entry.stamp = Entry::mount_point;
+  if (request_.remove_source) item.change.entry.path = path_before_removal(std::move(item.change.entry.path));
   try {
-    if (std::ranges::count(own_mounts_, state.identity.device) > 0)
-      throw PathError{"is in a mount of this store, so removing it would remove it from the store"};
+    if (request_.remove_source) sources_.check_can_remove(item.source, state.identity);
     check_path_length(entry.path);
     intake_.claim(entry.path, entry.is_directory() ? "" : bytes_of(state.identity));
   } catch (const PathError&) {
     return intake_.failed(item.source.path(), std::current_exception());
   }
   const Entry* previous = intake_.previous(entry.path);
-  if (previous != nullptr && request_.existing == Existing::skip) return intake_.unchanged(entry);
+  if (previous != nullptr && request_.existing == Existing::skip)
+    return intake_.keep_existing(*previous, entry);
   if (candidate.status.st_nlink > 1 && !entry.is_directory()) {
     item.change.source = item.source.path();
     if (add_as_link(item, previous)) return;

@@ -2,48 +2,33 @@
 
 #include "io/stat_queue.hpp"
 #include "pack/intake.hpp"
+#include "pack/sources.hpp"
 
 namespace sf {
-
-/// A source's name, split into the part that tar would drop and the part that it would store.
-struct SplitName {
-  std::string_view dropped;
-  std::string_view kept;
-
-  static SplitName of(std::string_view source);
-};
 
 /// Finds what is new or changed among files on disk.
 class FileIntake {
  public:
-  FileIntake(Store& store, Intake& intake);
+  FileIntake(Sources& sources, Intake& intake);
 
-  /// Throws if mirroring this operand would empty its part of the store.
-  void refuse_if_empty(const std::string& operand);
-  void add(const std::string& given, bool descend);
-  void drain() { queue_.drain(); }
+  void add_operand(const std::string& given);
+  /// A listed directory is not descended into.
+  void add_listed(const std::string& given);
+  void drain();
 
  private:
-  std::string on_disk(const std::string& given) const;
-  std::string path_in_store(const std::string& given) const;
-  std::optional<SourceName> locate(const std::string& path);
-  bool is_own(const SourceName& source) const;
+  std::optional<std::pair<SourceName, std::string>> locate(const std::string& given);
   void walk(const SourceName& top, const std::string& path);
   void compare(StatQueue::Item& candidate);
+
   bool is_current(const Entry* previous, const Entry& entry);
   bool add_as_link(PackItem& item, const Entry* previous);
 
+  Sources& sources_;
   Intake& intake_;
   const PackRequest& request_;
-  std::string bundle_name_;
-  FileIdentity bundle_;
-  FileIdentity bundle_directory_;
-  std::optional<FileIdentity> data_directory_;
-  std::vector<std::string> own_trees_;
-  std::vector<uint64_t> own_mounts_;
-  Timestamp old_enough_;
-  /// Null for one that belongs to the store.
-  std::unordered_map<std::string, std::shared_ptr<const KnownDirectory>> directories_;
+  Timestamp start_ = Timestamp::now();
+  uint64_t listed_own_files_ = 0;
   /// For each file with several names, the first that was met.
   ScratchMap first_names_;
   StatQueue queue_;

@@ -1,6 +1,7 @@
 #include "pack/intake.hpp"
 
 #include "bundle/catalog.hpp"
+#include "pack/numbered_name.hpp"
 #include "store/tags.hpp"
 
 namespace sf {
@@ -16,7 +17,7 @@ Intake::Intake(Store& store, Writer* writer, const PackRequest& request, Observe
       request_{request},
       observer_{observer},
       base_{store},
-      has_damage_{store.read(has_damage)},
+
       changes_{changes_in_memory},
       pool_{request.threads},
       pipeline_{store,
@@ -55,9 +56,11 @@ const Entry* Intake::previous(const std::string& path) {
 }
 
 bool Intake::is_damaged(const Entry& file) {
-  return has_damage_ && base_.store().read([&](Bundle& bundle) {
+  LostChunks& lost = pipeline_.placer().lost();
+  if (file.chunk || file.extents) lost.look_at_aggregates();
+  return !lost.empty() && base_.store().read([&](Bundle& bundle) {
     return std::ranges::any_of(find_extents(bundle, file),
-                               [&](const Extent& extent) { return is_quarantined(bundle, extent.chunk); });
+                               [&](const Extent& extent) { return lost.contains(extent.chunk); });
   });
 }
 
@@ -88,6 +91,12 @@ void Intake::unchanged(const Entry& entry) {
   observer_.advance(1, entry.size);
 }
 
+void Intake::keep_existing(const Entry& stored, const Entry& source) {
+  if (!is_damaged(stored)) return unchanged(source);
+  failed(stored.path, std::make_exception_ptr(DamageError{
+                          "its data in the store is damaged or missing, and --existing skip leaves it so"}));
+}
+
 void Intake::failed(std::string_view path, const std::exception_ptr& error) {
   ++report_.failed;
   observer_.failed(path, error);
@@ -96,6 +105,12 @@ void Intake::failed(std::string_view path, const std::exception_ptr& error) {
 void Intake::receive(PackItem& item) {
   const PendingChange& change = item.change;
   if (item.error) return failed(change.source.empty() ? change.entry.path : change.source, item.error);
+  if (item.is_being_written) {
+    // With --min-age, files that are left for later are the rule.
+    if (!request_.min_age_seconds)
+      observer_.note(concat(change.source, ": is open for writing, and is left for a later run"));
+    return;
+  }
   if (!item.continues) {
     observer_.advance(1, change.entry.size);
     if (writer_ == nullptr) return preview(change);
@@ -113,6 +128,7 @@ void Intake::receive(PackItem& item) {
 }
 
 void Intake::preview(const PendingChange& change) {
+  if (change.entry.path.empty()) return;
   Entry entry = change.entry;
   const std::optional<Entry> current = base_.find(entry.path);
   if (!current) {
@@ -128,6 +144,14 @@ void Intake::preview(const PendingChange& change) {
                              }) == change.extents;
   if (same && (target ? target->id == current->id : same_state(*current, entry))) {
     ++report_.unchanged;
+  } else if (!same && request_.existing == Existing::rename && !entry.is_directory()) {
+    const NumberedName name = base_.read([&](Bundle& bundle) {
+      return find_numbered_name(bundle, base_.txn(), entry.path, [&](const Entry& other) {
+        return other.size == entry.size && find_extents(bundle, other) == change.extents;
+      });
+    });
+    ++(name.is_taken ? report_.unchanged : report_.added);
+    if (!name.is_taken) request_.dry_run("add", name.path);
   } else if (!same && request_.existing == Existing::fail) {
     failed(entry.path, std::make_exception_ptr(PathError{"the store has other content under this name"}));
   } else {
@@ -187,6 +211,8 @@ PackReport Intake::finish() {
     report.unchanged += report_.unchanged;
     report.failed += report_.failed;
   }
+  if (!request_.tag.empty() && report.failed > 0)
+    observer_.note(concat("the tag ", request_.tag, " is not set, since not all was packed"));
   report.content = pipeline_.placer().report();
   return report;
 }

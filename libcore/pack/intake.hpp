@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "bundle/scratch_map.hpp"
 #include "io/sorter.hpp"
 #include "pack/committer.hpp"
@@ -37,6 +39,8 @@ class Intake {
   using Produce = std::function<void(PackItem&, ContentSink&)>;
   void add(PackItem item, const Entry* previous, const Produce& produce = {});
   void unchanged(const Entry& entry);
+  /// For a source that is not even compared with what the store has under its name.
+  void keep_existing(const Entry& stored, const Entry& source);
   void failed(std::string_view path, const std::exception_ptr& error);
   /// No commit is made while this is on.
   void hold_commits(bool hold) { holding_ = hold; }
@@ -46,6 +50,12 @@ class Intake {
   void spared(std::string_view path);
   /// The source at this path could not be read, so nothing at or beneath it is deleted.
   void unreadable(const std::string& path);
+  /// The same, and what is at this path now is not packed either.
+  void out_of_reach(const std::string& path) {
+    unreadable(path);
+    out_of_reach_.insert(path);
+  }
+  bool is_out_of_reach(const std::string& path) const { return out_of_reach_.contains(path); }
   PackReport finish();
 
  private:
@@ -57,13 +67,14 @@ class Intake {
   const PackRequest& request_;
   Observer& observer_;
   Snapshot base_;
-  bool has_damage_;
+
   PathRange page_range_;
   std::vector<Entry> page_;
   size_t page_hits_ = 0;
   std::optional<ScratchMap> claims_;
   ScratchMap spared_directories_;
   std::optional<ScratchMap> unreadable_;
+  std::set<std::string> out_of_reach_;
   IdSet<NodeId> kept_nodes_;
   Sorter vanished_{16 * MiB, Sorter::Order::descending};
   PackReport report_;

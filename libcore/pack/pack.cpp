@@ -1,5 +1,6 @@
 #include "pack/pack.hpp"
 
+#include "pack/delete_guard.hpp"
 #include "pack/file_intake.hpp"
 #include "store/tags.hpp"
 
@@ -21,7 +22,8 @@ class MemberIntake final : public MemberSink {
       if (!link_to.empty()) change.link_to = path_in_store(link_to);
       // The other names of an excluded link still need its data.
       if (change.link_has_content && is_excluded(request_, path)) path = change.link_to;
-      if (path.empty() || is_excluded(request_, path)) return;
+      if (path.empty() && !entry.is_directory()) throw PathError{"names the root, and is no directory"};
+      if (is_excluded(request_, path)) return;
       intake_.claim(path, entry.is_directory() ? "" : source_);
       entry.path = std::move(path);
     } catch (const PathError&) {
@@ -32,7 +34,7 @@ class MemberIntake final : public MemberSink {
     const Entry* previous = intake_.previous(entry.path);
     if (previous != nullptr && !change.link_waits) met_.insert(previous->id);
     if (previous != nullptr && request_.existing == Existing::skip && !change.link_has_content)
-      return intake_.unchanged(entry);
+      return intake_.keep_existing(*previous, entry);
     change.entry = std::move(entry);
     if (!has_data) return intake_.add(std::move(item), previous);
     intake_.add(std::move(item), previous,
@@ -81,26 +83,27 @@ bool sources_can_collide(const PackRequest& request) {
 PackReport pack_once(Store& store, Writer* writer, const PackRequest& request, Observer& observer) {
   Intake intake{store, writer, request, observer};
   if (sources_can_collide(request)) intake.expect_collisions();
-  FileIntake files{store, intake};
-  if (request.delete_missing && !request.force) {
-    for (const std::string& operand : request.operands) files.refuse_if_empty(operand);
-  }
-  for (const std::string& operand : request.operands) files.add(operand, true);
-  for_each_listed(request, [&](const std::string& source) { files.add(source, false); });
+  Sources sources{store, request};
+  if (request.delete_missing) DeleteGuard{sources, intake}.check();
+  FileIntake files{sources, intake};
+  for (const std::string& operand : request.operands) files.add_operand(operand);
+  for_each_listed(request, [&](const std::string& source) { files.add_listed(source); });
   files.drain();
   for (size_t number = 0; number < request.archives.size(); ++number) {
     MemberIntake members{intake, number};
     request.archives[number].read(members);
     intake.hold_commits(false);
   }
-  return intake.finish();
+  const PackReport report = intake.finish();
+  sources.note_idle_excludes(observer);
+  return report;
 }
 
 }  // namespace
 
 void check_request(const PackRequest& request) {
-  const bool selects = request.listed != nullptr || request.min_age_seconds > 0 || request.remove_source ||
-                       !request.archives.empty();
+  const bool selects = request.listed != nullptr || request.min_age_seconds.value_or(0) > 0 ||
+                       request.remove_source || !request.archives.empty();
   if (request.delete_missing && selects)
     throw UsageError{"--delete cannot be combined with -T, --archive, --min-age or --remove-source"};
   if (request.remove_source && !request.archives.empty())

@@ -24,7 +24,7 @@ struct ArchiveSource {
   bool can_read_again = false;
 };
 
-enum class Existing : uint8_t { replace, skip, fail };
+enum class Existing : uint8_t { replace, skip, fail, rename };
 
 struct PackRequest {
   /// Where relative sources are; empty for the working directory.
@@ -40,7 +40,9 @@ struct PackRequest {
   bool compare_content = false;
   bool delete_missing = false;
   bool remove_source = false;
-  double min_age_seconds = 0;
+  std::optional<double> min_age_seconds;
+  /// The files that this run's messages go to. They do not show that a source is there.
+  std::vector<FileIdentity> outputs;
   std::string tag;
   bool force = false;
 

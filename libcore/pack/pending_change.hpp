@@ -45,8 +45,10 @@ struct PackItem {
   StoredContent previous;
   /// More of this file comes in the next item.
   bool continues = false;
-  /// Left out without a report.
+  /// Takes back the parts of a file that is read again.
   bool dropped = false;
+  /// Left for a later run, since some process has it open for writing.
+  bool is_being_written = false;
   std::exception_ptr error;
   size_t first_piece = 0;
   size_t piece_count = 0;

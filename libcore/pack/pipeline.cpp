@@ -41,7 +41,7 @@ class Pipeline::Cutting final : public ContentSink {
   }
 
   void finish() {
-    if (item_.error || item_.dropped) restart();
+    if (item_.error || item_.is_being_written) restart();
     cut(true);
     item_.piece_count = job_.pieces.size() - item_.first_piece;
   }

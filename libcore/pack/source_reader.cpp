@@ -1,13 +1,12 @@
 #include "pack/source_reader.hpp"
 
-#include <linux/magic.h>
-#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
-#include <csignal>
 #include <thread>
+
+#include "pack/writer_watch.hpp"
 
 namespace sf {
 namespace {
@@ -24,22 +23,6 @@ void let_tick_pass(PendingChange& change) {
     if (Timestamp::from(coarse) > ctime || ctime > Timestamp::now()) return;
     std::this_thread::sleep_for(std::chrono::milliseconds{1});
   }
-}
-
-bool is_open_for_writing(const File& file) {
-  // If a writer comes while the lease is held, the default signal would kill this process.
-  ::fcntl(file.descriptor(), F_SETSIG, SIGURG);
-  if (::fcntl(file.descriptor(), F_SETLEASE, F_RDLCK) == 0) {
-    ::fcntl(file.descriptor(), F_SETLEASE, F_UNLCK);
-    return false;
-  }
-  // Network file systems give the same refusal for other reasons.
-  constexpr std::array<int64_t, 7> local{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,  BTRFS_SUPER_MAGIC,
-                                         TMPFS_MAGIC,      F2FS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC,
-                                         0x2fc12fc1};
-  struct statfs system{};
-  return errno == EAGAIN && ::fstatfs(file.descriptor(), &system) == 0 &&
-         std::ranges::count(local, system.f_type) > 0;
 }
 
 File open_source(const File& directory, const PackItem& item) {
@@ -74,17 +57,18 @@ bool read_data(const File& file, const PackItem& item, ContentSink& sink) {
 
 void read_regular_file(PackItem& item, const File& directory, ContentSink& sink, bool leave_open_files) {
   PendingChange& change = item.change;
+  const VolumeTraits volume = item.source.directory->volume;
   const uint64_t expected_size = change.entry.size;
   constexpr int attempts = 3;
   for (int attempt = 0; attempt < attempts; ++attempt) {
     const File file = open_source(directory, item);
-    item.dropped = leave_open_files && is_open_for_writing(file);
-    if (item.dropped) return;
+    item.is_being_written = leave_open_files && WriterWatch{file, volume}.sees_writer();
+    if (item.is_being_written) return;
     let_tick_pass(change);
     const bool whole = read_data(file, item, sink);
     change.entry.attributes.xattrs = read_xattrs(file);
     const struct stat after = file.status();
-    if (SourceState::of(after) == change.state) {
+    if (change.state.is_same_as(SourceState::of(after), volume)) {
       if (!whole) throw PathError{"does not have the size that it claims"};
       return;
     }
@@ -100,6 +84,11 @@ void read_regular_file(PackItem& item, const File& directory, ContentSink& sink,
 void describe_source(const struct stat& status, PackItem& item) {
   describe(status, item.change.entry);
   item.change.state = SourceState::of(status);
+  // A ctime that only repeats the mtime misses a change under the same mtime, so the content must be
+  // compared.
+  const SourceState& state = item.change.state;
+  if (!item.source.directory->volume.has_own_metadata && state.ctime == state.mtime)
+    item.change.entry.stamp = 0;
   item.sparse = status.st_size > 4096 && status.st_blocks * 512 < status.st_size;
 }
 

@@ -16,7 +16,7 @@ class ContentSink {
 
 /// Reads a name on disk into `item`, and a regular file's data into `sink`. A file that changes meanwhile is
 /// read again; if it keeps changing, or cannot be read, the item gets an error.
-/// With `leave_open_files`, one that some process has open for writing is dropped.
+/// With `leave_open_files`, one that some process has open for writing is not read.
 void read_source(PackItem& item, DirectoryCache& directories, ContentSink& sink, bool leave_open_files);
 
 /// Sets what `stat` tells about an item.

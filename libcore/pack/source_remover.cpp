@@ -1,29 +1,87 @@
 #include "pack/source_remover.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <climits>
+
+#include "pack/source_age.hpp"
+#include "pack/writer_watch.hpp"
+
 namespace sf {
+namespace {
+
+constexpr std::string_view leaving_prefix = ".sfpack-leaving-";
+constexpr std::string_view has_changed = "changed after it was read, and so was not removed";
+
+std::string leaving_name(const std::string& name) {
+  if (name.starts_with(leaving_prefix)) return name;
+  return concat(leaving_prefix, name).substr(0, NAME_MAX);
+}
+
+}  // namespace
+
+std::string path_before_removal(std::string path) {
+  if (const std::string_view name = name_of(path);
+      name.starts_with(leaving_prefix) && is_valid_name(name.substr(leaving_prefix.size())))
+    path.erase(path.size() - name.size(), leaving_prefix.size());
+  return path;
+}
+
+// An unlink cannot be taken back, and acts on whatever has the name by then. So the file first moves to a
+// name that no producer opens or replaces, and is judged there.
+void SourceRemover::unlink_unless(const File& directory,
+                                  const std::function<bool(const struct stat&)>& is_in_use) const {
+  const std::string aside = leaving_name(last_.name);
+  const auto move = [&](const std::string& from, const std::string& to) {
+    return from == to || rename_if_free(directory, from, to);
+  };
+  if (!move(last_.name, aside)) throw PathError{"was not removed, since ", aside, " is in the way"};
+  if (is_in_use(status_at(directory, aside))) {
+    // If a new file has taken the name, the next run finds this one where it is.
+    move(aside, last_.name);
+    throw PathError{has_changed};
+  }
+  if (::unlinkat(directory.descriptor(), aside.c_str(), 0) != 0) throw IoError{"remove", last_.path(), errno};
+}
 
 void SourceRemover::remove(const std::string& path, SourceState read_as) {
   last_ = SourceName::of(path, last_);
   const File& directory = directories_.open(last_.directory);
-  const std::optional<struct stat> status = status_at_if_exists(directory, last_.name);
-  if (!status) return;
+  const VolumeTraits volume = last_.directory->volume;
+  const std::optional<struct stat> named = status_at_if_exists(directory, last_.name);
+  if (!named) return;
+  const Age age = age_of(read_as, Timestamp::now(), min_age_);
   const std::pair key{read_as.identity.device, read_as.identity.inode};
   const Timestamp ctime_when_read = read_as.ctime;
   if (const auto own = touched_.find(key); own != touched_.end() && own->second.first == read_as.ctime)
     read_as.ctime = own->second.second;
-  if (SourceState::of(*status) != read_as)
-    throw PathError{"changed after it was read, and so was not removed"};
-  const File other_names =
-      status->st_nlink > 1 ? directory.open_at(last_.name.c_str(), O_PATH | O_NOFOLLOW) : File{};
-  if (::unlinkat(directory.descriptor(), last_.name.c_str(), 0) != 0 && errno != ENOENT)
-    throw IoError{"remove", path, errno};
+
+  const bool is_file = S_ISREG(named->st_mode);
+  const File file = directory.open_at(last_.name.c_str(),
+                                      O_NOFOLLOW | (is_file ? O_RDONLY | O_NONBLOCK | O_NOCTTY : O_PATH));
+  std::optional<WriterWatch> watch;
+  if (is_file) watch.emplace(file, volume);
+  if (!read_as.is_same_as(SourceState::of(file.status()), volume) || age == Age::young)
+    throw PathError{has_changed};
+  if (watch && watch->sees_writer())
+    throw PathError{"was opened for writing after it was read, and so was not removed"};
+  if (watch && !watch->blindness().empty() && age == Age::unknown) {
+    throw PathError{"is packed but not removed: ", watch->blindness(),
+                    ", so there is no telling whether it is still being written",
+                    min_age_ ? ", and its ctime is in the future"
+                             : "; --min-age says how long a finished file has been left alone"};
+  }
+  unlink_unless(directory, [&](const struct stat& moved) {
+    read_as.ctime = SourceState::of(moved).ctime;
+    return !read_as.is_same_as(SourceState::of(moved), volume) || (watch && watch->sees_writer());
+  });
+
   constexpr size_t most_remembered = 100'000;
-  if (!other_names) {
+  if (named->st_nlink <= 1) {
     touched_.erase(key);
   } else if (touched_.size() < most_remembered) {
-    touched_[key] = {ctime_when_read, SourceState::of(other_names.status()).ctime};
+    touched_[key] = {ctime_when_read, SourceState::of(file.status()).ctime};
   }
 }
 

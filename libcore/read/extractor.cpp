@@ -1,9 +1,12 @@
 #include "read/extractor.hpp"
 
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/entry_path.hpp"
+#include "base/posix_acl.hpp"
 #include "io/metadata.hpp"
+#include "read/placement.hpp"
 
 namespace sf {
 namespace {
@@ -13,71 +16,97 @@ bool is_later_name(const Entry& entry) {
   return entry.type() == 0;
 }
 
+// The attributes come first, so that a file is never seen with others. It is kept even if some are refused.
+void finish_file(Placement& placement, Restorer& restorer, const Entry& entry) {
+  try {
+    restorer.finish_file(placement.file(), entry);
+  } catch (const IoError&) {
+    placement.keep();
+    throw;
+  }
+  placement.keep();
+}
+
 bool is_whole_node(const Part& part) {
   return part.first && part.last && !is_later_name(part.entry);
 }
 
 }  // namespace
 
-class Extractor::Placement {
- public:
-  /// `create` makes the entry under the name that it is given.
-  Placement(const File& directory, std::string_view name, bool in_parts,
-            const std::function<void(const std::string&)>& create)
-      : directory_{directory}, name_{name}, made_{in_parts ? temporary_name() : name_} {
-    try {
-      create(made_);
-    } catch (const IoError& error) {
-      if (error.code != EEXIST) throw;
-      create(made_ = temporary_name());
-    }
-  }
-  Placement(const Placement&) = delete;
-  ~Placement() {
-    if (!made_.empty()) ::unlinkat(directory_.descriptor(), made_.c_str(), 0);
-  }
-
-  void keep() {
-    const int at = directory_.descriptor();
-    const auto rename = [&] { return ::renameat(at, made_.c_str(), at, name_.c_str()) == 0; };
-    if (made_ == name_) return made_.clear();
-    const bool is_placed =
-        rename() || (errno == EISDIR && ::unlinkat(at, name_.c_str(), AT_REMOVEDIR) == 0 && rename());
-    if (!is_placed) throw IoError{"replace", name_, errno};
-    // The destructor removes the temporary name, which a rename onto another name of the same file leaves.
-  }
-  const std::string& name() const { return name_; }
-
- private:
-  const File& directory_;
-  std::string name_;
-  std::string made_;
-};
-
 /// A file whose parts arrive one after another.
 struct Extractor::LargeFile {
   File directory;
-  File file;
   std::optional<Placement> placement;
 };
 
 Extractor::Extractor(PartReader& parts, WorkerPool& pool, const std::string& directory, Observer& observer)
     : observer_{observer},
+      is_root_new_{!status_if_exists(directory)},
       root_{make_directories(directory)},
+      resolved_root_{resolved_path(directory)},
+      root_lock_{::openat(root_.descriptor(), ".", O_RDONLY | O_CLOEXEC), directory},
       tree_{root_},
       reader_{parts,
               pool,
               {.in_order = [this](Part& part) { write_in_order(part); },
                .in_parallel = [this](std::span<Part> batch) { write_whole(batch); },
-               .wants_holes = true}} {}
+               .wants_holes = true}} {
+  is_alone_ = ::flock(root_lock_.descriptor(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+  ::flock(root_lock_.descriptor(), LOCK_SH | LOCK_NB);
+}
 
 Extractor::~Extractor() = default;
+
+void Extractor::add(Entry entry, const Snapshot& version) {
+  if (own_files_.empty()) {
+    own_files_ = {OwnFiles{version.store()},
+                  OwnFiles::of_origins(version.store(), OwnFiles::Origins::stores)};
+    if (const std::optional<Entry> root = is_root_new_ ? version.packed_root() : std::nullopt)
+      give_attributes(*root, Role::parent);
+    if (!is_root_new_ && is_alone_) remove_unplaced(root_);
+  }
+  const std::string on_disk = join_path(resolved_root_, entry.path);
+  if (std::ranges::any_of(own_files_, [&](const OwnFiles& own) { return own.covers(on_disk); }))
+    return observer_.skipped(entry.path.empty() ? "." : entry.path,
+                             "is not extracted, since it would overwrite the store that is being read");
+  try {
+    add_parents(entry.path, version);
+  } catch (const IoError&) {
+    return observer_.failed(entry.path, std::current_exception());
+  }
+  note_foreign_xattrs(entry);
+  add(std::move(entry));
+}
+
+void Extractor::add_parents(std::string_view path, const Snapshot& version) {
+  const std::string_view parent = parent_of(path);
+  if (last_parent_ == parent) return;
+  std::vector<std::string_view> missing;
+  for (std::string_view above = parent; !above.empty() && !known_directories_.find(std::string{above});
+       above = parent_of(above))
+    missing.push_back(above);
+  for (; !missing.empty(); missing.pop_back()) {
+    const std::optional<Entry> stored = version.find(missing.back());
+    if (stored && stored->is_directory()) make_directory(*stored, Role::parent);
+  }
+  last_parent_ = parent;
+}
+
+void Extractor::note_foreign_xattrs(const Entry& entry) {
+  if (has_noted_xattrs_ || entry.attributes.xattrs.empty()) return;
+  for (const auto& [name, value] : decode_xattrs(entry.attributes.xattrs)) {
+    if (is_linux_xattr(name) || std::exchange(has_noted_xattrs_, true)) continue;
+    observer_.note(
+        concat("extended attributes that Linux has no place for, such as ", name, ", are not extracted"));
+  }
+}
 
 void Extractor::add(Entry entry) {
   if (entry.path.empty()) return;
   if (entry.is_directory()) {
     try {
-      make_directory(entry);
+      // Made-up attributes must not open a directory that the user has closed.
+      make_directory(entry, entry.stamp == Entry::implied ? Role::implied : Role::described);
     } catch (const IoError&) {
       observer_.failed(entry.path, std::current_exception());
     }
@@ -93,25 +122,48 @@ void Extractor::add(Entry entry) {
   reader_.add(std::move(entry));
 }
 
-void Extractor::make_directory(const Entry& entry) {
+void Extractor::make_directory(const Entry& entry, Role role) {
   const File& parent = tree_.directory(parent_of(entry.path), ConfinedTree::Missing::create);
   const std::string name{name_of(entry.path)};
+  const bool is_known = known_directories_.find(entry.path).has_value();
   try {
     Restorer::create_special(parent, name, entry);
   } catch (const IoError& error) {
     if (error.code != EEXIST) throw;
     const struct stat old = status_at(parent, name);
-    if (!S_ISDIR(old.st_mode)) {
-      if (::unlinkat(parent.descriptor(), name.c_str(), 0) != 0) throw IoError{"replace", entry.path, errno};
-      Restorer::create_special(parent, name, entry);
-    } else if (entry.stamp == Entry::implied) {
-      // Its attributes were made up, and must not open a directory that the user has closed.
+    if (S_ISDIR(old.st_mode)) {
+      if (role == Role::described && (old.st_mode & S_IRWXU) != S_IRWXU)
+        ::fchmodat(parent.descriptor(), name.c_str(), (old.st_mode & 07777) | S_IRWXU, AT_SYMLINK_NOFOLLOW);
+      if (!is_known && is_alone_) remove_unplaced(tree_.directory(entry.path));
+      known_directories_.set(entry.path, "");
+      if (role == Role::described) give_attributes(entry, role);
       return;
-    } else if ((old.st_mode & S_IRWXU) != S_IRWXU) {
-      ::fchmodat(parent.descriptor(), name.c_str(), (old.st_mode & 07777) | S_IRWXU, AT_SYMLINK_NOFOLLOW);
     }
+    if (role == Role::parent) throw IoError{"open", join_path(parent.name(), name), ENOTDIR};
+    if (::unlinkat(parent.descriptor(), name.c_str(), 0) != 0) throw IoError{"replace", entry.path, errno};
+    Restorer::create_special(parent, name, entry);
   }
-  directories_.add(concat(entry.path, '\0', encode(entry.attributes, entry.mtime)));
+  known_directories_.set(entry.path, "");
+  give_attributes(entry, role);
+}
+
+void Extractor::give_attributes(const Entry& directory, Role role) {
+  directories_.add(concat(directory.path, '\0', encode(directory.attributes, directory.mtime)));
+  if (role == Role::described) return;
+  // A run after this one was killed would leave the directory as it finds it.
+  Entry open_to_owner = directory;
+  open_to_owner.attributes.mode = S_IFDIR | S_IRWXU | permissions_without_list(directory.attributes);
+  open_to_owner.attributes.xattrs.clear();
+  set_metadata(open_to_owner);
+}
+
+void Extractor::set_metadata(const Entry& directory) {
+  try {
+    Restorer::set_metadata(tree_.directory(parent_of(directory.path)),
+                           std::string{directory.path.empty() ? "." : name_of(directory.path)}, directory);
+  } catch (const IoError&) {
+    observer_.failed(directory.path.empty() ? "." : directory.path, std::current_exception());
+  }
 }
 
 void Extractor::write_whole(std::span<Part> parts) const {
@@ -125,17 +177,16 @@ void Extractor::write_whole(std::span<Part> parts) const {
       if (std::exchange(last_parent, parent_of(entry.path)) != parent_of(entry.path))
         restorer.forget_directory();
       const File& directory = tree.directory(last_parent, ConfinedTree::Missing::create);
-      File file;
-      Placement placement{directory, name_of(entry.path), false, [&](const std::string& name) {
-                            if (!entry.is_file()) return Restorer::create_special(directory, name, entry);
-                            file = Restorer::create_file(directory, name, entry);
-                          }};
-      if (part.hole) file.truncate(entry.size);
-      if (!part.bytes.empty()) file.write(part.bytes);
-      placement.keep();
-      if (file) {
-        restorer.finish_file(file, entry);
+      if (entry.is_file()) {
+        Placement placement{directory, entry};
+        if (part.hole) placement.file().truncate(entry.size);
+        if (!part.bytes.empty()) placement.file().write(part.bytes);
+        finish_file(placement, restorer, entry);
       } else {
+        Placement placement{directory, name_of(entry.path), [&](const std::string& name) {
+                              Restorer::create_special(directory, name, entry);
+                            }};
+        placement.keep();
         Restorer::set_metadata(directory, placement.name(), entry);
       }
     } catch (const IoError&) {
@@ -166,16 +217,14 @@ void Extractor::write_piece(const Part& part) {
     large_ = std::make_unique<LargeFile>();
     large_->directory =
         tree_.directory(parent_of(entry.path), ConfinedTree::Missing::create).open_at(".", O_PATH);
-    large_->placement.emplace(large_->directory, name_of(entry.path), true, [&](const std::string& name) {
-      large_->file = Restorer::create_file(large_->directory, name, entry);
-    });
+    large_->placement.emplace(large_->directory, entry);
   }
-  large_->file.write_at(part.offset, part.bytes);
+  large_->placement.value().file().write_at(part.offset, part.bytes);
   if (!part.last) return;
   const std::unique_ptr<LargeFile> done = std::move(large_);
-  if (part.hole) done->file.truncate(entry.size);
-  done->placement.value().keep();
-  Restorer{}.finish_file(done->file, entry);
+  if (part.hole) done->placement.value().file().truncate(entry.size);
+  Restorer restorer;
+  finish_file(done->placement.value(), restorer, entry);
 }
 
 void Extractor::link(const Entry& entry) {
@@ -185,7 +234,7 @@ void Extractor::link(const Entry& entry) {
   const File& source = source_tree.directory(parent_of(entry.target));
   const File& directory = tree_.directory(parent_of(entry.path), ConfinedTree::Missing::create);
   const std::string first{name_of(entry.target)};
-  Placement{directory, name_of(entry.path), false,
+  Placement{directory, name_of(entry.path),
             [&](const std::string& name) {
               if (::linkat(source.descriptor(), first.c_str(), directory.descriptor(), name.c_str(), 0) != 0)
                 throw IoError{"link", entry.path, errno};
@@ -200,11 +249,7 @@ void Extractor::finish() {
   while (auto record = directories_.next()) {
     Entry entry{.path = std::string{take_until(*record, '\0')}};
     Decoder{*record}(entry.attributes, entry.mtime);
-    try {
-      Restorer::set_metadata(tree_.directory(parent_of(entry.path)), std::string{name_of(entry.path)}, entry);
-    } catch (const IoError&) {
-      observer_.failed(entry.path, std::current_exception());
-    }
+    set_metadata(entry);
   }
 }
 

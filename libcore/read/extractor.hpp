@@ -6,6 +6,8 @@
 #include "io/sorter.hpp"
 #include "read/content_reader.hpp"
 #include "read/restorer.hpp"
+#include "store/own_files.hpp"
+#include "store/snapshot.hpp"
 
 namespace sf {
 
@@ -18,23 +20,39 @@ class Extractor {
   ~Extractor();
 
   void add(Entry entry);
+  /// Also makes the directories above the entry that are missing, the root included, as `version` has them.
+  /// It leaves out what would overwrite the store.
+  void add(Entry entry, const Snapshot& version);
   void finish();
 
  private:
-  /// A name that gets its content under a temporary name, if the real one is taken or the content comes in
-  /// parts.
-  class Placement;
   struct LargeFile;
 
-  void make_directory(const Entry& entry);
+  /// Only one that was asked for, and that has attributes of its own, changes a directory that is there.
+  enum class Role : uint8_t { described, implied, parent };
+
+  void add_parents(std::string_view path, const Snapshot& version);
+  void make_directory(const Entry& entry, Role role);
+  void give_attributes(const Entry& directory, Role role);
+  void set_metadata(const Entry& directory);
+  void note_foreign_xattrs(const Entry& entry);
   void write_whole(std::span<Part> parts) const;
   void write_in_order(Part& part);
   void write_piece(const Part& part);
   void link(const Entry& entry);
 
   Observer& observer_;
+  bool is_root_new_;
   File root_;
+  std::string resolved_root_;
+  /// Held by all extractions to this root, so that none takes another's unfinished files for leftovers.
+  File root_lock_;
+  bool is_alone_ = false;
+  std::vector<OwnFiles> own_files_;
   ConfinedTree tree_;
+  std::optional<std::string> last_parent_;
+  ScratchMap known_directories_;
+  bool has_noted_xattrs_ = false;
   Sorter directories_{16 * MiB, Sorter::Order::descending};
   ScratchMap first_names_;
   IdSet<NodeId> failed_;

@@ -7,6 +7,7 @@
 
 #include "base/entry_path.hpp"
 #include "base/hash.hpp"
+#include "base/posix_acl.hpp"
 #include "io/metadata.hpp"
 
 namespace sf {
@@ -17,11 +18,6 @@ constexpr uint32_t set_id_bits = S_ISUID | S_ISGID;
 bool runs_as_root() {
   static const bool root = ::geteuid() == 0;
   return root;
-}
-
-// Setting extended attributes needs write permission, and set-id bits must wait for the right owner.
-uint32_t creation_mode(const Entry& entry) {
-  return entry.attributes.xattrs.empty() ? entry.permissions() & 0777 : 0600;
 }
 
 /// The calls that set metadata, on an open file or on a name.
@@ -42,36 +38,40 @@ void apply_metadata(const Entry& entry, const struct stat& now, const std::strin
     if (!owned && errno != EPERM && errno != EINVAL) throw IoError{"set the owner", name, errno};
   }
   std::exception_ptr refused;
+  uint32_t permissions = entry.permissions();
   for (const auto& [key, value] : decode_xattrs(wanted.xattrs)) {
-    if (calls.set_xattr(key.c_str(), value) == 0) continue;
+    if (!is_linux_xattr(key) || calls.set_xattr(key.c_str(), value) == 0) continue;
     const int code = errno;
+    if (key == access_list_key) permissions = permissions_without_list(wanted);
     const bool needs_privilege =
         (code == EPERM || code == EACCES) && !runs_as_root() && !key.starts_with("user.");
     if (!needs_privilege)
       refused = std::make_exception_ptr(IoError{concat("set extended attribute ", key), name, code});
   }
-  const uint32_t mode = entry.permissions() & (owned || entry.is_directory() ? ~0U : ~set_id_bits);
+  const uint32_t mode = permissions & (owned || entry.is_directory() ? ~0U : ~set_id_bits);
   if (!entry.is_symlink() && (mode != (now.st_mode & 07777) || changes_owner || !wanted.xattrs.empty()) &&
       calls.chmod(mode) != 0) {
     throw IoError{"set the mode", name, errno};
   }
-  const std::array<timespec, 2> times{timespec{0, UTIME_OMIT}, entry.mtime.to_timespec()};
+  // Some FUSE file systems set neither time if one is left out.
+  const std::array<timespec, 2> times{timespec{0, UTIME_NOW}, entry.mtime.to_timespec()};
   if (calls.set_times(times.data()) != 0) throw IoError{"set the time", name, errno};
   if (refused) std::rethrow_exception(refused);
 }
 
 }  // namespace
 
-std::string temporary_name() {
-  return concat(".sftools-", to_hex(bytes_of(random_number())));
+bool is_linux_xattr(std::string_view name) {
+  const std::string_view space = take_until(name, '.');
+  return space == "user" || space == "security" || space == "system" || space == "trusted";
 }
 
-File Restorer::create_file(const File& directory, const std::string& name, const Entry& entry) {
-  if (!is_valid_name(name)) throw IoError{"create", name, EINVAL};
-  return directory.open_at(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_NOFOLLOW, creation_mode(entry));
+// Setting extended attributes needs write permission, and set-id bits must wait for the right owner.
+uint32_t Restorer::creation_mode(const Entry& entry) {
+  return entry.attributes.xattrs.empty() ? entry.permissions() & 0777 : 0600;
 }
 
-void Restorer::finish_file(File& file, const Entry& entry) {
+void Restorer::finish_file(const File& file, const Entry& entry) {
   if (!born_with_ || born_with_->asked != creation_mode(entry))
     born_with_ = {creation_mode(entry), file.status()};
   const int fd = file.descriptor();
@@ -82,7 +82,6 @@ void Restorer::finish_file(File& file, const Entry& entry) {
                   },
                   [fd](mode_t mode) { return ::fchmod(fd, mode); },
                   [fd](const timespec* times) { return ::futimens(fd, times); }});
-  file.close();
 }
 
 void Restorer::create_special(const File& directory, const std::string& name, const Entry& entry) {

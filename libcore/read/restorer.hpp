@@ -8,10 +8,10 @@ namespace sf {
 /// Creates entries in a directory on disk, with their metadata. Errors are IoErrors.
 class Restorer {
  public:
-  /// Fails with EEXIST if the name is taken. Finish the file with finish_file.
-  static File create_file(const File& directory, const std::string& name, const Entry& entry);
+  /// The mode to create a file with that finish_file will be given.
+  static uint32_t creation_mode(const Entry& entry);
   /// Files that follow each other in one directory are spared the calls that changed nothing for the first.
-  void finish_file(File& file, const Entry& entry);
+  void finish_file(const File& file, const Entry& entry);
   /// Call this before files of another directory.
   void forget_directory() { born_with_.reset(); }
 
@@ -29,7 +29,8 @@ class Restorer {
   std::optional<Birth> born_with_;
 };
 
-/// A name for a file that is being written.
-std::string temporary_name();
+/// Whether Linux has a place for an extended attribute. Those of macOS, such as com.apple.quarantine, have
+/// none and are not restored.
+bool is_linux_xattr(std::string_view name);
 
 }  // namespace sf

@@ -38,13 +38,13 @@ bool has_spool(const std::string& bundle) {
   return ::access(join_path(spool_location(bundle), spool_mark_name).c_str(), F_OK) == 0;
 }
 
-NewBundle::NewBundle(std::string path, const StoreId& store, const std::string& data_location,
+NewBundle::NewBundle(std::string path, const StoreInfo& store, const std::string& data_location,
                      const Access& access, Disk& disk)
     : disk_{disk}, path_{std::move(path)} {
   remove_abandoned();
   create(access);
   try {
-    bundle_ = Bundle::create(temporary_.name(), store, data_location, disk_);
+    bundle_ = Bundle::create(temporary_.name(), store.id, data_location, store.format, disk_);
   } catch (...) {
     ::unlink(temporary_.name().c_str());
     throw;

@@ -8,7 +8,7 @@ namespace sf {
 class NewBundle {
  public:
   /// Removes what earlier attempts left when they were killed.
-  NewBundle(std::string path, const StoreId& store, const std::string& data_location, const Access& access,
+  NewBundle(std::string path, const StoreInfo& store, const std::string& data_location, const Access& access,
             Disk& disk);
   NewBundle(const NewBundle&) = delete;
   ~NewBundle();

@@ -19,7 +19,8 @@ std::string follow_way(std::string_view from, std::string_view way) {
 
 bool holds_store(const std::string& directory, const StoreId& store) {
   try {
-    return read_store_id(*open_storage(directory)) == store;
+    const std::optional<StoreInfo> info = read_store_info(*open_storage(directory));
+    return info && info->id == store;
   } catch (const Error&) {
     return false;
   }
@@ -38,7 +39,7 @@ std::string find_rival(const std::string& here, const std::string& recorded, con
 
 }  // namespace
 
-std::optional<StoreId> read_store_id(Storage& storage) {
+std::optional<StoreInfo> read_store_info(Storage& storage) {
   const std::optional<std::string> json = storage.read_start(store_info_name, 4 * KiB);
   return json ? std::optional{decode_store_info(*json, storage.describe(store_info_name))} : std::nullopt;
 }

@@ -7,8 +7,8 @@
 
 namespace sf {
 
-/// The id in the location's store.json, if it has one.
-std::optional<StoreId> read_store_id(Storage& storage);
+/// The location's store.json, if it has one.
+std::optional<StoreInfo> read_store_info(Storage& storage);
 
 /// What the bundle at `bundle` records of `location`. The default is not recorded. Another directory is
 /// recorded as "HOME/./WAY", where WAY leads to it from the bundle's directory HOME.

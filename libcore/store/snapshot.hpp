@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bundle/catalog.hpp"
 #include "bundle/nodes.hpp"
 #include "store/store.hpp"
 
@@ -36,6 +37,10 @@ class Snapshot {
   void check_whole(Bundle& bundle) const;
 
   std::optional<Entry> find(std::string_view path) const;
+  /// The root as it was packed, if it was.
+  std::optional<Entry> packed_root() const {
+    return read([&](Bundle& bundle) { return find_root(bundle, txn_); });
+  }
   /// Parses a path as the user gave it. Throws PathError if it is malformed or absent.
   Entry get(std::string_view given) const;
 

@@ -5,6 +5,7 @@
 #include "base/entry_path.hpp"
 #include "io/file.hpp"
 #include "store/bundle_file.hpp"
+#include "store/own_files.hpp"
 
 namespace sf {
 namespace {
@@ -30,10 +31,10 @@ std::shared_ptr<Storage> storage_for(const StoreAddress& address, const std::str
 }
 
 NewBundle start_bundle(const StoreAddress& address, const std::string& path, const Storage& storage,
-                       const StoreId& id) {
+                       const StoreInfo& info) {
   const Access access =
       Access::of(path).value_or(storage.access().value_or(Access{address.sharing.value_or(Sharing::nobody)}));
-  return {path, id, location_to_record(path, storage.location()), access, *address.disk};
+  return {path, info, location_to_record(path, storage.location()), access, *address.disk};
 }
 
 std::unique_ptr<WriterLock> wait_for_lock(Storage& storage, double seconds, Observer& observer) {
@@ -58,7 +59,7 @@ void start_store(Storage& storage, double wait_seconds) {
   Observer silent;
   const auto lock = wait_for_lock(storage, wait_seconds, silent);
   const bool has_log = !storage.list(segments_folder).empty() || !storage.list(checkpoints_folder).empty();
-  if (read_store_id(storage)) return;
+  if (read_store_info(storage)) return;
   if (has_log) throw DamageError{storage.location(), ": has a log but no ", store_info_name};
   const std::unique_ptr<Upload> upload = storage.upload();
   upload->write(0, encode_store_info(random_digest()));
@@ -67,8 +68,8 @@ void start_store(Storage& storage, double wait_seconds) {
 
 }  // namespace
 
-StoreId required_store_id(Storage& storage) {
-  if (const std::optional<StoreId> id = read_store_id(storage)) return *id;
+StoreInfo required_store_info(Storage& storage) {
+  if (const std::optional<StoreInfo> info = read_store_info(storage)) return *info;
   throw MissingError{storage.location(), ": holds no store (", store_info_name,
                      " is missing); --data names the data location, and sfstream pull with --data records "
                      "one that has moved"};
@@ -77,7 +78,7 @@ StoreId required_store_id(Storage& storage) {
 std::unique_ptr<Store> Store::preview(const StoreAddress& address) {
   if (bundle_exists(bundle_path(address))) return std::make_unique<Store>(address);
   const std::shared_ptr<Storage> storage = storage_for(address, default_data_location(bundle_path(address)));
-  return std::unique_ptr<Store>{new Store{storage, read_store_id(*storage)}};
+  return std::unique_ptr<Store>{new Store{storage, read_store_info(*storage)}};
 }
 
 Store::Store(const StoreAddress& address, IfAbsent if_absent)
@@ -90,13 +91,13 @@ Store::Store(const StoreAddress& address, IfAbsent if_absent)
   if (address_.data.empty()) rival_location_ = own.rival;
 }
 
-Store::Store(std::shared_ptr<Storage> storage, std::optional<StoreId> id)
+Store::Store(std::shared_ptr<Storage> storage, std::optional<StoreInfo> info)
     : storage_{std::move(storage)},
-      id_{id.value_or(StoreId{})},
+      id_{info.value_or(StoreInfo{}).id},
       paired_{true},
       private_{Bundle::create("", id_, "")},
       only_private_{true} {
-  if (id) log().catch_up(*private_);
+  if (info) log().catch_up(*private_);
 }
 
 void Store::make_bundle(IfAbsent if_absent) {
@@ -107,10 +108,11 @@ void Store::make_bundle(IfAbsent if_absent) {
                 has_data ? "; sfcheck --rebuild makes it from the data location" : ""};
   }
   if (!status_if_exists(directory_of(path_))) throw IoError{"create", path_, ENOENT};
-  if (if_absent == IfAbsent::create && !read_store_id(*storage)) start_store(*storage, address_.wait_seconds);
-  const StoreId id = required_store_id(*storage);
-  NewBundle made = start_bundle(address_, path_, *storage, id);
-  Log{*storage, id}.catch_up(made.bundle());
+  if (if_absent == IfAbsent::create && !read_store_info(*storage))
+    start_store(*storage, address_.wait_seconds);
+  const StoreInfo info = required_store_info(*storage);
+  NewBundle made = start_bundle(address_, path_, *storage, info);
+  Log{*storage, info.id}.catch_up(made.bundle());
   made.install();
 }
 
@@ -130,15 +132,15 @@ TxnId rebuild_bundle(const StoreAddress& address, Observer& observer) {
       find_recorded_location(path, old ? old->data_location : "", old ? old->store : StoreId{});
   if (address.data.empty()) refuse_doubt(path, own);
   const std::shared_ptr<Storage> storage = storage_for(address, own.location);
-  const StoreId id = required_store_id(*storage);
-  if (old && old->store != id)
+  const StoreInfo info = required_store_info(*storage);
+  if (old && old->store != info.id)
     throw Error{path, ": is the bundle of another store than the one in ", storage->location()};
   // Writers that use the old file must be done before it is replaced. Nobody uses a file that is not there.
   const auto lock = bundle_exists(path) && storage->can_lock()
                         ? wait_for_lock(*storage, address.wait_seconds, observer)
                         : nullptr;
-  NewBundle made = start_bundle(address, path, *storage, id);
-  Log{*storage, id}.catch_up(made.bundle());
+  NewBundle made = start_bundle(address, path, *storage, info);
+  Log{*storage, info.id}.catch_up(made.bundle());
   const TxnId head = made.bundle().state().head;
   if (old && old->head > head) {
     throw DamageError{
@@ -245,14 +247,12 @@ bool Store::release_reserve() {
 }
 
 bool Store::owns(const std::string& path) const {
-  const std::string resolved = resolved_path(path);
-  if (!is_remote() && is_within(resolved, resolved_path(storage_->location()))) return true;
-  return !path_.empty() && belongs_to_bundle(resolved, resolved_path(path_));
+  return OwnFiles{*this}.covers(resolved_path(path));
 }
 
 void Store::check_pairing() {
   if (paired_) return;
-  if (required_store_id(*storage_) != id_)
+  if (required_store_info(*storage_).id != id_)
     throw Error{storage_->location(), ": holds another store than ", path_};
   paired_ = true;
 }

@@ -22,8 +22,8 @@ struct StoreAddress {
   std::optional<Sharing> sharing;
 };
 
-/// The id in the location's store.json. Throws MissingError if there is none.
-StoreId required_store_id(Storage& storage);
+/// The location's store.json. Throws MissingError if there is none.
+StoreInfo required_store_info(Storage& storage);
 
 /// A bundle and its data location. Safe to use from several threads.
 class Store {
@@ -36,7 +36,7 @@ class Store {
   };
   explicit Store(const StoreAddress& address, IfAbsent if_absent = IfAbsent::fail);
   /// A store read through a temporary bundle, which is made from the log.
-  explicit Store(const std::shared_ptr<Storage>& storage) : Store{storage, required_store_id(*storage)} {}
+  explicit Store(const std::shared_ptr<Storage>& storage) : Store{storage, required_store_info(*storage)} {}
   /// What IfAbsent::create would give, without making anything.
   static std::unique_ptr<Store> preview(const StoreAddress& address);
 
@@ -74,6 +74,7 @@ class Store {
   void follow_privately();
 
   Storage& storage() { return *storage_; }
+  const std::string& data_location() const { return storage_->location(); }
   bool is_remote() const { return storage_->is_remote(); }
   Log log() { return {*storage_, id_}; }
   const StoreId& id() const { return id_; }
@@ -103,8 +104,8 @@ class Store {
   std::unique_ptr<WriterLock> lock(Observer& observer);
 
  private:
-  /// Without an id the store is empty.
-  Store(std::shared_ptr<Storage> storage, std::optional<StoreId> id);
+  /// Without `info` the store is empty.
+  Store(std::shared_ptr<Storage> storage, std::optional<StoreInfo> info);
   void make_bundle(IfAbsent if_absent);
   RecordedLocation own_location();
 

@@ -35,6 +35,10 @@ class TreeEditor {
   /// Removes what `wanted` accepts beneath `directory`, deepest first. Directories that are not emptied stay.
   void remove_beneath(std::string_view directory, const Filter& wanted = {});
   void remove_tree(const Entry& top);
+  /// Gives the root the attributes, time and stamp of `root`, where the format keeps them. The time alone
+  /// does not make a transaction, since a bundle's own journal changes it in a directory that holds the
+  /// store.
+  void set_root(Entry root);
   /// The directory at `path`, which is made if it is missing, with the owner and time of `model`.
   NodeId directory(std::string_view path, const Entry& model);
 

@@ -31,23 +31,30 @@ void Sampler::finish(const std::function<void(Entry&)>& visit) {
     visit(entry);
   };
   std::string current;
-  uint64_t samples = 0;
+
   while (auto record = sorted_.next()) {
     record->remove_prefix(sizeof(uint64_t));
-    if (samples == 0 || !record->starts_with(current)) {
+    if (samples_ == 0 || !record->starts_with(current)) {
       current = record->substr(0, record->find('\0') + 1);
-      if (++samples % sampling_.shards == 0 && waiting.size() > 0) {
+      if (++samples_ % sampling_.shards == 0 && waiting.size() > 0) {
         for (Spool::RecordReader held = waiting.records(); const auto each = held.next();) emit(*each);
         waiting = Spool{};
       }
     }
-    if ((samples - 1) % sampling_.shards != sampling_.shard) continue;
-    if (sampling_.drop_last && samples % sampling_.shards != 0) {
+    if ((samples_ - 1) % sampling_.shards != sampling_.shard) continue;
+    if (sampling_.drop_last && samples_ % sampling_.shards != 0) {
       waiting.add_record(*record);
     } else {
       emit(*record);
     }
   }
+}
+
+std::string Sampler::why_empty() const {
+  if (samples_ > (sampling_.drop_last ? sampling_.shards - 1 : sampling_.shard)) return "";
+  return concat("shard ", sampling_.shard, '/', sampling_.shards, " is empty: the selection has ",
+                counted(samples_, "sample"),
+                sampling_.drop_last && samples_ > 0 ? ", which --drop-last leaves out" : "");
 }
 
 }  // namespace sf

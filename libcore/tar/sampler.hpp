@@ -24,10 +24,14 @@ class Sampler {
   void add(const Entry& entry);
   void finish(const std::function<void(Entry&)>& visit);
 
+  /// After finish(): a message if the shard has no sample.
+  std::string why_empty() const;
+
  private:
   Sampling sampling_;
   Sorter sorted_{64 * MiB};
   std::string record_;
+  uint64_t samples_ = 0;
 };
 
 }  // namespace sf

@@ -157,8 +157,8 @@ two_aggregates() {
 @test "a newer format is refused by name" {
   files f=1
   sfpack s.sf f
-  sed -i 's/"format":1/"format":2/' s.sf.data/store.json
-  fails 3 "is in format 2" sfcat s.sf f
-  sqlite3 s.sf 'PRAGMA user_version = 2'
-  fails 3 "is in format 2" sfls s.sf
+  sed -i 's/"format":2/"format":3/' s.sf.data/store.json
+  fails 3 "is in format 3" sfcat s.sf f
+  sqlite3 s.sf 'PRAGMA user_version = 3'
+  fails 3 "is in format 3" sfls s.sf
 }

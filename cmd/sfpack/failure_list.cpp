@@ -1,0 +1,34 @@
+#include "failure_list.hpp"
+
+#include <fcntl.h>
+
+#include "base/quoting.hpp"
+#include "io/output.hpp"
+
+namespace sf {
+
+FailureList::FailureList(const std::string& path, std::string directory, bool nul_separated)
+    : file_{File::open(path, O_WRONLY | O_CREAT)},
+      base_{std::move(directory)},
+      nul_separated_{nul_separated},
+      is_regular_{S_ISREG(file_.status().st_mode)} {
+  if (!base_.empty() && !base_.ends_with('/')) base_ += '/';
+}
+
+void FailureList::add(std::string_view path) {
+  if (path.starts_with(base_) && path != base_) path.remove_prefix(base_.size());
+  const std::string line = nul_separated_
+                               ? concat(path, '\0')
+                               : concat(needs_quoting(path) ? c_quote(path) : std::string{path}, '\n');
+  is_regular_ ? lines_.add_record(line) : file_.write(line);
+}
+
+void FailureList::finish() {
+  if (!is_regular_) return;
+  if (file_.size() > 0) file_.truncate(0);
+  Output output{std::move(file_)};
+  for (Spool::RecordReader reader = lines_.records(); const auto line = reader.next();) output.write(*line);
+  output.flush();
+}
+
+}  // namespace sf

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "io/spool.hpp"
+
+namespace sf {
+
+/// The file of --failed. It may be the list that this run retries, so it keeps what it has until the run is
+/// done.
+class FailureList {
+ public:
+  /// Paths are written relative to `directory`, so that the list can be given to -T with the same -C.
+  FailureList(const std::string& path, std::string directory, bool nul_separated);
+
+  const File& file() const { return file_; }
+  void add(std::string_view path);
+  void finish();
+
+ private:
+  File file_;
+  std::string base_;
+  bool nul_separated_;
+  bool is_regular_;
+  Spool lines_;
+};
+
+}  // namespace sf

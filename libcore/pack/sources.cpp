@@ -1,0 +1,111 @@
+#include "pack/sources.hpp"
+
+#include <glob.h>
+
+#include <algorithm>
+
+namespace sf {
+namespace {
+
+bool shows_store(const MountedVolume& volume, const Store& store) {
+  if (volume.type != "fuse.sftools") return false;
+  try {
+    return Bundle::open(volume.source)->state().store == store.id();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+/// What a shell would give for the pattern, and the pattern itself if a file has that name.
+std::vector<std::string> expand(const std::string& pattern) {
+  glob_t found{};
+  ::glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found);
+  std::vector<std::string> paths{found.gl_pathv, found.gl_pathv + found.gl_pathc};
+  ::globfree(&found);
+  if (struct stat status{}; ::lstat(pattern.c_str(), &status) == 0) paths.push_back(pattern);
+  return paths;
+}
+
+}  // namespace
+
+bool is_excluded(const PackRequest& request, std::string_view path) {
+  return !request.excluded.empty() && is_beneath(path, request.prefix.str()) &&
+         request.excluded.covers(std::string{relative_to(path, request.prefix.str())});
+}
+
+Sources::Sources(Store& store, const PackRequest& request) : request_{request}, own_{store} {
+  if (const auto status = status_if_exists(store.path())) bundle_ = FileIdentity::of(*status);
+  if (request.remove_source) origins_ = OwnFiles::of_origins(store, OwnFiles::Origins::all);
+  for (const MountedVolume& volume : mounted_volumes()) {
+    mount_points_.insert(volume.directory);
+    if (struct stat status{};
+        request.remove_source && shows_store(volume, store) && ::stat(volume.directory.c_str(), &status) == 0)
+      own_mounts_.push_back(status.st_dev);
+  }
+}
+
+std::string Sources::on_disk(const std::string& given) const {
+  if (given.empty()) throw PathError{"a path cannot be empty"};
+  // "." must follow a symlink that -C names, as changing into it would.
+  if (!request_.directory.empty() && (given == "." || given == "./"))
+    return request_.directory.ends_with('/') ? request_.directory : request_.directory + '/';
+  const std::string path = given.starts_with('/') ? given : join_path(request_.directory, given);
+  return name_of(path) == "." || name_of(path) == ".." ? path + '/' : path;
+}
+
+std::string Sources::path_in_store(const std::string& given) const {
+  std::string path =
+      join_path(request_.prefix.str(), EntryPath::parse(concat("./", SplitName::of(given).kept)).str());
+  check_path_length(path);
+  return path;
+}
+
+SourceName Sources::locate(const std::string& given) {
+  const std::string path = on_disk(given);
+  if (directories_.size() >= 8192) directories_.clear();
+  std::shared_ptr<const KnownDirectory>& known =
+      directories_[path.ends_with('/') ? path : directory_of(path)];
+  SourceName source = SourceName::of(path, {known, ""});
+  known = source.directory;
+  return source;
+}
+
+void Sources::check_can_remove(const SourceName& source, FileIdentity identity) const {
+  if (std::ranges::count(own_mounts_, identity.device) > 0)
+    throw PathError{"is in a mount of this store, so removing it would remove it from the store"};
+  if (origins_ && origins_->covers(*source.directory, source.name))
+    throw PathError{"lies in an origin that this store reads imported files from, so it cannot be removed"};
+}
+
+bool Sources::names_what_is_packed(const std::string& pattern) const {
+  std::vector<std::string> tops = request_.operands;
+  if (request_.listed != nullptr) tops.emplace_back(".");
+  std::vector<std::string> paths = expand(pattern);
+  if (!request_.directory.empty()) std::ranges::copy(expand(on_disk(pattern)), std::back_inserter(paths));
+  if (paths.empty()) return false;
+  const std::string named = join_path(resolved_path(directory_of(paths[0])), name_of(paths[0]));
+  return std::ranges::any_of(tops, [&](const std::string& top) {
+    const std::string resolved = resolved_path(on_disk(top));
+    // These work on paths without a leading slash.
+    return is_within(named.substr(1), resolved.substr(1)) &&
+           !is_excluded(request_,
+                        join_path(path_in_store(top), relative_to(named.substr(1), resolved.substr(1))));
+  });
+}
+
+void Sources::note_idle_excludes(Observer& observer) const {
+  const std::string& prefix = request_.prefix.str();
+  for (const std::string& pattern : request_.excluded.unmatched()) {
+    const bool has_prefix = !prefix.empty() && is_beneath(SplitName::of(pattern).kept, prefix);
+    try {
+      if (!has_prefix && !names_what_is_packed(pattern)) continue;
+    } catch (const Error&) {
+      continue;
+    }
+    observer.note(concat("--exclude ", pattern,
+                         " has left nothing out: it is matched as a pattern against the names that are "
+                         "stored, without -C and --prefix"));
+  }
+}
+
+}  // namespace sf

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <set>
+#include <unordered_map>
+
+#include "io/tree_walker.hpp"
+#include "pack/pack.hpp"
+#include "store/own_files.hpp"
+
+namespace sf {
+
+/// Where the sources of a request are on disk, what they are called in the store, and which must be left
+/// alone.
+class Sources {
+ public:
+  Sources(Store& store, const PackRequest& request);
+
+  std::string on_disk(const std::string& given) const;
+  std::string path_in_store(const std::string& given) const;
+  /// Throws IoError if its directory cannot be opened.
+  SourceName locate(const std::string& given);
+
+  bool is_own(const SourceName& source) const { return own_.covers(*source.directory, source.name); }
+  /// Closing another name of the bundle would drop this process's locks on it.
+  bool is_bundle(FileIdentity identity) const { return identity == bundle_; }
+  bool is_mount_point(const std::string& resolved) const { return mount_points_.contains(resolved); }
+  /// Throws PathError if removing the source would take something from the store.
+  void check_can_remove(const SourceName& source, FileIdentity identity) const;
+
+  /// Says which patterns of --exclude have matched nothing, though they name something among the operands.
+  void note_idle_excludes(Observer& observer) const;
+
+ private:
+  bool names_what_is_packed(const std::string& pattern) const;
+
+  const PackRequest& request_;
+  OwnFiles own_;
+  std::optional<OwnFiles> origins_;
+  FileIdentity bundle_;
+  std::set<std::string> mount_points_;
+  std::vector<uint64_t> own_mounts_;
+  std::unordered_map<std::string, std::shared_ptr<const KnownDirectory>> directories_;
+};
+
+/// Whether the path, which starts with the request's prefix, or a directory above it is excluded.
+bool is_excluded(const PackRequest& request, std::string_view path);
+
+}  // namespace sf

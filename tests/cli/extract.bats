@@ -1,0 +1,87 @@
+#!/usr/bin/env bats
+# Extraction opens nothing, harms no store, and can be killed.
+load common
+
+@test "parents and the root get their stored attributes, unless they are there" {
+  files src/private/deep/f=1 src/other=2
+  chmod 700 src/private
+  chmod 750 src
+  touch -d @1000 src/private/deep src/private src
+  sfpack s.sf -C src . --tag v1
+  chmod 711 src
+  sfpack s.sf -C src .
+  sfcat s.sf --extract out private/deep/f --at v1
+  echo private/deep/f | sfcat s.sf --extract listed -T -
+  prints "750:1000 700:1000 755:1000 711:1000 700:1000" stat -c %a:%Y out{,/private,/private/deep} listed{,/private}
+  chmod 705 out out/private
+  sfcat s.sf --extract out private/deep/f
+  prints "705 705" stat -c %a out out/private
+}
+
+@test "the root's attributes last through archives, compaction, rebuilding and rollback" {
+  files src/a=1
+  chmod 700 src
+  tar -c -C src . | sfpack s.sf --archive - --tag v1
+  for mode in 710 750; do
+    chmod "$mode" src
+    sfpack s.sf -C src .
+  done
+  sfcompact s.sf -q --expire-now --snapshot
+  sfcheck s.sf -q
+  sfcheck s.sf --rebuild -q
+  sfcat s.sf --extract new
+  sfstream rollback s.sf v1
+  sfcat s.sf --extract old
+  prints "750 700" stat -c %a new old
+}
+
+@test "an extraction does not overwrite the store that it reads" {
+  files home/f=1
+  sfpack home/s.sf -C home .
+  cp -a home snapshot
+  sfpack home/s.sf -C snapshot .
+  files home/g=2
+  sfpack home/s.sf -C home g
+  ln -s home way
+  fails 1 "s.sf.data/store.json: is not extracted" sfcat home/s.sf --extract way
+  fails 1 "f: is not extracted" sfcat home/s.sf --extract home/s.sf.data f
+  sfstream export home/s.sf | sfstream import view.sf --origin home/s.sf
+  fails 1 "s.sf: is not extracted" sfcat view.sf --extract home
+  prints 12 sfcat home/s.sf f g
+  sfcheck home/s.sf -q
+}
+
+@test "a killed extraction leaves only whole files, and no litter once it has run again" {
+  needs_fuse
+  mkdir real
+  bindfs --no-allow-other real mnt
+  files src/d/{1,2,3}=content src/top=content
+  sfpack s.sf -C src .
+  # The second has no nameless files.
+  for out in out mnt/out; do
+    for kill in write:when=2 renameat:when=1 renameat:when=4; do
+      run -137 strace -f -o /dev/null -e "inject=${kill/:/:signal=KILL:}" sfcat s.sf --extract "$out" -j 1
+      prints "" find "$out" -type f ! -name '.*' ! -size 7c
+      sfcat s.sf --extract "$out"
+      same_tree src "$out"
+    done
+  done
+}
+
+@test "the extended attributes of macOS are left out with one note" {
+  files a=1 b=2
+  tar -c --format pax --pax-option SCHILY.xattr.com.apple.provenance:=abc a b | sfpack s.sf --archive -
+  fails 0 com.apple.provenance sfcat s.sf --extract out
+  prints "1 12" cat <(wc -l <.stderr) out/a out/b
+}
+
+@test "where an access list cannot be kept, its mask does not go to the group" {
+  mkdir disk
+  mount -t ramfs ramfs disk 2>/dev/null || skip "mounting needs root"
+  files f=1
+  chmod 600 f
+  setfacl -m u:4001:rw f
+  sfpack s.sf f
+  fails 1 "system.posix_acl_access" sfcat s.sf --extract disk
+  prints 600 stat -c %a disk/f
+}
