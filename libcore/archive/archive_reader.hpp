@@ -4,7 +4,7 @@
 
 namespace sf {
 
-/// A tar, zip or cpio archive, compressed or not, as a source to pack. `path` is "-" for standard input.
+/// An archive, compressed or not, as a source to pack. `path` is "-" for standard input.
 /// Names keep their bytes unless `charset` says what to convert them from.
 ArchiveSource archive_source(const std::string& path, const std::string& charset);
 

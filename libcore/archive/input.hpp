@@ -4,8 +4,6 @@
 
 #include "io/file.hpp"
 
-struct archive;
-
 namespace sf {
 
 /// Bytes that arrive in blocks. Errors name their cause, but not the input.
@@ -15,39 +13,41 @@ class Input {
 
   /// Valid until the next call; empty at the end.
   std::string_view next() { return held_.empty() ? fetch() : std::exchange(held_, {}); }
-  /// The block that next() will return.
-  std::string_view peek() { return held_ = next(); }
+  /// The block that next() will return. It is shorter than `least` only if the input is.
+  std::string_view peek(size_t least);
 
  private:
   virtual std::string_view fetch() = 0;
 
   std::string_view held_;
+  std::string gathered_;
 };
 
 std::unique_ptr<Input> read_blocks(const File& file);
-/// Undoes gzip, zstd, xz, bzip2 or lz4, and verifies its checksums by the end. Anything else passes through.
-std::unique_ptr<Input> decompressed(std::unique_ptr<Input> input, bool& was_compressed);
 
-/// A libarchive reader. It keeps the C++ errors of its input from passing through C.
-class ArchiveHandle {
+/// A part of a regular file. Offsets count from its start.
+class Region {
  public:
-  ArchiveHandle();
-  ArchiveHandle(const ArchiveHandle&) = delete;
-  ~ArchiveHandle();
+  Region() = default;
+  explicit Region(const File& file) : file_{&file}, size_{file.size()} {}
 
-  archive* get() const { return archive_; }
-  void open(Input& input);
-  /// Throws what libarchive, or the input behind it, has to say.
-  [[noreturn]] void fail() const;
-  /// Reads the input on from where libarchive stopped, and throws `complaint` at anything but zeros.
-  void expect_only_zeros(std::string_view complaint);
+  uint64_t size() const { return size_; }
+  /// Like std::string::substr, but an offset past the end gives an empty part.
+  Region part(uint64_t offset, uint64_t length = UINT64_MAX) const;
+  /// Gives less than `length` at the end.
+  std::string read_up_to(uint64_t offset, size_t length) const;
+  /// Throws if the region ends too soon.
+  std::string read(uint64_t offset, uint64_t length) const;
+  bool is_all_zeros() const;
 
  private:
-  archive* archive_;
-  Input* input_ = nullptr;
-  std::string_view last_block_;
-  uint64_t taken_ = 0;
-  std::exception_ptr input_error_;
+  const File* file_ = nullptr;
+  uint64_t start_ = 0;
+  uint64_t size_ = 0;
 };
+
+inline bool is_all_zeros(std::string_view bytes) {
+  return bytes.find_first_not_of('\0') == std::string_view::npos;
+}
 
 }  // namespace sf

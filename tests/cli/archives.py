@@ -71,6 +71,7 @@ KINDS = {
     ),
     "names-zip": lambda: write_zip(UNICODE_NAMES, LEGACY_NAMES),
     "legacy-zip": lambda name: write_zip([], [bytes.fromhex(name)]),
+    "long-record": lambda: write_tar([("f", b"", {"pax_headers": {"comment": "x" * 10**6, "path": "g"}})]),
     "odd-names": lambda: write_tar(
         [(name, b"x", {}) for name in ["./x", "/abs/x", "a//b", "up/../out", "late/child"]]
         + [("late", b"", {"type": tarfile.DIRTYPE, "mode": 0o700})]

@@ -1,0 +1,30 @@
+#include "archive/format.hpp"
+
+#include <zlib.h>
+
+#include "base/quoting.hpp"
+
+namespace sf {
+
+void Reading::convert(std::string& name) const {
+  if (charset == nullptr) return;
+  if (std::optional<std::string> converted = charset->to_utf8(name)) {
+    name = std::move(*converted);
+  } else {
+    sink.skip(name, concat("is not a name in ", charset->name(), "; it keeps its bytes"));
+  }
+}
+
+void Reading::convert_legacy_names(Member& member) const {
+  for (std::string* name : {&member.entry.path, &member.entry.target, &member.link_to}) {
+    if (!is_utf8(*name)) convert(*name);
+  }
+}
+
+uint32_t crc_of(std::string_view bytes, uint32_t crc) {
+  // zlib starts afresh when it is given a null pointer.
+  if (bytes.empty()) return crc;
+  return static_cast<uint32_t>(crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+}
+
+}  // namespace sf
