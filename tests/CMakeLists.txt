@@ -30,3 +30,11 @@ endforeach()
 sf_test(s3-fault "${here}/cli/with-minio" $<TARGET_FILE:fault> --gtest_filter=Race.*:Backend.*)
 sf_test(s3-cli "${here}/cli/with-minio" ${BATS} --print-output-on-failure "${here}/cli/s3.bats")
 sf_test(s3-cli-shared "${here}/cli/with-minio" ${BATS} --print-output-on-failure --filter-tags any-backend "${here}/cli")
+
+# libcurl is loaded at run time, so users meet other versions than the system's. Debian 13 has 8.14.
+if(NOT SFTOOLS_SANITIZE)
+  foreach(version 8.14 newest)
+    sf_test(libcurl-${version} "${here}/cli/with-libcurl" ${version} "${here}/cli/with-minio" ${BATS} --print-output-on-failure
+            "${here}/cli/signing.bats" "${here}/cli/s3.bats" "${here}/cli/http.bats")
+  endforeach()
+endif()

@@ -4,6 +4,7 @@
 
 #include "base/quoting.hpp"
 #include "io/line_reader.hpp"
+#include "storage/url.hpp"
 
 namespace sf {
 namespace {
@@ -69,27 +70,37 @@ Section read_profile() {
   return profile;
 }
 
-/// Returns the session token.
-std::string choose_credentials(Section& profile, HttpOptions& http) {
-  http.access_key = variable("AWS_ACCESS_KEY_ID");
-  http.secret_key = variable("AWS_SECRET_ACCESS_KEY");
-  std::string token = variable("AWS_SESSION_TOKEN");
-  if (http.access_key.empty() && http.secret_key.empty()) {
+AwsCredentials choose_credentials(Section& profile) {
+  AwsCredentials chosen{variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY"),
+                        variable("AWS_SESSION_TOKEN")};
+  if (chosen.access_key.empty() && chosen.secret_key.empty()) {
     for (const char* key : {"role_arn", "sso_session", "sso_start_url", "credential_process"}) {
       if (profile.contains(key))
         throw Error{"the AWS profile uses ", key,
                     "; get its keys with: eval \"$(aws configure export-credentials --format env)\""};
     }
-    http.access_key = profile["aws_access_key_id"];
-    http.secret_key = profile["aws_secret_access_key"];
-    token = profile["aws_session_token"];
+    chosen = {profile["aws_access_key_id"], profile["aws_secret_access_key"], profile["aws_session_token"]};
   }
-  if (http.access_key.empty() != http.secret_key.empty())
+  if (chosen.access_key.empty() != chosen.secret_key.empty())
     throw Error{"AWS credentials need both an access key id and a secret access key"};
-  if (needs_quoting(token) || needs_quoting(http.access_key) || needs_quoting(http.secret_key)) {
+  if (needs_quoting(chosen.session_token) || needs_quoting(chosen.access_key) ||
+      needs_quoting(chosen.secret_key)) {
     throw Error{"the AWS credentials hold a control character or start with a quote"};
   }
-  return token;
+  return chosen;
+}
+
+std::string choose_endpoint(Section& profile) {
+  std::string endpoint = first_of({variable("AWS_ENDPOINT_URL_S3"), variable("AWS_ENDPOINT_URL"),
+                                   profile["s3.endpoint_url"], profile["endpoint_url"]});
+  endpoint.erase(endpoint.find_last_not_of('/') + 1);
+  if (endpoint.empty()) return endpoint;
+  const bool is_web = endpoint.starts_with("http://") || endpoint.starts_with("https://");
+  if (!is_web || endpoint.find_first_of("@?#") != std::string::npos)
+    throw Error{"the AWS endpoint must start with http:// or https://, and hold no user name or query"};
+  // A path can be spelt in many ways, and a signature needs one of them.
+  const UrlParts url = split_url(endpoint);
+  return concat(url.scheme, "://", url.host, url_encode(url_decode(url.path), true));
 }
 
 }  // namespace
@@ -97,28 +108,16 @@ std::string choose_credentials(Section& profile, HttpOptions& http) {
 AwsConfig load_aws_config() {
   Section profile = read_profile();
   AwsConfig config;
-  HttpOptions& http = config.http;
-  if (const std::string token = choose_credentials(profile, http); !http.access_key.empty()) {
-    // Content-MD5 protects what is uploaded, and is signed.
-    http.headers.emplace_back("x-amz-content-sha256: UNSIGNED-PAYLOAD");
-    if (!token.empty()) http.headers.push_back("x-amz-security-token: " + token);
-  }
-  http.region =
+  config.credentials = choose_credentials(profile);
+  config.region =
       first_of({variable("AWS_REGION"), variable("AWS_DEFAULT_REGION"), profile["region"], "us-east-1"});
-  if (url_encode(http.region, false) != http.region || http.region.find('.') != std::string::npos)
-    throw Error{"\"", http.region, "\" is not an AWS region"};
-  http.ca_bundle = first_of({variable("AWS_CA_BUNDLE"), profile["ca_bundle"]});
+  if (url_encode(config.region, false) != config.region || config.region.find('.') != std::string::npos)
+    throw Error{"\"", config.region, "\" is not an AWS region"};
+  config.http.ca_bundle = first_of({variable("AWS_CA_BUNDLE"), profile["ca_bundle"]});
   const std::string attempts = first_of({variable("AWS_MAX_ATTEMPTS"), profile["max_attempts"]});
-  if (!attempts.empty() && !parse_number(attempts, http.attempts))
+  if (!attempts.empty() && !parse_number(attempts, config.http.attempts))
     throw Error{"AWS_MAX_ATTEMPTS must be a whole number"};
-  std::string& endpoint = config.endpoint;
-  endpoint = first_of({variable("AWS_ENDPOINT_URL_S3"), variable("AWS_ENDPOINT_URL"),
-                       profile["s3.endpoint_url"], profile["endpoint_url"]});
-  endpoint.erase(endpoint.find_last_not_of('/') + 1);
-  const bool is_web = endpoint.starts_with("http://") || endpoint.starts_with("https://");
-  if (!endpoint.empty() && (!is_web || endpoint.find_first_of("@?#") != std::string::npos)) {
-    throw Error{"the AWS endpoint must start with http:// or https://, and hold no user name or query"};
-  }
+  config.endpoint = choose_endpoint(profile);
   return config;
 }
 

@@ -1,12 +1,15 @@
 #pragma once
 
-#include "storage/http_client.hpp"
+#include "storage/aws_signature.hpp"
 
 namespace sf {
 
 struct AwsConfig {
   /// Empty for Amazon's own.
   std::string endpoint;
+  std::string region;
+  /// Empty if there are none.
+  AwsCredentials credentials;
   HttpOptions http;
 };
 

@@ -1,5 +1,7 @@
 #include "storage/http_client.hpp"
 
+// What replaces CURLOPT_REDIR_PROTOCOLS is unknown before libcurl 7.85.
+#define CURL_DISABLE_DEPRECATION
 #include <curl/curl.h>
 #include <strings.h>
 
@@ -21,7 +23,7 @@ constexpr size_t longest_body = 64 * MiB;
 struct Curl {
   Curl() { global_init(CURL_GLOBAL_DEFAULT); }
 
-  SharedLibrary library{"libcurl.so.4"};
+  SharedLibrary library{libcurl_name};
   SF_CURL(global_init);
   SF_CURL(easy_init);
   SF_CURL(easy_reset);
@@ -33,6 +35,8 @@ struct Curl {
   SF_CURL(slist_append);
   SF_CURL(slist_free_all);
   SF_CURL(getdate);
+  SF_CURL(version_info);
+  std::string user_agent = concat("sftools libcurl/", version_info(CURLVERSION_FIRST)->version);
 };
 
 const Curl& curl() {
@@ -120,22 +124,20 @@ class HttpClient::Transfer {
     set(CURLOPT_ERRORBUFFER, message_.data());
     set(CURLOPT_NOSIGNAL, 1L);
     set(CURLOPT_PATH_AS_IS, 1L);
-    set(CURLOPT_USERAGENT, "sftools");
+    set(CURLOPT_USERAGENT, curl().user_agent.c_str());
     set(CURLOPT_BUFFERSIZE, request_.range.size() > 64 * KiB ? 256L * 1024 : 16L * 1024);
     set(CURLOPT_CONNECTTIMEOUT, 10L);
     set(CURLOPT_LOW_SPEED_LIMIT, 1L);
     set(CURLOPT_LOW_SPEED_TIME, 30L);
     if (!options.ca_bundle.empty()) set(CURLOPT_CAINFO, options.ca_bundle.c_str());
-    if (!options.access_key.empty()) {
-      set(CURLOPT_AWS_SIGV4, concat("aws:amz:", options.region, ":s3").c_str());
-      set(CURLOPT_USERNAME, options.access_key.c_str());
-      set(CURLOPT_PASSWORD, options.secret_key.c_str());
+    if (options.sign) {
+      for (const std::string& header : options.sign(request_)) add_header(header);
     } else if (options.follows_redirects) {
       set(CURLOPT_FOLLOWLOCATION, 1L);
       set(CURLOPT_MAXREDIRS, 5L);
-      set(CURLOPT_REDIR_PROTOCOLS_STR, request_.url.starts_with("https:") ? "https" : "http,https");
+      const long protocols = CURLPROTO_HTTPS | (request_.url.starts_with("https:") ? 0 : CURLPROTO_HTTP);
+      set(CURLOPT_REDIR_PROTOCOLS, protocols);
     }
-    for (const std::string& header : options.headers) add_header(header);
   }
 
   void configure_request() {
@@ -154,9 +156,14 @@ class HttpClient::Transfer {
     }
     set(CURLOPT_UPLOAD, 1L);
     set(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(request_.body->size()));
-    set(CURLOPT_UPLOAD_BUFFERSIZE, 512L * 1024);
+    // Only for speed, so a libcurl that lacks the option may refuse it.
+    curl().easy_setopt(handle_, CURLOPT_UPLOAD_BUFFERSIZE, 512L * 1024);
     set(CURLOPT_READDATA, this);
     set(CURLOPT_READFUNCTION, &callback<&Transfer::give_data>);
+    // libcurl starts again by itself if a kept connection turns out dead. If it cannot rewind then,
+    // version 8.14 fails every later upload on the handle.
+    set(CURLOPT_SEEKDATA, this);
+    set(CURLOPT_SEEKFUNCTION, &seek_body);
   }
 
   /// Exceptions must not pass through C. The result ends a transfer in either direction.
@@ -169,6 +176,12 @@ class HttpClient::Transfer {
       self.failure_ = std::current_exception();
       return CURL_READFUNC_ABORT;
     }
+  }
+
+  static int seek_body(void* context, curl_off_t offset, int origin) {
+    if (origin != SEEK_SET) return CURL_SEEKFUNC_CANTSEEK;
+    static_cast<Transfer*>(context)->sent_ = static_cast<uint64_t>(offset);
+    return CURL_SEEKFUNC_OK;
   }
 
   size_t take_header(char* data, size_t size) {
@@ -185,6 +198,10 @@ class HttpClient::Transfer {
     if (is("etag")) response.etag = value;
     if (is("x-amz-bucket-region")) response.bucket_region = value;
     if (is("last-modified")) response.modified = curl().getdate(std::string{value}.c_str(), nullptr);
+    if (is("date")) {
+      const std::time_t there = curl().getdate(std::string{value}.c_str(), nullptr);
+      if (there >= 0) response.seconds_ahead = std::time(nullptr) - there;
+    }
     if (is("content-length") && response.status == 200) parse_number(value, response.object_size);
     if (is("content-range")) {
       take_until(value, ' ');
@@ -245,20 +262,6 @@ HttpResponse HttpClient::send(const HttpRequest& request) {
     const uint64_t longest = uint64_t{40} << std::min(attempt, 8U);
     std::this_thread::sleep_for(std::chrono::milliseconds{longest / 2 + random_number() % (longest / 2)});
   }
-}
-
-std::string url_encode(std::string_view text, bool keep_slashes) {
-  constexpr std::string_view digits = "0123456789ABCDEF";
-  std::string encoded;
-  for (const unsigned char byte : text) {
-    if ((byte < 128 && std::isalnum(byte) != 0) || byte == '-' || byte == '_' || byte == '.' || byte == '~' ||
-        (byte == '/' && keep_slashes)) {
-      encoded += static_cast<char>(byte);
-    } else {
-      encoded += {'%', digits[byte >> 4], digits[byte & 15]};
-    }
-  }
-  return encoded;
 }
 
 }  // namespace sf

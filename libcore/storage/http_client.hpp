@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <span>
 #include <vector>
@@ -7,17 +8,6 @@
 #include "io/file.hpp"
 
 namespace sf {
-
-struct HttpOptions {
-  /// With a key, requests are signed for S3, and so are never redirected.
-  std::string access_key;
-  std::string secret_key;
-  std::string region;
-  std::vector<std::string> headers;
-  std::string ca_bundle;
-  bool follows_redirects = false;
-  unsigned attempts = 8;
-};
 
 struct HttpRequest {
   const char* method = "GET";
@@ -31,6 +21,15 @@ struct HttpRequest {
   const File* body = nullptr;
 };
 
+struct HttpOptions {
+  /// Gives the headers that sign a request. Each attempt calls it, since a signature grows old. Signed
+  /// requests are never redirected.
+  std::function<std::vector<std::string>(const HttpRequest&)> sign;
+  std::string ca_bundle;
+  bool follows_redirects = false;
+  unsigned attempts = 8;
+};
+
 struct HttpResponse {
   long status = 0;
   /// Of the range.
@@ -41,6 +40,8 @@ struct HttpResponse {
   int64_t modified = 0;
   std::string etag;
   std::string bucket_region;
+  /// How far this machine's clock is ahead of the server's; 0 if the server does not tell its time.
+  int64_t seconds_ahead = 0;
 };
 
 /// Sends requests over connections that it keeps. Safe to use from several threads.
@@ -60,8 +61,5 @@ class HttpClient {
   std::mutex mutex_;
   std::vector<void*> idle_;
 };
-
-/// Percent-encodes as AWS signatures need it.
-std::string url_encode(std::string_view text, bool keep_slashes);
 
 }  // namespace sf

@@ -1,5 +1,7 @@
 #include "storage/http_storage.hpp"
 
+#include "storage/url.hpp"
+
 namespace sf {
 
 HttpStorage::Connection HttpStorage::connect() {

@@ -1,17 +1,14 @@
 #include "storage/s3_storage.hpp"
 
-#define OPENSSL_API_COMPAT 10101
-#include <openssl/md5.h>
-#include <openssl/opensslv.h>
-
+#include <algorithm>
 #include <ctime>
 #include <pugixml.hpp>
 
 #include "base/base64.hpp"
-#include "base/buffer.hpp"
 #include "base/entry_path.hpp"
 #include "storage/aws_config.hpp"
-#include "storage/shared_library.hpp"
+#include "storage/request_digests.hpp"
+#include "storage/url.hpp"
 
 namespace sf {
 namespace {
@@ -19,33 +16,10 @@ namespace {
 constexpr long precondition_failed = 412;
 constexpr const char* probe_name = "lock";
 
-std::string content_md5(const File& file) {
-  static const std::string name = concat("libcrypto.so.", OPENSSL_SHLIB_VERSION);
-  static const SharedLibrary crypto{name.c_str()};
-  const auto update = crypto.function<decltype(&MD5_Update)>("MD5_Update");
-  MD5_CTX context;
-  crypto.function<decltype(&MD5_Init)>("MD5_Init")(&context);
-  Buffer block;
-  block.resize(256 * KiB);
-  for (uint64_t offset = 0, size = file.size(); offset < size; offset += block.size()) {
-    update(&context, block.data(), file.read_at(offset, block.data(), block.size()));
-  }
-  std::string digest(MD5_DIGEST_LENGTH, '\0');
-  crypto.function<decltype(&MD5_Final)>("MD5_Final")(reinterpret_cast<unsigned char*>(digest.data()),
-                                                     &context);
-  return to_base64(digest);
-}
-
-std::string url_decode(std::string_view text) {
-  std::string plain;
-  for (size_t at = 0; at < text.size(); ++at) {
-    unsigned char byte = text[at] == '+' ? ' ' : text[at];
-    if (byte == '%' && at + 2 < text.size() &&
-        std::from_chars(&text[at + 1], &text[at + 1] + 2, byte, 16).ec == std::errc{})
-      at += 2;
-    plain += static_cast<char>(byte);
-  }
-  return plain;
+/// In a listing, a plus stands for a space.
+std::string decode_key(std::string key) {
+  std::ranges::replace(key, '+', ' ');
+  return url_decode(key);
 }
 
 int64_t parse_iso_time(const char* text) {
@@ -57,6 +31,16 @@ std::string error_field(const HttpResponse& response, const char* field) {
   pugi::xml_document document;
   document.load_buffer(response.body.data(), response.body.size());
   return document.child("Error").child_value(field);
+}
+
+// The time is not taken from the server instead: compaction compares this clock with the times of objects.
+std::string clock_advice(const HttpResponse& response) {
+  constexpr int64_t harmless_minutes = 4;
+  const int64_t minutes = (std::abs(response.seconds_ahead) + 30) / 60;
+  if (minutes <= harmless_minutes) return "";
+  return concat("; this machine's clock is ", minutes, " minutes ",
+                response.seconds_ahead > 0 ? "ahead of" : "behind",
+                " the server's, and signed requests need the right time");
 }
 
 }  // namespace
@@ -76,7 +60,7 @@ class S3Storage::ObjectUpload : public Upload {
     HttpRequest request = storage_.request_for(name);
     request.method = "PUT";
     request.body = &file_;
-    request.headers.push_back("Content-MD5: " + content_md5(file_));
+    request.headers.push_back("Content-MD5: " + to_base64(md5(file_)));
     if (only_if_free) request.headers.emplace_back("If-None-Match: *");
     const HttpResponse response = storage_.client().send(request);
     if (only_if_free && response.status == precondition_failed) return false;
@@ -103,8 +87,13 @@ S3Storage::S3Storage(const std::string& url, CacheOptions cache) : HttpStorage{u
 
 HttpStorage::Connection S3Storage::connect() {
   AwsConfig config = load_aws_config();
-  has_credentials_ = !config.http.access_key.empty();
-  const std::string& region = config.http.region;
+  credentials_ = config.credentials;
+  const std::string& region = config.region;
+  if (has_credentials()) {
+    config.http.sign = [this, region](const HttpRequest& request) {
+      return signature_headers(request, credentials_, region, std::time(nullptr));
+    };
+  }
   const std::string amazon =
       concat("s3.", region, region.starts_with("cn-") ? ".amazonaws.com.cn" : ".amazonaws.com");
   // Amazon's certificate covers one label before its name.
@@ -119,18 +108,30 @@ HttpStorage::Connection S3Storage::connect() {
   return {join_path(bucket_url_, url_encode(prefix_, true)), std::move(config.http)};
 }
 
+std::string S3Storage::fit_to_show(std::string_view text) const {
+  for (const std::string& secret :
+       {credentials_.access_key, credentials_.secret_key, credentials_.session_token}) {
+    // A server may quote only the start of a long token.
+    if (!secret.empty() && text.find(secret.substr(0, 16)) != std::string_view::npos) return "";
+  }
+  return std::string{text.substr(0, 200)};
+}
+
 void S3Storage::fail(const std::string& name, const HttpResponse& response) const {
   std::string cause = concat("HTTP status ", response.status);
-  if (const std::string code = error_field(response, "Code"); !code.empty())
-    cause += concat(' ', code.substr(0, 64));
-  // Servers quote the request's credentials in some messages.
+  if (const std::string code = fit_to_show(error_field(response, "Code")); !code.empty())
+    cause += concat(' ', code);
+  // These messages may quote the request's credentials in any encoding.
   const bool is_about_credentials =
       response.status == 400 || response.status == 401 || response.status == 403;
-  if (const std::string message = error_field(response, "Message"); !message.empty() && !is_about_credentials)
-    cause += concat(": ", message.substr(0, 200));
-  if (response.status == 403 && !has_credentials_) cause += "; no AWS credentials are configured";
-  if (response.status != 403 && response.status != 404 && !response.bucket_region.empty())
-    cause += concat("; the bucket's AWS_REGION is ", response.bucket_region);
+  if (const std::string message = fit_to_show(error_field(response, "Message"));
+      !message.empty() && !is_about_credentials)
+    cause += concat(": ", message);
+  if (is_about_credentials && has_credentials()) cause += clock_advice(response);
+  if (response.status == 403 && !has_credentials()) cause += "; no AWS credentials are configured";
+  if (const std::string region = fit_to_show(response.bucket_region);
+      response.status != 403 && response.status != 404 && !region.empty())
+    cause += concat("; the bucket's AWS_REGION is ", region);
   throw Error{describe(name), ": ", cause, " (at ", bucket_url_, ')'};
 }
 
@@ -152,7 +153,6 @@ void S3Storage::scan_after(const std::string& folder, const std::string& after,
   const std::string start = after.empty() ? "" : "&start-after=" + url_encode(prefix + after, false);
   std::string token;
   do {
-    // The signature needs the query in sorted order.
     const std::string resume =
         token.empty() ? "" : concat("continuation-token=", url_encode(token, false), '&');
     const HttpResponse response = connection.send(
@@ -173,7 +173,7 @@ void S3Storage::scan_after(const std::string& folder, const std::string& after,
     expect(truncated == "false" || (!token.empty() && token != previous));
     const bool is_encoded = std::string_view{result.child_value("EncodingType")} == "url";
     for (const pugi::xml_node object : result.children("Contents")) {
-      const std::string key = is_encoded ? url_decode(object.child_value("Key")) : object.child_value("Key");
+      const std::string key = is_encoded ? decode_key(object.child_value("Key")) : object.child_value("Key");
       ObjectInfo info{key.substr(std::min(prefix.size(), key.size())), 0,
                       parse_iso_time(object.child_value("LastModified")),
                       unquoted(object.child_value("ETag"))};

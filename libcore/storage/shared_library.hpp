@@ -6,6 +6,8 @@
 
 namespace sf {
 
+inline constexpr const char* libcurl_name = "libcurl.so.4";
+
 /// A library that is loaded when it is first needed, and then stays. Local reads must not pay for its
 /// start-up.
 class SharedLibrary {
@@ -14,6 +16,9 @@ class SharedLibrary {
     if (handle_ == nullptr)
       throw Error{"a remote location needs ", name, ", which cannot be loaded: ", ::dlerror()};
   }
+
+  /// The libraries that this one needs count too, here and in `function`.
+  bool has(const char* symbol) const { return ::dlsym(handle_, symbol) != nullptr; }
 
   template <class Pointer>
   Pointer function(const char* symbol) const {

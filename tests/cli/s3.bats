@@ -128,6 +128,10 @@ use_endpoint() { export AWS_ENDPOINT_URL=$1; }
   anonymous sfstream pull reader.sf --data "s3://$bucket/"
   prints public anonymous sfcat reader.sf f
   fails 3 "no AWS credentials" anonymous sfrm reader.sf f
+  # As a web location it carries no credentials, and so may be redirected.
+  through_proxy redirect
+  prints public sfcat reader.sf f --data "$AWS_ENDPOINT_URL/$bucket"
+  grep -q redirect requests
 }
 
 @test "eight writers with their own bundles run beside a compactor" {
