@@ -89,13 +89,14 @@ TEST_P(Seeded, PullAndMirrorFollowTheStore) {
     reader.pull();
     Model::expect_equal(Snapshot{reader}, model_.now());
     mirror(reader, {.directory = workspace_.path("mirror")}, strict());
-    EXPECT_TRUE(read_directory_tree(workspace_.path("mirror")) == model_.now().tree) << "at step " << step;
+    SCOPED_TRACE(concat("in the mirror at step ", step));
+    EXPECT_TRUE(read_directory_tree(workspace_.path("mirror")) == model_.now().tree);
+    expect_same_metadata(read_directory_metadata(workspace_.path("mirror")), model_.now().metadata);
     for (const auto& [path, node] : model_.now().nodes) {
       const auto names = std::ranges::count(model_.now().nodes | std::views::values, node);
       struct stat status{};
-      ::lstat(workspace_.path("mirror/" + path).c_str(), &status);
-      EXPECT_TRUE(S_ISDIR(status.st_mode) || std::cmp_equal(status.st_nlink, names))
-          << path << " at step " << step;
+      ASSERT_EQ(::lstat(workspace_.path("mirror/" + path).c_str(), &status), 0) << path;
+      EXPECT_TRUE(S_ISDIR(status.st_mode) || std::cmp_equal(status.st_nlink, names)) << path;
     }
   }
 }
@@ -135,7 +136,8 @@ TEST_P(Seeded, RescansOfADirectoryImportAsTheSameTree) {
     });
     all += changes.read_all();
     import_stream(view, std::move(changes), {.origin = directory}, strict());
-    EXPECT_TRUE(read_tree(Snapshot{view}) == model_.now().tree) << "in round " << round;
+    SCOPED_TRACE(concat("in round ", round));
+    Model::expect_equal(Snapshot{view}, model_.now());
   }
 }
 

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "bundle/catalog.hpp"
+#include "io/directory.hpp"
 
 namespace sf::test {
 namespace {
@@ -21,10 +22,28 @@ std::map<std::string, std::string> first_names(const std::map<std::string, Node>
   return names;
 }
 
+/// Gives each member its metadata on the way to the real sink.
+class MetadataSetter final : public MemberSink {
+ public:
+  MetadataSetter(MemberSink& sink, const MetadataByPath& metadata) : sink_{sink}, metadata_{metadata} {}
+
+  void add(Entry entry, const std::string& link_to, const Read& read) override {
+    metadata_.at(entry.path).apply_to(entry);
+    sink_.add(std::move(entry), link_to, read);
+  }
+  void skip(std::string_view name, std::string_view cause) override { sink_.skip(name, cause); }
+  void hold_until_end() override { sink_.hold_until_end(); }
+
+ private:
+  MemberSink& sink_;
+  const MetadataByPath& metadata_;
+};
+
 }  // namespace
 
 Model::Model(StoreAddress address, uint64_t seed) : address_{std::move(address)}, random_{seed} {
   Store{address_, Store::IfAbsent::create};
+  uses_xattrs_ = keeps_user_xattrs(directory_of(address_.bundle));
 }
 
 TxnId Model::head() const {
@@ -57,6 +76,29 @@ std::string Model::random_content() {
   }
 }
 
+// Few values, so that entries often differ in one thing only.
+Metadata Model::random_metadata(const std::string& content) {
+  const auto one_of = [&]<class Value>(std::initializer_list<Value> values) {
+    return values.begin()[pick(values.size())];
+  };
+  Metadata metadata{.permissions = 0777, .uid = ::geteuid(), .gid = ::getegid()};
+  if (::geteuid() == 0) {
+    metadata.uid = one_of({0U, 1000U, 3'000'000U});
+    metadata.gid = one_of({0U, 100U, 3'000'001U});
+  }
+  metadata.mtime = {one_of({-2, 0, 1'700'000'000}) + (pick(8) == 0 ? int64_t{1} << 32 : 0),
+                    one_of({0U, 5U, 999'999'999U})};
+  // A symlink has no permissions or user attributes of its own.
+  if (content.starts_with("->")) return metadata;
+  metadata.permissions =
+      content == "/" ? one_of({0755U, 0700U, 02775U, 01777U}) : one_of({0644U, 0600U, 0444U, 06755U});
+  for (const char* name : {"user.a", "user.n\xe9=x"}) {
+    if (uses_xattrs_ && pick(3) == 0)
+      metadata.xattrs[name] = one_of({std::string{}, std::string{"text"}, std::string{"\0\xff\n", 3}});
+  }
+  return metadata;
+}
+
 bool Model::can_place(const std::string& path) const {
   for (size_t slash = path.find('/'); slash != std::string::npos; slash = path.find('/', slash + 1)) {
     if (const auto above = now_.tree.find(path.substr(0, slash));
@@ -66,44 +108,86 @@ bool Model::can_place(const std::string& path) const {
   return true;
 }
 
-void Model::place(const std::string& path, const std::string& content, uint64_t node) {
+void Model::place(const std::string& path, const std::string& content, const Metadata& metadata,
+                  uint64_t node) {
   for (size_t slash = path.find('/'); slash != std::string::npos; slash = path.find('/', slash + 1)) {
-    if (now_.tree.emplace(path.substr(0, slash), "/").second)
-      now_.nodes[path.substr(0, slash)] = next_node_++;
+    const std::string above = path.substr(0, slash);
+    if (!now_.tree.emplace(above, "/").second) continue;
+    now_.nodes[above] = next_node_++;
+    // A parent that nothing describes takes the owner and time of its first entry.
+    now_.metadata[above] = {0755, metadata.uid, metadata.gid, metadata.mtime};
   }
   now_.tree[path] = content;
   now_.nodes[path] = node;
+  now_.metadata[path] = metadata;
+}
+
+void Model::forget(const std::string& path) {
+  now_.tree.erase(path);
+  now_.nodes.erase(path);
+  now_.metadata.erase(path);
+}
+
+size_t Model::send(const Tree& batch, const MetadataByPath& metadata) {
+  PackRequest request = request_for(batch);
+  request.archives[0].read = [&, read = request.archives[0].read](MemberSink& sink) {
+    MetadataSetter setter{sink, metadata};
+    read(setter);
+  };
+  request.content.dedup = pick(3) != 0;
+  Store store{address_};
+  Complaints complaints;
+  pack(store, request, complaints);
+  return complaints.skips.size();
 }
 
 void Model::write() {
   Tree batch;
   for (uint64_t count = 1 + pick(5); count > 0; --count) batch[random_path()] = random_content();
+  MetadataByPath metadata;
   size_t refusals = 0;
   std::vector<std::string> unsent;
   for (const auto& [path, content] : batch) {
+    const bool has_same_content = now_.tree.contains(path) && now_.tree[path] == content;
+    metadata[path] = has_same_content && pick(2) == 0 ? now_.metadata[path] : random_metadata(content);
     if (!can_place(path) || (content != "/" && has_children(now_.tree, path))) {
       ++refusals;
-    } else if (!now_.tree.contains(path) || now_.tree[path] != content) {
-      place(path, content, next_node_++);
+    } else if (!has_same_content || now_.metadata[path] != metadata[path]) {
+      place(path, content, metadata[path], next_node_++);
     } else if (std::ranges::count(now_.nodes | std::views::values, now_.nodes[path]) > 1) {
       // Whether an equal member keeps a link depends on the other members, which is tested elsewhere.
       unsent.push_back(path);
     }
   }
   for (const std::string& path : unsent) batch.erase(path);
-  PackRequest request = request_for(batch);
-  request.content.dedup = pick(3) != 0;
-  Store store{address_};
-  Complaints complaints;
-  pack(store, request, complaints);
-  EXPECT_EQ(complaints.skips.size(), refusals);
+  EXPECT_EQ(send(batch, metadata), refusals);
+}
+
+// One thing changes and the content does not, which is the change that is easiest to overlook.
+void Model::touch() {
+  const std::string path = existing_path();
+  if (!now_.tree.contains(path)) return;
+  const std::string content = now_.tree[path];
+  const Metadata other = random_metadata(content);
+  Metadata metadata = now_.metadata[path];
+  switch (pick(6)) {
+    case 0: metadata.permissions = other.permissions; break;
+    case 1: metadata.uid = other.uid; break;
+    case 2: metadata.gid = other.gid; break;
+    case 3: metadata.mtime.seconds = other.mtime.seconds; break;
+    case 4: metadata.mtime.nanoseconds = other.mtime.nanoseconds; break;
+    default: metadata.xattrs = other.xattrs;
+  }
+  if (metadata == now_.metadata[path]) return;
+  place(path, content, metadata, next_node_++);
+  EXPECT_EQ(send({{path, content}}, {{path, metadata}}), 0U);
 }
 
 void Model::link() {
   const std::string from = existing_path();
   const std::string to = random_path();
   if (!now_.tree.contains(from) || now_.tree[from] == "/" || now_.tree.contains(to) || !can_place(to)) return;
-  place(to, now_.tree[from], now_.nodes[from]);
+  place(to, now_.tree[from], now_.metadata[from], now_.nodes[from]);
   Store store{address_};
   pack(store, {.archives = {{[&](MemberSink& sink) {
                  sink.add({.path = to, .attributes = {.mode = S_IFREG}}, from, {});
@@ -118,6 +202,7 @@ void Model::erase() {
   };
   std::erase_if(now_.tree, is_gone);
   std::erase_if(now_.nodes, is_gone);
+  std::erase_if(now_.metadata, is_gone);
   remove(address_, top);
 }
 
@@ -128,9 +213,8 @@ void Model::move() {
   const bool is_valid = now_.tree.contains(from) && can_place(to) && !to.starts_with(from + '/');
   for (const auto& [path, content] : is_valid ? now_.tree : Tree{}) {
     if (path != from && !path.starts_with(from + '/')) continue;
-    place(to + path.substr(from.size()), content, now_.nodes[path]);
-    now_.tree.erase(path);
-    now_.nodes.erase(path);
+    place(to + path.substr(from.size()), content, now_.metadata[path], now_.nodes[path]);
+    forget(path);
   }
   Store store{address_};
   Complaints complaints;
@@ -152,9 +236,9 @@ void Model::restore() {
 }
 
 void Model::change() {
-  constexpr std::array steps{&Model::write, &Model::write, &Model::write,  &Model::write,
-                             &Model::link,  &Model::link,  &Model::move,   &Model::move,
-                             &Model::move,  &Model::erase, &Model::restore};
+  constexpr std::array steps{&Model::write, &Model::write, &Model::write, &Model::write, &Model::touch,
+                             &Model::touch, &Model::touch, &Model::touch, &Model::link,  &Model::link,
+                             &Model::move,  &Model::move,  &Model::move,  &Model::erase, &Model::restore};
   (this->*steps[pick(steps.size())])();
   remember();
 }
@@ -162,8 +246,10 @@ void Model::change() {
 void Model::expect_equal(const Snapshot& snapshot, const State& expected) {
   std::map<std::string, NodeId> nodes;
   snapshot.scan({}, Detail::all, [&](const Entry& entry) { nodes[entry.path] = entry.id; });
-  EXPECT_EQ(first_names(nodes), first_names(expected.nodes)) << "at transaction " << snapshot.txn().value;
-  EXPECT_TRUE(read_tree(snapshot) == expected.tree) << "at transaction " << snapshot.txn().value;
+  SCOPED_TRACE(concat("at transaction ", snapshot.txn()));
+  EXPECT_EQ(first_names(nodes), first_names(expected.nodes));
+  EXPECT_TRUE(read_tree(snapshot) == expected.tree);
+  expect_same_metadata(read_metadata(snapshot), expected.metadata);
 }
 
 }  // namespace sf::test
