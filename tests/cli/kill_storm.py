@@ -8,6 +8,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
+MUST_BE_KILLED = {"sfpack", "sfcompact", "sfdedup", "sfcheck"}
+
 
 def stored_files(*version):
     archive = subprocess.run(["sfcat", "s.sf", "--tar", *version], check=True, stdout=subprocess.PIPE).stdout
@@ -86,6 +88,8 @@ class Storm:
         else:
             command = ["sfcompact", "s.sf", "--keep", "0", *self.random.choice([[], [], ["--snapshot"]])]
         finished = self.attempt(command)
+        if finished and kind == "pack":
+            assert not self.waiting(), "a finished pack left files in the inbox"
         # An inbox file is gone only once the bundle has it, so even a reader that has not caught up must find it.
         assert self.found() in (self.files, before), command
         subprocess.run(["sfstream", "pull", "s.sf"], check=True)
@@ -115,7 +119,8 @@ def main():
     storm.produce()
     subprocess.run(["sfpack", "s.sf", "-C", "inbox", ".", "--remove-source", "--tag", "first"], check=True)
     first = dict(storm.files)
-    while storm.kills.total() < options.kills:
+    assert stored_files() == first
+    while storm.kills.total() < options.kills or not storm.kills.keys() >= MUST_BE_KILLED:
         storm.step()
     assert stored_files("--at", "first") == first
     print(f"{storm.kills.total()} kills, nothing lost: {dict(storm.kills)}")

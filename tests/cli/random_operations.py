@@ -8,9 +8,13 @@ NAMES = ["a", "a.b", "a0", "b", "n\udce9"]
 SET_TIME_LIMIT = 1_500_000_000 * 10**9
 
 
+def fail(error):
+    raise error
+
+
 def describe(root):
     entries, first_names = {}, {}
-    for directory, folders, files in sorted(os.walk(root)):
+    for directory, folders, files in sorted(os.walk(root, onerror=fail)):
         for name in sorted(folders + files):
             path = os.path.join(directory, name)
             status = os.lstat(path)
@@ -104,6 +108,7 @@ def main():
         expected, actual = (outcome(operation, root, files) for root, files in zip(options.roots, held))
         assert expected == actual, (step, operation.__code__.co_firstlineno, expected, actual)
     expect_equal(options.roots, "the end")
+    assert describe(options.roots[0]), "there was nothing to compare"
 
 
 main()

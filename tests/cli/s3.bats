@@ -79,6 +79,7 @@ use_endpoint() { export AWS_ENDPOINT_URL=$1; }
   done
   through_proxy cut-listing
   fails 3 "listing is malformed" sfcompact s.sf --grace 0
+  grep -q list-type requests
   run ! grep DELETE requests
   fails 3 NoSuchBucket sfpack new.sf f --data s3://no-such-bucket/x
 }
@@ -104,6 +105,7 @@ use_endpoint() { export AWS_ENDPOINT_URL=$1; }
   run ! grep -a -e "$AWS_SECRET_ACCESS_KEY" -e "$AWS_ACCESS_KEY_ID" -e 127.0.0.1 s.sf
   fails 3 'profile "absent"' with_profile absent sfcat s.sf f
   AWS_SECRET_ACCESS_KEY=wrong-secret fails 3 SignatureDoesNotMatch sfcat s.sf f
+  run ! grep wrong- .stderr
   AWS_SESSION_TOKEN=wrong-token fails 3 "HTTP status 40" sfcat s.sf f
   run ! grep wrong- .stderr
   fails 2 "cannot hold a user name" sfpack t.sf f --data s3://key:hunter2@tests/x
@@ -114,6 +116,7 @@ use_endpoint() { export AWS_ENDPOINT_URL=$1; }
   fails 3 "HTTP status 307" sfcat s.sf f
   [[ ! -s elsewhere ]]
   fails 3 "HTTP status 403" sfcat s.sf f --data "$other/tests/x"
+  grep -q GET elsewhere
   run ! grep signed elsewhere
 }
 
@@ -139,7 +142,7 @@ use_endpoint() { export AWS_ENDPOINT_URL=$1; }
 }
 
 @test "a bucket of plain objects joins a union view, over several pages of listing" {
-  noise_files src/many 1100 10
+  noise_files 'src/many/a b+%2Bé' 1100 10
   files 'src/a b+c=spaced' src/many.x=beside
   bucket=$SFTOOLS_TEST_S3/${WORK##*/}
   rclone -q --config /dev/null copy src ":s3,provider=Minio,env_auth,endpoint='$AWS_ENDPOINT_URL':${bucket#s3://}" --transfers 16

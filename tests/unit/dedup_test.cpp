@@ -36,6 +36,8 @@ TEST(SparseIndex, StaysWithinItsBudgetAndStillKnowsEveryContainer) {
   }
   EXPECT_LE(index.peak_bytes(), 129 * KiB);
   EXPECT_GE(index.level(), 3U);
+  // Above this, a container would be expected to have no hits at all.
+  ASSERT_LE(index.level(), 9U);
   for (uint32_t container = 0; container < 100; ++container) {
     std::vector<uint32_t> hits;
     for (const Fingerprint& fingerprint : fingerprints_from(uint64_t{container} * 1024, 1024))
@@ -76,7 +78,9 @@ TEST_F(Duplicates, ASparseIndexFindsACopyInOrder) {
 TEST_F(Duplicates, ChampionsAndMinimumHitsLimitWhatIsLoaded) {
   pack_copy("a", false, {});
   EXPECT_EQ(pack_copy("b", false, {.min_hits = 1000}), 0);
-  EXPECT_LT(pack_copy("c", true, {.champions = 1}), 0.5);
+  const double with_one_champion = pack_copy("c", true, {.champions = 1});
+  EXPECT_GT(with_one_champion, 0);
+  EXPECT_LT(with_one_champion, 0.5);
 }
 
 TEST_F(Duplicates, AnExactSearchFindsAllInLittleMemory) {

@@ -43,18 +43,23 @@ TEST(LogBody, AnyFlippedBitIsNoticed) {
   }
 }
 
-std::vector<size_t> cuts_of(std::string_view data) {
-  std::vector<size_t> lengths;
-  for (; !data.empty(); data.remove_prefix(lengths.back())) lengths.push_back(next_cut(data));
-  return lengths;
+/// Hashes, since lengths would stay the same under a cutter that ignores the content.
+std::vector<uint64_t> chunks_of(std::string_view data) {
+  std::vector<uint64_t> hashes;
+  while (!data.empty()) {
+    const size_t length = next_cut(data);
+    hashes.push_back(hash64(data.substr(0, length)));
+    data.remove_prefix(length);
+  }
+  return hashes;
 }
 
 TEST(Cutter, AnInsertionChangesOnlyTheChunksAroundIt) {
   std::string data = noise(6 * MiB, 3);
-  const std::vector<size_t> before = cuts_of(data);
-  const std::vector<size_t> after = cuts_of(data.insert(3 * MiB, 100, 'x'));
+  const std::vector<uint64_t> before = chunks_of(data);
+  const std::vector<uint64_t> after = chunks_of(data.insert(3 * MiB, 100, 'x'));
   EXPECT_GT(before.size(), 30U);
-  const auto is_new = [&](size_t length) { return std::ranges::count(before, length) == 0; };
+  const auto is_new = [&](uint64_t chunk) { return std::ranges::count(before, chunk) == 0; };
   EXPECT_LE(std::ranges::count_if(after, is_new), 2);
 }
 
