@@ -42,7 +42,7 @@ class MetadataSetter final : public MemberSink {
 }  // namespace
 
 Model::Model(StoreAddress address, uint64_t seed) : address_{std::move(address)}, random_{seed} {
-  Store{address_, Store::IfAbsent::create};
+  const Store created{address_, Store::IfAbsent::create};
   uses_xattrs_ = keeps_user_xattrs(directory_of(address_.bundle));
 }
 
