@@ -41,7 +41,8 @@ class PackTool {
   void add_source_options(Command& command) {
     command.text("-C,--directory", "DIR", "take relative paths from DIR", request_.directory);
     common_.add_list(command, *console_);
-    command.option({"--archive", "FILE", "pack the members of a tar, zip or cpio; - is standard input",
+    command.option({"--archive", "FILE",
+                    "pack the members of a tar, zip or other archive; - is standard input",
                     [this](const std::string& path) { archives_.push_back(path); }, Completes::file, true});
     command.text("--charset", "NAME", "convert the names in archives from this character set", charset_,
                  Completes::nothing);

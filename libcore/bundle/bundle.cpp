@@ -225,6 +225,10 @@ void Bundle::check_structure() {
   if (const auto verdict = database_.value<std::string>("PRAGMA integrity_check(1)"); verdict != "ok") {
     throw DamageError{name(), ": the bundle is damaged (", verdict, ')'};
   }
+  // The comparison with the log takes a death at 0 for none.
+  if (database_.value<bool>(
+          "SELECT 1 FROM nodes WHERE died IS NOT NULL AND (typeof(died) <> 'integer' OR died <= 0)"))
+    throw DamageError{name(), ": the bundle is damaged (a name ends in no transaction)"};
 }
 
 }  // namespace sf

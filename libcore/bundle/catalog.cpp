@@ -231,6 +231,21 @@ uint64_t count_versions(Bundle& bundle) {
   return bundle.database().value<uint64_t>("SELECT count(*) FROM nodes");
 }
 
+void check_counters(Bundle& bundle) {
+  const Bundle::Reading scope{bundle};
+  const Counters& next = bundle.state().next;
+  const auto is_behind = [&](const char* first_free, uint64_t counter) {
+    return static_cast<int64_t>(counter) < std::max<int64_t>(bundle.database().value<int64_t>(first_free), 1);
+  };
+  if (is_behind("SELECT max(list) + 1 FROM extents", next.extent_list.value) ||
+      is_behind("SELECT first + count FROM slices ORDER BY first DESC", next.chunk.value) ||
+      is_behind("SELECT first_id + count FROM runs ORDER BY first_id DESC", next.node.value)) {
+    throw DamageError{
+        bundle.name(),
+        ": the bundle is damaged (a counter is behind its rows); sfcheck --rebuild makes it anew"};
+  }
+}
+
 std::vector<Origin> all_origins(Bundle& bundle) {
   return all_of<Origin>(bundle.database().query(
       "SELECT id, prefix, location, next_seq, last_seq, last_hash FROM origins ORDER BY id"));

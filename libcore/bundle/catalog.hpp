@@ -65,6 +65,8 @@ struct Expirable {
 };
 Expirable find_expirable(Bundle& bundle, TxnId cutoff);
 uint64_t count_versions(Bundle& bundle);
+/// Throws DamageError if an id that is in use would be given out again, and so join two files.
+void check_counters(Bundle& bundle);
 
 std::vector<Origin> all_origins(Bundle& bundle);
 /// Those from which a kept version has a file.

@@ -20,6 +20,9 @@ ContentReader::ContentReader(PartReader& parts, WorkerPool& pool, Handlers handl
              [this](Job& job) { deliver(job); }} {}
 
 void ContentReader::add(Entry entry, ByteRange range) {
+  if (entry.chunk && entry.size > max_chunk_size)
+    return add_failure(std::move(entry.path),
+                       std::make_exception_ptr(DamageError{"the bundle gives it an impossible size"}));
   const uint64_t size = entry.is_file() ? entry.size : 0;
   const uint64_t first = std::min(range.offset, size);
   const uint64_t end = first + std::min(range.length, size - first);

@@ -100,13 +100,20 @@ void Restorer::create_special(const File& directory, const std::string& name, co
 
 void Restorer::set_metadata(const File& directory, const std::string& name, const Entry& entry,
                             bool exactly) {
-  const struct stat now = status_at(directory, name);
+  struct stat now = status_at(directory, name);
   if ((now.st_mode & S_IFMT) != entry.type())
     throw IoError{"set the metadata", join_path(directory.name(), name), EEXIST};
   const int at = directory.descriptor();
   const char* text = name.c_str();
-  for (const auto& [key, value] : decode_xattrs(exactly ? read_xattrs(directory, name) : "")) {
-    if (key.starts_with("user.")) ::lremovexattr(path_through(directory, name).c_str(), key.c_str());
+  const Xattrs present = decode_xattrs(exactly ? read_xattrs(directory, name) : "");
+  // Changing extended attributes needs write permission. The right mode follows.
+  if ((!present.empty() || !entry.attributes.xattrs.empty()) && (now.st_mode & S_IWUSR) == 0 &&
+      ::fchmodat(at, text, (now.st_mode & 07777) | S_IWUSR, AT_SYMLINK_NOFOLLOW) == 0)
+    now.st_mode |= S_IWUSR;
+  for (const auto& [key, value] : present) {
+    if (key.starts_with("user.") || key == access_list_key || key == default_list_key ||
+        key == "security.capability")
+      ::lremovexattr(path_through(directory, name).c_str(), key.c_str());
   }
   apply_metadata(entry, now, name,
                  {[&](uid_t uid, gid_t gid) { return ::fchownat(at, text, uid, gid, AT_SYMLINK_NOFOLLOW); },

@@ -17,7 +17,8 @@ class Restorer {
 
   /// Makes anything but a regular file, without its metadata. A directory is left open to its owner.
   static void create_special(const File& directory, const std::string& name, const Entry& entry);
-  /// Never follows a symlink. With `exactly`, user attributes that the entry lacks are removed.
+  /// Never follows a symlink. With `exactly`, user attributes, access lists and capabilities that the entry
+  /// lacks are removed.
   static void set_metadata(const File& directory, const std::string& name, const Entry& entry,
                            bool exactly = false);
 

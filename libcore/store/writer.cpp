@@ -18,6 +18,7 @@ Writer::Writer(Store& store, Observer& observer, Reserve reserve)
   const Store::Lease bundle = store_.borrow();
   if (bundle->database().is_read_only()) throw IoError{"write", store_.path(), EACCES};
   with_room([&] { return store_.log().catch_up(*bundle); });
+  check_counters(*bundle);
   start_ = bundle->state().head;
   // Writing a missing transaction anew would fork the history.
   store_.log().check_no_gap(start_);

@@ -162,3 +162,17 @@ two_aggregates() {
   sqlite3 s.sf 'PRAGMA user_version = 3'
   fails 3 "is in format 3" sfls s.sf
 }
+
+@test "a bundle whose counters or deaths are wrong is found out, and written to no further" {
+  noise 2000000 >first
+  noise 2000000 >second
+  for harm in "store SET next_extent_list = 1" "store SET next_chunk = 1" "store SET next_node = 2" "nodes SET died = 0"; do
+    rm -rf s.sf*
+    sfpack s.sf first
+    sqlite3 s.sf "UPDATE $harm"
+    fails 4 "the bundle is damaged" sfcheck s.sf
+    [[ $harm == nodes* ]] || fails 4 "a counter is behind" sfpack s.sf second
+    sfcheck s.sf --repair -q
+    sfcat s.sf first | cmp - first
+  done
+}
