@@ -60,7 +60,9 @@ class MountTool {
     request_.version = common_.version;
     request_.threads = common_.threads;
     console.quiet = true;
-    File log = log_file_.empty() ? File{} : File::open(log_file_, O_WRONLY | O_CREAT | O_APPEND);
+    if (!log_file_.empty() && Store{address}.owns(log_file_))
+      throw UsageError{"--log: ", log_file_, " belongs to the store"};
+    File log = log_file_.empty() ? File{} : File::open(log_file_, O_WRONLY | O_CREAT | O_APPEND, 0600);
     if (foreground_) {
       request_.on_ready = [&] {
         if (log) ::dup2(log.descriptor(), STDERR_FILENO);

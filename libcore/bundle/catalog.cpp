@@ -231,6 +231,10 @@ uint64_t count_versions(Bundle& bundle) {
   return bundle.database().value<uint64_t>("SELECT count(*) FROM nodes");
 }
 
+bool has_xattr(Bundle& bundle, std::string_view name) {
+  return bundle.database().value<bool>("SELECT 1 FROM attributes WHERE instr(xattrs, ?)", Blob{name});
+}
+
 void check_counters(Bundle& bundle) {
   const Bundle::Reading scope{bundle};
   const Counters& next = bundle.state().next;

@@ -65,6 +65,8 @@ struct Expirable {
 };
 Expirable find_expirable(Bundle& bundle, TxnId cutoff);
 uint64_t count_versions(Bundle& bundle);
+/// Whether any kept version may have an extended attribute of this name.
+bool has_xattr(Bundle& bundle, std::string_view name);
 /// Throws DamageError if an id that is in use would be given out again, and so join two files.
 void check_counters(Bundle& bundle);
 

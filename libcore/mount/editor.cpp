@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/posix_acl.hpp"
 #include "io/disk.hpp"
 
 namespace sf {
@@ -47,6 +48,7 @@ std::string FileSystemEditor::path_in(Handle directory, const std::string& name)
 }
 
 void FileSystemEditor::add_update(const Node& node, std::vector<SpoolOp>& ops) {
+  // The time of the root is not worth a record of its own.
   if (node.names == 0 || node.entry.id == root_node) return;
   ops.push_back({SpoolOp::Kind::update, node.entry, "", node.is_spooled});
   try {
@@ -65,21 +67,31 @@ void FileSystemEditor::record(std::vector<SpoolOp> ops, std::initializer_list<Ha
     add_update(touched.back(), ops);
   }
   if (!ops.empty()) spool_.append(ops);
-  has_news_ = true;
+  has_news_ = has_changed_ = true;
   const std::unique_lock lock{tree_.state_};
   for (const Node& directory : touched) tree_.overlay_.set_node(directory);
   show(tree_.overlay_);
   if (tree_.overlay_.is_pending(root_node)) tree_.root_ = tree_.overlay_.resolve({}).entry;
 }
 
-Node FileSystemEditor::create(Handle directory, const std::string& name, Entry entry,
+void FileSystemEditor::record_attributes(const Node& node, bool needs_journal) {
+  std::vector<SpoolOp> ops;
+  if (node.entry.id == root_node) ops.push_back({SpoolOp::Kind::update, node.entry});
+  if (needs_journal) add_update(node, ops);
+  record(std::move(ops), {}, [&](Overlay& overlay) { overlay.set_node(node); });
+}
+
+Node FileSystemEditor::create(Handle directory, const std::string& name, Entry entry, uint32_t umask,
                               std::optional<bool> opened_to_write) {
   const auto lock = begin();
   if (tree_.look_up(directory, name)) throw Refusal{EEXIST};
   entry.path = path_in(directory, name);
   entry.id = next_id_.take();
   entry.mtime = Timestamp::now();
-  if (const Entry parent = current(directory).entry; (parent.attributes.mode & S_ISGID) != 0) {
+  const Entry parent = current(directory).entry;
+  if (!entry.is_symlink() && !inherit_lists(parent.attributes, entry.attributes))
+    entry.attributes.mode &= ~umask;
+  if ((parent.attributes.mode & S_ISGID) != 0) {
     entry.attributes.gid = parent.attributes.gid;
     if (entry.is_directory()) entry.attributes.mode |= S_ISGID;
   }
@@ -185,7 +197,10 @@ Node FileSystemEditor::change(Handle handle, const AttributeChange& change) {
     spooled_file(handle.id())->truncate(*change.size);
   }
   Attributes& attributes = node.entry.attributes;
-  if (change.permissions) attributes.mode = node.entry.type() | (*change.permissions & 07777);
+  if (change.permissions) {
+    attributes.mode = node.entry.type() | (*change.permissions & 07777);
+    fit_list_to_mode(attributes);
+  }
   attributes.uid = change.uid.value_or(attributes.uid);
   attributes.gid = change.gid.value_or(attributes.gid);
   node.entry.mtime = change.mtime.value_or(node.entry.mtime);
@@ -193,9 +208,7 @@ Node FileSystemEditor::change(Handle handle, const AttributeChange& change) {
     const std::array<timespec, 2> times{timespec{0, UTIME_OMIT}, change.mtime->to_timespec()};
     if (::futimens(spooled_file(handle.id())->descriptor(), times.data()) != 0) throw Refusal{errno};
   }
-  std::vector<SpoolOp> ops;
-  if (!node.is_spooled || change.permissions || change.uid || change.gid) add_update(node, ops);
-  record(std::move(ops), {}, [&](Overlay& overlay) { overlay.set_node(node); });
+  record_attributes(node, !node.is_spooled || change.permissions || change.uid || change.gid);
   return tree_.node(handle);
 }
 
@@ -206,9 +219,8 @@ void FileSystemEditor::change_xattrs(Handle handle, const std::function<void(Xat
   edit(xattrs);
   node.entry.attributes.xattrs = encode_xattrs(std::move(xattrs));
   if (node.entry.attributes.xattrs.size() > MiB) throw Refusal{ENOSPC};
-  std::vector<SpoolOp> ops;
-  add_update(node, ops);
-  record(std::move(ops), {}, [&](Overlay& overlay) { overlay.set_node(node); });
+  fit_mode_to_list(node.entry.attributes);
+  record_attributes(node, true);
 }
 
 void FileSystemEditor::open(Handle handle, bool writes) {
@@ -233,7 +245,7 @@ bool FileSystemEditor::release(Handle handle, bool wrote) {
   FileSystem::OpenFile& open = tree_.open_.at(handle.id());
   const bool is_done = wrote && --open.writers == 0 && open.spooled;
   const bool is_large = is_done && open.spooled->size() >= content_.small_file_limit;
-  if (is_done) has_news_ = true;
+  if (is_done) has_news_ = has_changed_ = true;
   if (--open.handles == 0) tree_.open_.erase(handle.id());
   return is_large;
 }
@@ -259,36 +271,38 @@ void FileSystemEditor::sync(Handle handle) {
   spool_.sync();
 }
 
-void FileSystemEditor::merge(bool is_last) {
+void FileSystemEditor::merge() {
   const std::lock_guard one_at_a_time{merging_};
-  if (!has_news_ && !is_last && !spool_.is_in_doubt()) return;
-  if (is_last && spool_.pending().empty()) return;
+  if (!has_news_ && !spool_.is_in_doubt()) return;
   // Changes go on while this waits for another writer.
-  Writer writer{tree_.store(), observer_};
+  Writer writer{tree_.store(), observer_, Writer::Reserve::spend};
   const std::lock_guard changing{tree_.changing_};
-  if (spool_.is_in_doubt()) spool_.recover();
-  MergeRequest request{
-      .content = content_,
-      .ids_wanted = !is_last && end_id_ - next_id_ < ids_per_reservation / 2 ? ids_per_reservation : 0};
+  if (spool_.is_in_doubt()) writer.with_room([&] { spool_.recover(); });
+  MergeRequest request{.content = content_,
+                       .ids_wanted = end_id_ - next_id_ < ids_per_reservation / 2 ? ids_per_reservation : 0,
+                       .is_abandoned = !has_merged_};
   {
     const std::shared_lock lock{tree_.state_};
-    has_news_ = false;
+    has_news_ = has_changed_ = false;
     for (const auto& [id, open] : tree_.open_) {
-      if (open.writers > 0 && !is_last) request.held.insert(id);
+      if (open.writers > 0) request.held.insert(id);
     }
   }
+  std::optional<MergeResult> result;
   try {
-    const NodeId first_free = merge_spool(writer, spool_, request, observer_);
-    if (request.ids_wanted > 0) end_id_ = (next_id_ = first_free) + request.ids_wanted;
-    // The bundle is behind if the commit could not be applied to it.
-    tree_.store().pull();
+    result = merge_spool(writer, spool_, request, observer_);
+    if (request.ids_wanted > 0) end_id_ = (next_id_ = result->first_free_id) + request.ids_wanted;
     tree_.advance(
         Snapshot{tree_.store()}.txn(), [&](TxnId txn) { return writer.made(txn); }, [&] { show_pending(); });
   } catch (...) {
     has_news_ = true;
-    spool_.mark_in_doubt();
+    if (result) spool_.mark_in_doubt();
     throw;
   }
+  has_merged_ = true;
+  if (std::exchange(files_left_, result->files_left) == 0 && files_left_ > 0)
+    observer_.note(concat(result->lack_of_room, "; files wait in the spool for room"));
+  is_short_of_room_ = result->files_left > 0;
   // What has failed is tried again. What is open waits until it is closed.
   if (std::ranges::any_of(spool_.pending(), [&](const SpoolOp& op) {
         return op.has_content && !request.held.contains(op.entry.id);
@@ -297,11 +311,29 @@ void FileSystemEditor::merge(bool is_last) {
   spool_.sweep();
 }
 
+void FileSystemEditor::merge_last() {
+  if (!spool_.pending().empty()) merge_all(tree_.store(), spool_, {.content = content_}, observer_);
+}
+
+void FileSystemEditor::make_room(bool frees) {
+  is_short_of_room_ = has_news_ = true;
+  if (frees) {
+    tree_.store().release_reserve();
+  } else if (has_changed_) {
+    merge();
+  }
+}
+
 // Only files that are open or have failed are left.
 void FileSystemEditor::show_pending() {
   Overlay& overlay = tree_.overlay_;
   std::ranges::move(tree_.packed_.settle_contested([&](NodeId id) { return overlay.is_spooled(id); }),
                     std::back_inserter(tree_.stale_));
+  for (const NodeId id : overlay.pending_ids()) {
+    // A node without names may have lost its file.
+    if (const Node& node = overlay.pending_node(id); node.names > 0)
+      tree_.packed_.note_ctime(id, tree_.with_spooled_state(node).ctime);
+  }
   overlay.clear([&](const Node& node) { return node.names == 0 && tree_.open_.contains(node.entry.id); });
   for (const SpoolOp& op : spool_.pending()) {
     if (op.kind == SpoolOp::Kind::remove) continue;
@@ -311,7 +343,7 @@ void FileSystemEditor::show_pending() {
     const uint32_t names = packed                           ? tree_.packed_.count_names(*packed)
                            : op.kind == SpoolOp::Kind::link ? overlay.resolve(handle).names + 1
                                                             : 1;
-    overlay.set_node({handle, op.entry, names, true});
+    overlay.restore_node({handle, op.entry, names, true, tree_.packed_.ctime_of(op.entry)});
     const std::optional<Entry> parent =
         packed ? std::nullopt : tree_.packed_.snapshot().find(parent_of(op.entry.path));
     if (parent) overlay.set_name(parent->id, std::string{name_of(op.entry.path)}, op.entry.id);

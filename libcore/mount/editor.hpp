@@ -20,7 +20,7 @@ class FileSystemEditor {
   FileSystemEditor(FileSystem& tree, const ContentOptions& content, Observer& observer);
 
   /// `entry` has the type, mode, owner, device and target. With `opened_to_write` the file is opened too.
-  Node create(Handle directory, const std::string& name, Entry entry,
+  Node create(Handle directory, const std::string& name, Entry entry, uint32_t umask,
               std::optional<bool> opened_to_write = {});
   Node link(Handle handle, Handle directory, const std::string& name);
   void remove(Handle directory, const std::string& name, bool is_directory);
@@ -38,8 +38,14 @@ class FileSystemEditor {
   const File& spool_directory() const { return spool_.files(); }
 
   void close_for_changes() { spool_.close_for_changes(); }
-  /// Commits what is pending. The last merge also takes the files that are still open.
-  void merge(bool is_last = false);
+  /// Commits what is pending.
+  void merge();
+  /// After the unmount: also takes the files that were still open, and throws if the disk has no room for
+  /// some.
+  void merge_last();
+  /// After a change has found the disk full. One that `frees` room may spend the reserve.
+  void make_room(bool frees);
+  bool is_short_of_room() const { return is_short_of_room_; }
 
  private:
   /// Holds `changing_`, with the journal fit for more.
@@ -48,6 +54,7 @@ class FileSystemEditor {
   Node current(Handle handle);
   std::string path_in(Handle directory, const std::string& name);
   void add_update(const Node& node, std::vector<SpoolOp>& ops);
+  void record_attributes(const Node& node, bool needs_journal);
   /// Journals `ops` with the new time of the directories, and then lets `show` change the overlay.
   void record(std::vector<SpoolOp> ops, std::initializer_list<Handle> directories,
               const std::function<void(Overlay&)>& show);
@@ -65,6 +72,11 @@ class FileSystemEditor {
   NodeId next_id_;
   NodeId end_id_;
   std::atomic<bool> has_news_ = true;
+  bool has_merged_ = false;
+  size_t files_left_ = 0;
+  std::atomic<bool> is_short_of_room_ = false;
+  /// Whether a merge could do more than the last one did, though nobody else has freed room.
+  std::atomic<bool> has_changed_ = false;
 };
 
 }  // namespace sf

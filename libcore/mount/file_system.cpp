@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/posix_acl.hpp"
 #include "io/metadata.hpp"
 
 namespace sf {
@@ -11,6 +12,20 @@ FileSystem::FileSystem(Store& store, const std::string& version)
   root_.attributes.uid = ::geteuid();
   root_.attributes.gid = ::getegid();
   root_.mtime = Timestamp::now();
+  take_packed_root();
+}
+
+void FileSystem::take_packed_root() {
+  const std::optional<Entry> packed = packed_.snapshot().packed_root();
+  if (!packed || packed->born == root_.born) return;
+  root_ = *packed;
+  root_.id = root_node;
+  // Whoever can read the store must get into a mount of their own.
+  if (::geteuid() != 0) root_.attributes.uid = ::geteuid();
+}
+
+bool FileSystem::has_access_lists() {
+  return store_.read([](Bundle& bundle) { return has_xattr(bundle, access_list_key); });
 }
 
 template <class Read>
@@ -36,6 +51,7 @@ Node FileSystem::with_spooled_state(Node node) const {
                                  : status_at(*spooled_files_, SpoolDirectory::file_name(node.entry.id));
   node.entry.size = static_cast<uint64_t>(status.st_size);
   node.entry.mtime = Timestamp::from(status.st_mtim);
+  node.ctime = std::max(node.ctime, Timestamp::from(status.st_ctim));
   return node;
 }
 
@@ -105,6 +121,7 @@ void FileSystem::advance(TxnId head, const std::function<bool(TxnId)>& is_own,
   const std::unique_lock lock{state_};
   if (news.txn) packed_.advance(news, overlay_.pending_ids());
   if (also) also();
+  if (news.txn && !overlay_.is_pending(root_node)) take_packed_root();
   std::ranges::move(news.stale, std::back_inserter(stale_));
 }
 

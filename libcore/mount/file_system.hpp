@@ -24,6 +24,7 @@ class FileSystem {
   /// Moves on to the bundle's newest version, and returns what the kernel must forget.
   std::vector<Staleness> follow_bundle();
   Store& store() { return store_; }
+  bool has_access_lists();
 
  private:
   friend class FileSystemEditor;
@@ -40,6 +41,7 @@ class FileSystem {
   /// These need one of the locks.
   Node with_spooled_state(Node node) const;
   std::shared_ptr<const File> spooled_file(NodeId id) const;
+  void take_packed_root();
   /// Needs `changing_`. `also` runs while readers are still kept out.
   void advance(TxnId head, const std::function<bool(TxnId)>& is_own, const std::function<void()>& also = {});
 

@@ -4,42 +4,62 @@
 #include <sys/sysmacros.h>
 #include <sys/xattr.h>
 
+#include "base/posix_acl.hpp"
 #include "io/metadata.hpp"
 #include "mount/directory_listing.hpp"
 
 namespace sf {
 namespace {
 
+/// What a request does to the room on the spool's disk.
+enum class Room : uint8_t { takes, frees };
+
+template <class Serve>
+void serve_with_room(FuseContext& context, Room room, Serve& serve) {
+  try {
+    return serve(context);
+  } catch (const Error& error) {
+    if (context.editor == nullptr || !is_out_of_space(error)) throw;
+  }
+  context.editor->make_room(room == Room::frees);
+  serve(context);
+}
+
 /// `serve` replies unless it throws. No exception passes into libfuse.
 template <class Serve>
-void answer(fuse_req_t request, Serve serve) noexcept {
+void answer(fuse_req_t request, Serve serve, Room room = Room::takes) noexcept {
   auto& context = *static_cast<FuseContext*>(fuse_req_userdata(request));
   try {
-    serve(context);
+    serve_with_room(context, room, serve);
+    // Only a merge gives the room back, and the reserve with it.
+    if (room == Room::frees && context.editor->is_short_of_room()) context.merge_soon();
   } catch (const Refusal& refusal) {
     fuse_reply_err(request, refusal.code);
   } catch (const std::exception& error) {
     const auto* io = dynamic_cast<const IoError*>(&error);
+    const auto* database = dynamic_cast<const DatabaseError*>(&error);
     context.observer.note(error.what());
-    fuse_reply_err(
-        request,
-        io != nullptr && (io->is_out_of_space() || io->code == EFBIG || io->code == EMFILE) ? io->code : EIO);
+    const bool is_passed_on =
+        io != nullptr && (io->is_out_of_space() || io->code == EFBIG || io->code == EMFILE);
+    fuse_reply_err(request, is_passed_on ? io->code : database != nullptr && database->full ? ENOSPC : EIO);
   }
 }
 
 /// For a request whose only answer is success.
 template <class Serve>
-void confirm(fuse_req_t request, Serve serve) noexcept {
-  answer(request, [&](FuseContext& context) {
+void confirm(fuse_req_t request, Serve serve, Room room = Room::takes) noexcept {
+  const auto serve_and_reply = [&](FuseContext& context) {
     serve(*context.editor);
     fuse_reply_err(request, 0);
-  });
+  };
+  answer(request, serve_and_reply, room);
 }
 
 struct stat status_of(const Node& node) {
   struct stat status = status_of(node.entry);
   status.st_ino = node.entry.id.value;
   status.st_nlink = node.names;
+  status.st_ctim = node.ctime.to_timespec();
   status.st_blksize = 128 * KiB;
   return status;
 }
@@ -73,7 +93,9 @@ bool writes(const fuse_file_info* file) {
 void on_init(void* data, fuse_conn_info* connection) {
   auto& context = *static_cast<FuseContext*>(data);
   context.opens_for_free = context.editor == nullptr && (connection->capable & FUSE_CAP_NO_OPEN_SUPPORT) != 0;
-  connection->want |= connection->capable & FUSE_CAP_CACHE_SYMLINKS;
+  // A default list overrules the umask, so that is applied here.
+  connection->want |= connection->capable & (FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_DONT_MASK |
+                                             (context.has_access_lists ? FUSE_CAP_POSIX_ACL : 0));
   // The kernel then sends O_TRUNC and the clearing of set-id bits as changes of attributes. Content never
   // changes under a handle.
   connection->want &=
@@ -223,7 +245,8 @@ void on_mknod(fuse_req_t request, fuse_ino_t parent, const char* name, mode_t mo
   answer(request, [&](FuseContext& context) {
     Entry entry = new_entry(request, mode);
     if (entry.is_device()) entry.set_device(major(device), minor(device));
-    reply_node(request, context, context.editor->create({parent}, name, std::move(entry)));
+    reply_node(request, context,
+               context.editor->create({parent}, name, std::move(entry), fuse_req_ctx(request)->umask));
   });
 }
 
@@ -235,14 +258,15 @@ void on_symlink(fuse_req_t request, const char* target, fuse_ino_t parent, const
   answer(request, [&](FuseContext& context) {
     Entry entry = new_entry(request, S_IFLNK | 0777);
     entry.size = (entry.target = target).size();
-    reply_node(request, context, context.editor->create({parent}, name, std::move(entry)));
+    reply_node(request, context,
+               context.editor->create({parent}, name, std::move(entry), fuse_req_ctx(request)->umask));
   });
 }
 
 void on_create(fuse_req_t request, fuse_ino_t parent, const char* name, mode_t mode, fuse_file_info* file) {
   answer(request, [&](FuseContext& context) {
-    const Node node =
-        context.editor->create({parent}, name, new_entry(request, S_IFREG | (mode & 07777)), writes(file));
+    const Node node = context.editor->create({parent}, name, new_entry(request, S_IFREG | (mode & 07777)),
+                                             fuse_req_ctx(request)->umask, writes(file));
     const fuse_entry_param entry = entry_of(context, node);
     file->fh = writes(file) ? 1 : 0;
     file->keep_cache = 1;
@@ -258,7 +282,8 @@ void on_link(fuse_req_t request, fuse_ino_t handle, fuse_ino_t parent, const cha
 
 template <bool IsDirectory>
 void on_remove(fuse_req_t request, fuse_ino_t parent, const char* name) {
-  confirm(request, [&](FileSystemEditor& editor) { editor.remove({parent}, name, IsDirectory); });
+  confirm(
+      request, [&](FileSystemEditor& editor) { editor.remove({parent}, name, IsDirectory); }, Room::frees);
 }
 
 void on_rename(fuse_req_t request, fuse_ino_t parent, const char* name, fuse_ino_t new_parent,
@@ -271,7 +296,7 @@ void on_rename(fuse_req_t request, fuse_ino_t parent, const char* name, fuse_ino
 
 void on_setattr(fuse_req_t request, fuse_ino_t handle, struct stat* status, int which,
                 fuse_file_info* /*file*/) {
-  answer(request, [&](FuseContext& context) {
+  const auto serve = [&](FuseContext& context) {
     AttributeChange change;
     if ((which & FUSE_SET_ATTR_MODE) != 0) change.permissions = status->st_mode;
     if ((which & FUSE_SET_ATTR_UID) != 0) change.uid = status->st_uid;
@@ -280,7 +305,9 @@ void on_setattr(fuse_req_t request, fuse_ino_t handle, struct stat* status, int 
     if ((which & FUSE_SET_ATTR_MTIME) != 0) change.mtime = Timestamp::from(status->st_mtim);
     if ((which & FUSE_SET_ATTR_MTIME_NOW) != 0) change.mtime = Timestamp::now();
     reply_status(request, context, context.editor->change({handle}, change));
-  });
+  };
+  answer(request, serve,
+         (which & FUSE_SET_ATTR_SIZE) != 0 && status->st_size == 0 ? Room::frees : Room::takes);
 }
 
 void on_write(fuse_req_t request, fuse_ino_t handle, const char* bytes, size_t length, off_t offset,
@@ -313,8 +340,10 @@ void on_fsync(fuse_req_t request, fuse_ino_t handle, int /*data_only*/, fuse_fil
 void on_setxattr(fuse_req_t request, fuse_ino_t handle, const char* name, const char* value, size_t size,
                  int flags) {
   confirm(request, [&](FileSystemEditor& editor) {
-    // An access list would be stored and not enforced, and cp would skip the chmod that it stands for.
-    if (std::string_view{name}.starts_with("system.")) throw Refusal{EOPNOTSUPP};
+    // A list of another kind would be stored and not enforced.
+    const std::string_view key = name;
+    if (key.starts_with("system.") && key != access_list_key && key != default_list_key)
+      throw Refusal{EOPNOTSUPP};
     editor.change_xattrs({handle}, [&](Xattrs& xattrs) {
       const bool existed = std::erase_if(xattrs, [&](const auto& xattr) { return xattr.first == name; }) > 0;
       if ((flags & (existed ? XATTR_CREATE : XATTR_REPLACE)) != 0) throw Refusal{existed ? EEXIST : ENODATA};

@@ -17,6 +17,7 @@ struct FuseContext {
   double timeout;
   std::function<void()> on_ready;
   std::function<void()> merge_soon;
+  bool has_access_lists = false;
   bool opens_for_free = false;
 };
 

@@ -144,6 +144,8 @@ void mount(Store& store, const MountRequest& request, Observer& observer) {
   {
     FuseContext context{tree, editor ? &*editor : nullptr, observer,
                         follows ? following_timeout : pinned_timeout, request.on_ready};
+    // Looking for a list costs a request for each file that is not the reader's own.
+    context.has_access_lists = request.writable || request.allow_other || tree.has_access_lists();
     Session session{request, store.path(), context};
     std::optional<Chore> follower;
     std::optional<Chore> merger;
@@ -167,7 +169,7 @@ void mount(Store& store, const MountRequest& request, Observer& observer) {
     // The follower may be waiting in the kernel for a request that nobody serves any more.
     session.unmount();
   }
-  if (editor) editor->merge(true);
+  if (editor) editor->merge_last();
 }
 
 }  // namespace sf

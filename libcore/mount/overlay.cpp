@@ -6,7 +6,8 @@ Node Overlay::node_of(Entry packed) const {
   if (const auto pending = nodes_.find(packed.id); pending != nodes_.end()) return pending->second;
   const Handle handle = packed_.handle_of(packed);
   const uint32_t names = packed_.count_names(packed);
-  return {handle, std::move(packed), names};
+  const Timestamp ctime = packed_.ctime_of(packed);
+  return {handle, std::move(packed), names, false, ctime};
 }
 
 Node Overlay::resolve(Handle handle) const {
@@ -15,7 +16,8 @@ Node Overlay::resolve(Handle handle) const {
     return pending->second;
   Entry entry = packed_.resolve(handle);
   const uint32_t names = packed_.count_names(entry);
-  return {handle, std::move(entry), names};
+  const Timestamp ctime = packed_.ctime_of(entry);
+  return {handle, std::move(entry), names, false, ctime};
 }
 
 std::optional<Node> Overlay::find_child(NodeId directory, std::string_view name) const {

@@ -13,6 +13,7 @@ struct Node {
   uint32_t names = 1;
   /// The content, the size and the time are those of the node's file in the spool.
   bool is_spooled = false;
+  Timestamp ctime;
 };
 
 /// What a plain listing tells of a node.
@@ -40,8 +41,11 @@ class Overlay {
   bool is_pending(NodeId id) const { return nodes_.contains(id); }
   bool is_spooled(NodeId id) const { return is_pending(id) && nodes_.at(id).is_spooled; }
   std::set<NodeId> pending_ids() const;
+  const Node& pending_node(NodeId id) const { return nodes_.at(id); }
 
-  void set_node(const Node& node) { nodes_[node.entry.id] = node; }
+  /// For a node that has changed just now.
+  void set_node(const Node& node) { (nodes_[node.entry.id] = node).ctime = Timestamp::now(); }
+  void restore_node(const Node& node) { nodes_[node.entry.id] = node; }
   /// A null id takes the name away.
   void set_name(NodeId directory, const std::string& name, NodeId id, bool moves_directory = false);
   /// Forgets all changes, except the nodes that `keep` accepts.

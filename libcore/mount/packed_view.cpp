@@ -14,7 +14,7 @@ size_t weight_of(const Entry& entry) {
 }  // namespace
 
 PackedView::PackedView(Store& store, const std::string& version)
-    : snapshot_{store, version}, parts_{store}, rescued_{rescue_budget} {
+    : snapshot_{store, version}, parts_{store}, ctimes_{store}, rescued_{rescue_budget} {
   if (store.read([](Bundle& bundle) { return bundle.state().next.node.value; }) >> Handle::id_bits != 0) {
     throw Error{store.path(), ": has node ids of more than ", Handle::id_bits,
                 " bits, and cannot be mounted"};
@@ -64,12 +64,14 @@ std::optional<Entry> PackedView::find_child(NodeId directory, std::string_view n
   return child;
 }
 
-uint32_t PackedView::count_names(const Entry& entry) const {
-  if (!entry.attributes.linked) return 1;
-  if (const auto known = name_counts_.find(entry.id.value)) return *known;
-  const size_t count =
-      snapshot_.read([&](Bundle& bundle) { return find_node(bundle, entry.id, snapshot_.txn()).size(); });
-  return *name_counts_.insert(entry.id.value, static_cast<uint32_t>(count), 1);
+PackedView::Names PackedView::names_of(const Entry& entry) const {
+  if (!entry.attributes.linked) return {1, entry.born};
+  if (const auto known = names_.find(entry.id.value)) return *known;
+  Names names{0, entry.born};
+  for (const Entry& name :
+       snapshot_.read([&](Bundle& bundle) { return find_node(bundle, entry.id, snapshot_.txn()); }))
+    names = {names.count + 1, std::max(names.last_written, name.born)};
+  return *names_.insert(entry.id.value, names, 1);
 }
 
 std::string_view PackedView::read_range(const Entry& file, uint64_t offset, size_t length,
@@ -115,6 +117,7 @@ std::string_view PackedView::read(Handle handle, const Entry& file, uint64_t off
 PackedView::News PackedView::read_news(TxnId head, const std::function<bool(TxnId)>& is_own) const {
   News news{.txn = head};
   const auto note = [&](const Record& record) {
+    if (std::holds_alternative<RootSet>(record)) news.stale.push_back({{}, ""});
     const auto* change = std::get_if<NodeChange>(&record);
     news.is_incomplete |= news.stale.size() > most_tracked_changes;
     if (change == nullptr || news.is_incomplete) return;
@@ -207,6 +210,10 @@ void PackedView::advance(const News& news, const std::set<NodeId>& pending) {
     }
     generation_ends_[common_generation_ = ++last_generation_] = snapshot_.txn();
   }
+  if (news.is_incomplete) ctimes_.forget();
+  const Timestamp now = Timestamp::now();
+  for (const Staleness& stale : news.stale) ctimes_.note(stale.node.id(), now);
+  for (const auto& [id, updated] : news.changed_files) ctimes_.note({id}, now);
   if (!news.changed_files.empty()) ++last_generation_;
   for (const auto& [id, updated] : news.changed_files) {
     if (!updated) {
@@ -220,7 +227,7 @@ void PackedView::advance(const News& news, const std::set<NodeId>& pending) {
   }
   snapshot_ = {snapshot_.store(), news.txn};
   entries_.clear();
-  name_counts_.clear();
+  names_.clear();
   parts_.chunks().forget();
 }
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "io/file.hpp"
+#include "mount/change_times.hpp"
 #include "read/part_reader.hpp"
 #include "store/snapshot.hpp"
 
@@ -44,7 +45,10 @@ class PackedView {
   std::optional<Entry> find(NodeId id) const;
   std::optional<Entry> find_child(NodeId directory, std::string_view name) const;
 
-  uint32_t count_names(const Entry& entry) const;
+  uint32_t count_names(const Entry& entry) const { return names_of(entry).count; }
+  Timestamp ctime_of(const Entry& entry) const { return ctimes_.of(entry.id, names_of(entry).last_written); }
+  /// Keeps the ctime of a node that the mount has changed from changing again with the merge.
+  void note_ctime(NodeId id, Timestamp time) { ctimes_.note(id, time); }
   /// Valid until `buffer` is changed. Throws what kept the bytes from being read.
   std::string_view read(Handle handle, const Entry& file, uint64_t offset, size_t length,
                         Buffer& buffer) const;
@@ -73,6 +77,12 @@ class PackedView {
   std::vector<Staleness> settle_contested(const std::function<bool(NodeId)>& has_own_content);
 
  private:
+  struct Names {
+    uint32_t count;
+    TxnId last_written;
+  };
+
+  Names names_of(const Entry& entry) const;
   void add_names(NodeId id, TxnId txn, std::vector<Staleness>& stale) const;
   void outdate(NodeId id, TxnId last_current);
   uint64_t generation_of(NodeId id) const;
@@ -80,6 +90,7 @@ class PackedView {
 
   Snapshot snapshot_;
   mutable PartReader parts_;
+  ChangeTimes ctimes_;
   uint64_t oldest_known_generation_ = 0;
   uint64_t last_generation_ = 0;
   uint64_t common_generation_ = 0;
@@ -91,7 +102,7 @@ class PackedView {
   mutable SharedCache<uint64_t, bool> used_lately_{65536};
   /// By id, for this version.
   mutable SharedCache<uint64_t, Entry> entries_{48 * MiB};
-  mutable SharedCache<uint64_t, uint32_t> name_counts_{65536};
+  mutable SharedCache<uint64_t, Names> names_{65536};
   mutable SharedCache<std::string, std::string> windows_{32 * MiB};
   struct Rescued {
     Entry entry;

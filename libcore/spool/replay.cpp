@@ -1,5 +1,7 @@
 #include "spool/replay.hpp"
 
+#include "pack/numbered_name.hpp"
+
 namespace sf {
 namespace {
 
@@ -121,6 +123,29 @@ std::optional<Entry> SpoolReplay::locate(NodeId id, const std::string& path) {
   return tree_.any_name_of(id);
 }
 
+// Whether another writer has given the node other content than the mount saw.
+bool SpoolReplay::has_other_content(const Entry& current, const Entry& seen) {
+  return current.born != seen.born && current.born != tree_.transaction().id() &&
+         (current.chunk != seen.chunk || current.extents != seen.extents || current.target != seen.target);
+}
+
+std::string SpoolReplay::step_aside(const Entry& newer) {
+  std::string path =
+      find_numbered_name(tree_.transaction().bundle(), end_of_time, newer.path, [](const Entry&) {
+        return false;
+      }).path;
+  failures.emplace_back(
+      newer.path,
+      concat("was stored anew after a mount had changed it; the mount's version is kept as ", path));
+  return path;
+}
+
+void SpoolReplay::note_replacement(const Entry& other) {
+  if (!other.is_directory() && other.born != tree_.transaction().id())
+    notes.push_back(concat(
+        other.path, ": the mount's change replaces what another writer stored in transaction ", other.born));
+}
+
 // Gives nothing if the path has this node already, or a directory that can stand for a new one.
 std::optional<std::string> SpoolReplay::make_room(const SpoolOp& op, bool name_lasts) {
   std::string path = path_now(op.parent, op.entry.path);
@@ -132,7 +157,10 @@ std::optional<std::string> SpoolReplay::make_room(const SpoolOp& op, bool name_l
     return tree_.find(path) ? std::nullopt : std::optional{path};
   }
   if (op.kind == Kind::create && op.entry.is_directory() && tree_.has_children(path)) return std::nullopt;
+  if (gives_way_ && !taken->is_directory() && taken->born != tree_.transaction().id())
+    return step_aside(*taken);
   tree_.remove(*taken);
+  note_replacement(*taken);
   return path;
 }
 
@@ -157,12 +185,24 @@ Entry SpoolReplay::final_state(const NodeOutcome& node, const std::optional<Entr
 void SpoolReplay::write_node(const SpoolOp& op, bool name_lasts) {
   if (!written_.insert(op.entry.id).second) return;
   const NodeOutcome& node = nodes_.at(op.entry.id);
+  if (op.entry.id == root_node) return tree_.set_root(node.entry);
   const std::optional<Entry> current =
       op.kind == Kind::create ? std::nullopt : locate(op.entry.id, op.entry.path);
   if (!current && op.kind != Kind::create && !node.content) return;
   Entry entry = final_state(node, current);
   if (current) {
-    if (!same_state(*current, entry)) tree_.update(*current, std::move(entry));
+    if (same_state(*current, entry)) return;
+    const bool is_contested = has_other_content(*current, node.entry);
+    const bool has_own_content = !same_content(*current, entry);
+    if (is_contested && gives_way_) {
+      if (!has_own_content) return;
+      entry.id = {};
+      entry.path = step_aside(*current);
+      tree_.create(std::move(entry));
+      return;
+    }
+    if (is_contested && has_own_content) note_replacement(*current);
+    tree_.update(*current, std::move(entry));
   } else if (std::optional<std::string> path = make_room(op, name_lasts)) {
     entry.path = std::move(*path);
     tree_.create(std::move(entry));
@@ -179,6 +219,10 @@ void SpoolReplay::remove_name(const SpoolOp& op) {
   if (lost_a_link_.contains(id) && tree_.names_of(id).size() == 1) {
     if (current->path != stand_in_for(path, id)) tree_.move(*current, stand_in_for(path, id));
     throw PathError{"is kept as ", stand_in_for(path, id), ", since its other name could not be made"};
+  }
+  if (has_other_content(*current, op.entry)) {
+    if (gives_way_) throw PathError{"was stored anew after a mount had removed it, and stays"};
+    note_replacement(*current);
   }
   tree_.remove(*current);
   if (nodes_.at(id).has_content && !tree_.any_name_of(id)) removed_.insert(id);

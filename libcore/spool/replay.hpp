@@ -28,14 +28,16 @@ Outcomes sum_up(const std::vector<SpoolOp>& ops);
 /// their entries only under the names that the changes end with.
 class SpoolReplay {
  public:
-  SpoolReplay(Transaction& transaction, const Outcomes& nodes, ChunkNumbering& numbering)
-      : tree_{transaction}, nodes_{nodes}, numbering_{numbering} {}
+  /// With `gives_way` it replaces none of their content, and stores its own under numbered names.
+  SpoolReplay(Transaction& transaction, const Outcomes& nodes, ChunkNumbering& numbering, bool gives_way)
+      : tree_{transaction}, nodes_{nodes}, numbering_{numbering}, gives_way_{gives_way} {}
 
   void play(const std::vector<SpoolOp>& ops);
   /// The changes that bring back what this transaction lacks of the nodes that have a file in the spool.
   std::vector<SpoolOp> carried(const std::set<NodeId>& in_spool);
 
   std::vector<std::pair<std::string, std::string>> failures;
+  std::vector<std::string> notes;
 
  private:
   /// A name of a file that is not in the store yet, and the removal of what that name has there.
@@ -53,9 +55,14 @@ class SpoolReplay {
   std::optional<Entry> locate(NodeId id, const std::string& path);
   std::optional<std::string> make_room(const SpoolOp& op, bool name_lasts);
 
+  bool has_other_content(const Entry& current, const Entry& seen);
+  std::string step_aside(const Entry& newer);
+  void note_replacement(const Entry& other);
+
   TreeEditor tree_;
   const Outcomes& nodes_;
   ChunkNumbering& numbering_;
+  bool gives_way_;
   std::pair<NodeId, std::string> last_parent_;
   std::set<NodeId> written_;
   std::set<NodeId> removed_;

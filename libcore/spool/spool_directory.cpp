@@ -8,6 +8,7 @@
 #include "bundle/catalog.hpp"
 #include "io/disk.hpp"
 #include "store/bundle_file.hpp"
+#include "store/writer.hpp"
 
 namespace sf {
 namespace {
@@ -29,12 +30,6 @@ File open_spool(Store& store, const Access& access) {
   if (!is_empty && !has_spool(store.path()))
     throw Error{directory.name(), ": is in the way, since a writable mount needs this name for its spool"};
   return directory;
-}
-
-/// A checksum tells a record from the torn end that a power cut leaves.
-std::string framed(std::span<const SpoolOp> ops) {
-  const std::string bytes = encode(std::vector<SpoolOp>{ops.begin(), ops.end()});
-  return concat(bytes_of(static_cast<uint32_t>(bytes.size())), bytes_of(checksum_of(bytes)), bytes);
 }
 
 }  // namespace
@@ -59,8 +54,17 @@ SpoolDirectory::SpoolDirectory(Store& store)
     throw BusyError{directory_.name(), ": a writable mount is using it, and merges it by itself"};
   if (!lock_file(lock_, store.address().wait_seconds))
     throw BusyError{directory_.name(), ": a mount is still merging it"};
-  files_ = open_private_directory(disk_, join_path(directory_.name(), "files"), access_);
-  recover();
+  const auto start = [&] {
+    files_ = open_private_directory(disk_, join_path(directory_.name(), "files"), access_);
+    recover();
+  };
+  try {
+    start();
+  } catch (const Error& error) {
+    // Merging is what frees the spool's room. Its writer puts the reserve back.
+    if (!is_out_of_space(error) || !store.release_reserve()) throw;
+    start();
+  }
 }
 
 std::vector<uint64_t> SpoolDirectory::journal_numbers() const {
@@ -74,11 +78,19 @@ std::vector<uint64_t> SpoolDirectory::journal_numbers() const {
   return numbers;
 }
 
+// A checksum tells a record from the torn end that a power cut leaves. The changes name nodes by id, so the
+// record also says in which history of the store.
+std::string SpoolDirectory::framed(std::span<const SpoolOp> ops) const {
+  const std::string bytes = encode(std::vector<SpoolOp>{ops.begin(), ops.end()}, store_.last_seen());
+  return concat(bytes_of(static_cast<uint32_t>(bytes.size())), bytes_of(checksum_of(bytes)), bytes);
+}
+
 std::string SpoolDirectory::journal_path(uint64_t number) const {
   return join_path(directory_.name(), concat(journal_prefix, number));
 }
 
-std::string SpoolDirectory::read_journal(uint64_t number, std::vector<SpoolOp>& ops) const {
+std::string SpoolDirectory::read_journal(uint64_t number, std::vector<SpoolOp>& ops,
+                                         HistoryMark& seen) const {
   const File file = File::open(journal_path(number), O_RDONLY);
   // Later changes build on these, and a later fsync reaches only the newest journal.
   disk_.sync(file);
@@ -94,7 +106,11 @@ std::string SpoolDirectory::read_journal(uint64_t number, std::vector<SpoolOp>& 
   while (rest.size() >= frame) {
     const std::string_view record = rest.substr(frame, load<uint32_t>(rest));
     if (record.empty() || checksum_of(record) != load<uint32_t>(rest.data() + sizeof(uint32_t))) break;
-    std::ranges::move(Decoder{record}.next<std::vector<SpoolOp>>(), std::back_inserter(ops));
+    Decoder decoder{record};
+    std::vector<SpoolOp> more = decoder.next<std::vector<SpoolOp>>();
+    // Release 1.0 wrote no mark.
+    if (!more.empty() && !decoder.done()) decoder(seen);
+    std::ranges::move(more, std::back_inserter(ops));
     rest.remove_prefix(frame + record.size());
   }
   return "mount " + to_hex(bytes.substr(header.size(), sizeof(Digest)));
@@ -104,10 +120,16 @@ void SpoolDirectory::recover() {
   const std::vector<uint64_t> numbers = journal_numbers();
   if (!numbers.empty()) store_.pull();
   std::vector<SpoolOp> ops;
+  HistoryMark seen;
   for (const uint64_t number : numbers) {
     // A transaction holds the journal whose token it has, and all before it.
-    const std::string token = read_journal(number, ops);
+    const std::string token = read_journal(number, ops, seen);
     if (store_.read([&](Bundle& bundle) { return has_token(bundle, token); })) ops.clear();
+  }
+  if (!ops.empty() && !store_.read([&](Bundle& bundle) { return seen.is_in(bundle); })) {
+    throw Error{directory_.name(), ": has changes that follow transaction ",
+                seen.txn,          " of a newer or a diverged copy of the store; their content is in ",
+                files_.name(),     ", and moving the spool away goes on without them"};
   }
   number_ = numbers.empty() ? 0 : numbers.back();
   pending_ = std::move(ops);
@@ -134,6 +156,15 @@ void SpoolDirectory::prepare_next(const std::vector<SpoolOp>& carried) {
   disk_.rename(next_journal_.name(), journal_path(number_ + 1));
   next_journal_.set_name(journal_path(number_ + 1));
   disk_.sync_directory(directory_.name());
+}
+
+bool SpoolDirectory::take_back_next() {
+  store_.pull();
+  if (store_.read([&](Bundle& bundle) { return has_token(bundle, token_); })) return false;
+  const std::string unused = std::exchange(next_journal_, {}).name();
+  if (!unused.empty()) disk_.remove(unused);
+  disk_.sync_directory(directory_.name());
+  return true;
 }
 
 void SpoolDirectory::switch_to_next(std::vector<SpoolOp> carried) {

@@ -60,6 +60,9 @@ class SpoolDirectory {
   void prepare_next(const std::vector<SpoolOp>& carried);
   /// The merge has committed, so the prepared journal replaces all before it.
   void switch_to_next(std::vector<SpoolOp> carried);
+  /// The merge has failed for want of room. Returns whether it has surely not committed, and then forgets the
+  /// prepared journal.
+  bool take_back_next();
   /// A merge has failed, and may or may not have committed. No change may be appended before recover().
   void mark_in_doubt() { in_doubt_ = true; }
   bool is_in_doubt() const { return in_doubt_; }
@@ -71,7 +74,8 @@ class SpoolDirectory {
   std::string journal_path(uint64_t number) const;
   File create_anew(const std::string& path);
   void open_next();
-  std::string read_journal(uint64_t number, std::vector<SpoolOp>& ops) const;
+  std::string read_journal(uint64_t number, std::vector<SpoolOp>& ops, HistoryMark& seen) const;
+  std::string framed(std::span<const SpoolOp> ops) const;
 
   Store& store_;
   Disk& disk_;

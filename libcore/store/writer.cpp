@@ -27,6 +27,7 @@ Writer::Writer(Store& store, Observer& observer, Reserve reserve)
 
 Writer::~Writer() {
   try {
+    abandon_aggregates();
     store_.keep_reserve();
   } catch (const std::exception&) {
     // The next writer tries again.
@@ -64,6 +65,11 @@ std::optional<TxnId> Writer::attempt(std::string_view action, const Build& build
   const LogIndexEntry entry = transaction.finish();
   // Work that frees space must find a full disk now, while it can still give up the reserve and try again.
   if (reserve_ == Reserve::spend && !store_.is_remote()) bundle->database().flush_cache();
+  {
+    const std::lock_guard lock{aggregate_mutex_};
+    std::erase_if(uncommitted_,
+                  [&](AggregateId id) { return has_aggregate(*bundle, id) || is_retired(*bundle, id); });
+  }
   if (!publish_segment(*upload, transaction.id(), entry)) return std::nullopt;
   made_.push_back(transaction.id());
   try {
@@ -123,8 +129,16 @@ AggregateInfo Writer::publish_aggregate(Upload& upload, uint64_t size, bool larg
       id = last_aggregate_ = std::max(id, last_aggregate_) + 1;
     } while (storage.find(aggregate_name(id)));
     upload.write(0, aggregate_header(store_.id(), id));
-    if (upload.publish(aggregate_name(id))) return {id, size, large, upload.tag()};
+    if (!upload.publish(aggregate_name(id))) continue;
+    const std::lock_guard lock{aggregate_mutex_};
+    if (!store_.is_remote()) uncommitted_.push_back(id);
+    return {id, size, large, upload.tag()};
   }
+}
+
+void Writer::abandon_aggregates() {
+  const std::lock_guard lock{aggregate_mutex_};
+  for (const AggregateId id : std::exchange(uncommitted_, {})) store_.storage().remove(aggregate_name(id));
 }
 
 void Writer::add_aggregate(Transaction& transaction, const AggregateInfo& aggregate) {

@@ -12,7 +12,7 @@ class Writer {
   enum class Reserve : uint8_t { keep, spend };
   Writer(Store& store, Observer& observer, Reserve reserve = Reserve::keep);
   Writer(const Writer&) = delete;
-  /// Puts the reserve back, whether the work has failed or not.
+  /// Gives back the room of failed work, and puts the reserve back.
   ~Writer();
 
   using Build = std::function<void(Transaction&)>;
@@ -25,6 +25,10 @@ class Writer {
   AggregateInfo publish_aggregate(Upload& upload, uint64_t size, bool large);
   /// Adds an aggregate that was published. Throws ConflictError if a sweep has retired it since.
   static void add_aggregate(Transaction& transaction, const AggregateInfo& aggregate);
+
+  /// Deletes the aggregates that were published and never offered to a commit. In a bucket that is left to
+  /// the sweep.
+  void abandon_aggregates();
 
   Store& store() { return store_; }
   /// The last transaction when the lock was taken.
@@ -62,6 +66,7 @@ class Writer {
   std::vector<TxnId> made_;
   std::mutex aggregate_mutex_;
   AggregateId last_aggregate_;
+  std::vector<AggregateId> uncommitted_;
 };
 
 bool is_out_of_space(const Error& error);
