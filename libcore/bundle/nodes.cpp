@@ -129,6 +129,17 @@ std::optional<Entry> find_any_name(Bundle& bundle, NodeId id, TxnId at) {
   return row.next() ? std::optional{entry_of(bundle, row)} : std::nullopt;
 }
 
+std::vector<Entry> find_node_versions(Bundle& bundle, NodeId id) {
+  return entries_of(bundle, bundle.database().query("SELECT " SF_ENTRY SF_OF_NODE "AND +r.born <= ?1",
+                                                    end_of_time, id, max_run_length));
+}
+
+std::vector<Entry> find_versions_with_extents(Bundle& bundle, ExtentListId list, uint64_t size) {
+  return entries_of(
+      bundle, bundle.database().query("SELECT " SF_ENTRY " FROM nodes n WHERE n.content = -? AND n.size = ?",
+                                      list, size));
+}
+
 std::optional<Entry> find_version(Bundle& bundle, std::string_view path, TxnId born) {
   Rows row = bundle.database().query(
       "SELECT " SF_ENTRY

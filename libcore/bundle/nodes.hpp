@@ -38,6 +38,11 @@ std::vector<Entry> find_node(Bundle& bundle, NodeId id, TxnId at);
 /// One of them, at a cost that does not grow with their number.
 std::optional<Entry> find_any_name(Bundle& bundle, NodeId id, TxnId at);
 
+/// Every kept version of a node, under any name and in no order.
+std::vector<Entry> find_node_versions(Bundle& bundle, NodeId id);
+/// Every kept version of this size that uses the list, or for list 0, no content. It reads the whole table.
+std::vector<Entry> find_versions_with_extents(Bundle& bundle, ExtentListId list, uint64_t size);
+
 /// The version of `path` that transaction `born` wrote, if it is still kept.
 std::optional<Entry> find_version(Bundle& bundle, std::string_view path, TxnId born);
 

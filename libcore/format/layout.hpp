@@ -4,6 +4,19 @@
 
 namespace sf {
 
+struct RangeChecksum {
+  uint64_t offset = 0;
+  uint32_t length = 0;
+  uint32_t checksum = 0;
+
+  bool operator==(const RangeChecksum&) const = default;
+};
+void fields(auto& io, Is<RangeChecksum> auto& r) {
+  io(r.offset, r.length, r.checksum);
+}
+/// Of a file's bytes, in order. What no range covers is zeros.
+using ContentChecksums = std::vector<RangeChecksum>;
+
 /// Where a file that is not packed here lies at its origin. Entry::target holds it, encoded.
 struct Layout {
   enum class Kind : uint8_t { none, file, object, store };
@@ -20,7 +33,7 @@ struct Layout {
   uint64_t store = 0;
   NodeId node;
   ChunkId chunk;
-  uint32_t checksum = 0;
+  uint32_t checksum = 0;  ///< see find_layout_checksum
   ExtentListId extents;
 
   /// Throws DamageError.

@@ -1,25 +1,13 @@
 #include "read/origins.hpp"
 
 #include "bundle/catalog.hpp"
-#include "bundle/nodes.hpp"
 #include "io/directory.hpp"
 #include "io/metadata.hpp"
+#include "read/origin_store.hpp"
 
 namespace sf {
 
-struct Origins::Opened {
-  std::string location;
-  File directory;
-  std::shared_ptr<Storage> bucket;
-  std::optional<Store> store;
-  std::optional<PartReader> parts;
-};
-
 namespace {
-
-[[noreturn]] void report_change(std::string_view location) {
-  throw DamageError{"has changed at its origin, ", location, ", since it was imported"};
-}
 
 void read_plain_file(const File& root, const Layout& layout, const Part& part, char* into) {
   ConfinedTree tree{root};
@@ -29,41 +17,22 @@ void read_plain_file(const File& root, const Layout& layout, const Part& part, c
     const SourceState now = SourceState::of(status);
     const bool is_another = layout.stamp != 0 && now.stamp() != layout.stamp;
     if (!S_ISREG(status.st_mode) || now.size != part.entry.size || now.mtime != layout.mtime || is_another)
-      report_change(root.name());
+      throw changed_at_origin(root.name());
   };
   check(status_at(directory, name));
   const File file = directory.open_at(name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-  if (file.read_at(part.offset, into, part.length) != part.length) report_change(root.name());
+  if (file.read_at(part.offset, into, part.length) != part.length) throw changed_at_origin(root.name());
   check(file.status());
 }
 
-bool holds_checksum(ChunkReader& chunks, ChunkId chunk, uint32_t checksum) {
-  const ChunkReader::SliceHandle slice = chunks.slice_of(chunk);
-  return slice && slice->holds(chunk) && slice->place(chunk).checksum == checksum;
-}
-
-void read_from_store(PartReader& parts, const Layout& layout, const Part& wanted, char* into) {
-  Store& store = parts.store();
-  if (short_store_id(store.id()) != layout.store)
-    throw DamageError{"comes from another store than ", store.storage().location()};
-  Part part{.entry = {.size = wanted.entry.size, .chunk = layout.chunk, .extents = layout.extents},
-            .offset = wanted.offset,
-            .length = wanted.length};
-  if (layout.chunk && !holds_checksum(parts.chunks(), layout.chunk, layout.checksum)) {
-    // A dedup may have given the node another copy of the same bytes.
-    const auto node =
-        store.read([&](Bundle& bundle) { return find_any_name(bundle, layout.node, end_of_time); });
-    if (!node || !holds_checksum(parts.chunks(), node->chunk, layout.checksum))
-      report_change(store.storage().location());
-    part.entry.chunk = node->chunk;
-  }
-  Buffer buffer;
-  parts.read({&part, 1}, buffer);
-  if (part.error) std::rethrow_exception(part.error);
-  part.bytes.copy(into, part.length);
-}
-
 }  // namespace
+
+struct Origins::Opened {
+  std::string location;
+  File directory;
+  std::shared_ptr<Storage> bucket;
+  std::optional<OriginStore> store;
+};
 
 Origins::Origins(Store& store) : store_{store} {}
 Origins::~Origins() = default;
@@ -85,12 +54,7 @@ Origins::Opened& Origins::open(OriginId id, Layout::Kind kind) {
     if (!is_url(location)) throw DamageError{"is an object, and its origin ", location, " is not a bucket"};
     opened->bucket = open_storage(location);
   } else {
-    if (is_url(location) || S_ISDIR(File::open(location, O_PATH).status().st_mode)) {
-      opened->store.emplace(open_storage(location, store_.address().cache));
-    } else {
-      opened->store.emplace(StoreAddress{.bundle = location, .cache = store_.address().cache});
-    }
-    opened->parts.emplace(*opened->store);
+    opened->store.emplace(location, store_.address().cache);
   }
   return *(known = std::move(opened));
 }
@@ -99,11 +63,12 @@ void Origins::read(Part& part, char* into) {
   try {
     const Layout layout = Layout::decode(part.entry.target);
     Opened& origin = open(part.entry.attributes.origin, layout.kind);
-    if (origin.parts) return read_from_store(*origin.parts, layout, part, into);
+    if (origin.store) return origin.store->read(layout, part, into);
     if (!is_normal_path(layout.path)) Decoder::malformed();
     if (origin.directory) return read_plain_file(origin.directory, layout, part, into);
+    if (layout.etag.empty()) throw DamageError{"has no ETag, so it cannot be told from a newer object"};
     if (!origin.bucket->read_if_tagged(layout.path, layout.etag, part.offset, into, part.length))
-      report_change(origin.location);
+      throw changed_at_origin(origin.location);
   } catch (const DamageError&) {
     part.error = std::current_exception();
   } catch (const Error& error) {

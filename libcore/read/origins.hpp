@@ -5,11 +5,6 @@
 
 namespace sf {
 
-/// The start of a store's id, by which layouts name it.
-inline uint64_t short_store_id(const StoreId& id) {
-  return load_sortable(id.data());
-}
-
 /// Reads imported files from where the user said that they are. Safe to use from several threads.
 class Origins {
  public:

@@ -1,5 +1,4 @@
-#include "bundle/catalog.hpp"
-#include "read/origins.hpp"
+#include "read/stored_content.hpp"
 #include "store/snapshot.hpp"
 #include "store/usage.hpp"
 #include "store/writer.hpp"
@@ -15,8 +14,12 @@ using Renumbered = std::unordered_map<uint64_t, NodeId>;
 /// Takes a stream's ids for the store's own.
 class ChangeReplayer final : public Replayer {
  public:
-  ChangeReplayer(Transaction& transaction, const Renumbered& earlier, Renumbered& added)
-      : Replayer{transaction, ""}, earlier_{earlier}, added_{added}, sound_{transaction.bundle()} {}
+  ChangeReplayer(Transaction& transaction, ChunkReader& chunks, const Renumbered& earlier, Renumbered& added)
+      : Replayer{transaction, ""},
+        chunks_{chunks},
+        earlier_{earlier},
+        added_{added},
+        sound_{transaction.bundle()} {}
 
   /// For a transaction that was carried out before: finds the nodes that it made, which later ones may name.
   void recall(const StreamTransaction& transaction) {
@@ -45,42 +48,56 @@ class ChangeReplayer final : public Replayer {
     return foreign >= next && foreign - next < largest_leap ? foreign : added_[foreign.value] = next;
   }
 
-  bool is_stored(const Layout& layout, const Entry& file) {
+  /// The copies that the store has of the content that a record's layout stands for.
+  std::vector<Entry> copies_for(const StreamRecord& record, uint64_t size) {
     Bundle& bundle = tree_.transaction().bundle();
-    if (layout.kind != Layout::Kind::store || layout.store != short_store_id(bundle.state().store))
-      return false;
-    try {
-      if (const auto row = file.chunk ? find_slice(bundle, file.chunk) : std::nullopt;
-          row && sound_.contains(file.chunk)) {
-        const ChunkPlace place = Slice{*row}.place(file.chunk);
-        return place.length == file.size && place.checksum == layout.checksum;
-      }
-      return std::ranges::all_of(find_extents(bundle, file),
-                                 [&](const Extent& extent) { return sound_.contains(extent.chunk); });
-    } catch (const DamageError&) {
-      return false;
-    }
+    const Layout& layout = record.layout;
+    if (layout.kind != Layout::Kind::store || layout.store != short_store_id(bundle.state().store)) return {};
+    const bool gives_time = (record.given & StreamRecord::mtime) != 0;
+    return find_copies(chunks_, bundle, layout, size,
+                       gives_time ? std::optional{record.values.mtime} : std::nullopt);
+  }
+
+  bool is_sound(const Entry& copy) {
+    return std::ranges::all_of(find_extents(tree_.transaction().bundle(), copy),
+                               [&](const Extent& extent) { return sound_.contains(extent.chunk); });
   }
 
   void set_content(const StreamRecord& record, const Entry* before, Entry& entry) override {
-    const Layout& layout = record.layout;
     if (!entry.is_file()) return;
-    const bool keeps_content = layout.kind == Layout::Kind::none ||
-                               (layout.chunk == entry.chunk && layout.extents == entry.extents &&
-                                layout.kind == Layout::Kind::store);
-    if (before != nullptr && entry.size == before->size && keeps_content) return;
+    const bool keeps_size = before != nullptr && entry.size == before->size;
+    if (keeps_size && leaves_content(record.layout, entry)) return;
+    Entry content;
+    if (entry.size > 0) {
+      const std::vector<Entry> copies = copies_for(record, entry.size);
+      const auto is_current = [&](const Entry& copy) {
+        return copy.chunk == entry.chunk && copy.extents == entry.extents && !entry.attributes.origin;
+      };
+      if (keeps_size && std::ranges::any_of(copies, is_current)) return;
+      const auto sound = std::ranges::find_if(copies, [&](const Entry& copy) { return is_sound(copy); });
+      if (sound == copies.end()) {
+        throw PathError{
+            "a stream carries no content: a file that is not empty needs a \"layout\" that lies in this "
+            "store, "
+            "with this size and checksum; sfpack adds content"};
+      }
+      content = *sound;
+    }
     entry.attributes.origin = {};
     entry.target.clear();
     entry.stamp = 0;
-    entry.chunk = entry.size > 0 ? layout.chunk : ChunkId{};
-    entry.extents = entry.size > 0 ? layout.extents : ExtentListId{};
-    if (entry.size > 0 && !is_stored(layout, entry)) {
-      throw PathError{
-          "a stream carries no content: a file that is not empty needs a \"layout\" that lies in this store; "
-          "sfpack adds content"};
-    }
+    entry.chunk = content.chunk;
+    entry.extents = content.extents;
   }
 
+  /// Whether the layout is absent, or repeats the file's numbers without a checksum to test them by.
+  static bool leaves_content(const Layout& layout, const Entry& file) {
+    return layout.kind == Layout::Kind::none ||
+           (layout.kind == Layout::Kind::store && layout.checksum == 0 && layout.chunk == file.chunk &&
+            layout.extents == file.extents);
+  }
+
+  ChunkReader& chunks_;
   const Renumbered& earlier_;
   Renumbered& added_;
   SoundChunks sound_;
@@ -90,6 +107,7 @@ class ChangeReplayer final : public Replayer {
 
 void apply_stream(Store& store, File input, unsigned threads, Observer& observer) {
   Renumbered renumbered;
+  ChunkReader chunks{store};
   // Kept while transactions follow each other, and given up when the input pauses.
   std::optional<Writer> writer;
   const auto apply = [&](const StreamTransaction& changes) {
@@ -98,13 +116,13 @@ void apply_stream(Store& store, File input, unsigned threads, Observer& observer
     Renumbered added;
     const auto build = [&](Transaction& transaction) {
       added.clear();
-      ChangeReplayer{transaction, renumbered, added}.replay(changes);
+      ChangeReplayer{transaction, chunks, renumbered, added}.replay(changes);
       // Even a transaction that changes nothing now must not be carried out on some later state.
       transaction.commit_even_if_empty();
     };
     if (!writer->commit("apply", build, token)) {
       writer->commit("apply", [&](Transaction& transaction) {
-        ChangeReplayer{transaction, renumbered, added}.recall(changes);
+        ChangeReplayer{transaction, chunks, renumbered, added}.recall(changes);
       });
     }
     for (const auto& [foreign, local] : added) renumbered[foreign] = local;

@@ -1,7 +1,8 @@
 #include "bundle/catalog.hpp"
 #include "format/entry_json.hpp"
-#include "read/origins.hpp"
+#include "read/stored_content.hpp"
 #include "stream/record_writer.hpp"
+#include "stream/redirects.hpp"
 #include "stream/replayer.hpp"
 #include "stream/stream.hpp"
 
@@ -50,6 +51,7 @@ class Exporter {
   void write_merged(const Snapshot& snapshot) {
     const uint64_t last_seq =
         snapshot.read([&](Bundle& bundle) { return seq_after(bundle, snapshot.txn()) - 1; });
+    redirects_.emplace(chunks_, snapshot.txn());
     writer_.write_merged([&](const auto& visit) { snapshot.scan({}, Detail::all, visit); },
                          snapshot.txn().value, last_seq);
   }
@@ -66,6 +68,7 @@ class Exporter {
   void write_log(TxnId after, TxnId last) {
     store_.check_pairing();
     if (last) store_.log().check_head(*store_.borrow(), last);
+    redirects_.emplace(chunks_, after);
     TxnId reached = after;
     const auto has_records = [&](TxnId txn) {
       reached = txn;
@@ -96,13 +99,15 @@ class Exporter {
                   .chunk = entry.chunk,
                   .extents = entry.extents};
     if (layout.chunk && !find_slice_holding(layout.chunk)) {
-      // The log has the chunk that the file had before it was deduplicated or healed.
-      const auto now =
-          store_.read([&](Bundle& bundle) { return find_any_name(bundle, entry.id, end_of_time); });
-      if (now && now->chunk && now->size == entry.size) layout.chunk = now->chunk;
+      if (const ChunkId replacement = redirects_->replacement_of(layout.chunk)) layout.chunk = replacement;
     }
     const bool is_stored = layout.chunk && find_slice_holding(layout.chunk);
     if (is_stored) layout.checksum = slice_->place(layout.chunk).checksum;
+    if (!layout.chunk && entry.size > 0) {
+      layout.checksum =
+          store_.read([&](Bundle& bundle) { return find_layout_checksum(chunks_, bundle, entry); })
+              .value_or(0);
+    }
     write_layout(json.begin_object("layout"), layout);
     if (is_stored) write_place(json, *slice_, layout.chunk);
     json.end_object();
@@ -113,6 +118,7 @@ class Exporter {
   Output& output_;
   ChunkReader chunks_;
   ChunkReader::SliceHandle slice_;
+  std::optional<Redirects> redirects_;
   RecordWriter writer_;
 };
 

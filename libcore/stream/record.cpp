@@ -156,8 +156,9 @@ void write_layout(JsonWriter& json, const Layout& layout) {
     if (store.second.empty() || store.first != layout.store)
       store = {layout.store, to_hex(bytes_of(__builtin_bswap64(layout.store)))};
     json.word("kind", "store").word("store", store.second);
-    if (layout.chunk) json.number("chunk", layout.chunk).number("checksum", layout.checksum);
+    if (layout.chunk) json.number("chunk", layout.chunk);
     if (layout.extents) json.number("extents", layout.extents);
+    if (layout.chunk || layout.checksum != 0) json.number("checksum", layout.checksum);
   }
 }
 

@@ -1,10 +1,6 @@
 #!/usr/bin/env bats
 load common
-
-id_of() { sfls "$1" -d --json "$2" | jq .id; }
-
-# record SEQ TXN OP ID PARENT [MEMBERS]
-record() { printf '{"seq":%s,"txn":%s,"op":"%s","id":%s,"parent":%s%s}\n' "${@:1:5}" "${6:+,$6}"; }
+load streams
 
 # bats test_tags=any-backend
 @test "export numbers every change, and ids survive moves and compaction" {
