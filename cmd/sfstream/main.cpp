@@ -77,6 +77,12 @@ class StreamTool {
     return command;
   }
 
+  void take_since(const std::string& text) {
+    const std::optional<StreamPosition> position = StreamPosition::parse(text);
+    export_.since = position ? position->seq : parse_count(text, 0, INT64_MAX);
+    export_.since_history = position ? position->history : HistoryId{};
+  }
+
   Command describe_export() {
     Command command{.name = "sfstream export",
                     .summary = "Print a store's changes as JSON Lines.",
@@ -85,8 +91,8 @@ class StreamTool {
                         "sfstream export photos.sf --paths | jq -r .path\nsfstream export photos.sf --since "
                         "1200 --follow",
                     .most_operands = 1};
-    command.option({"--since", "SEQ", "only the records after this one",
-                    [this](const std::string& text) { export_.since = parse_count(text, 0, INT64_MAX); }});
+    command.option({"--since", "SEQ", "only the records after this number, or after a record's \"reaches\"",
+                    [this](const std::string& text) { take_since(text); }});
     command.flag("--merged", "the tree as it is, not its history", export_.merged);
     add_follow(command);
     add_paths(command);
@@ -153,7 +159,8 @@ class StreamTool {
     add_paths(command);
     common_.add_jobs(command);
     command.run = [this](const Operands& operands) {
-      merge_stream(input_of(operands), console_->out(), with_paths_, common_.threads);
+      if (!merge_stream(input_of(operands), console_->out(), with_paths_, common_.threads))
+        console_->note("the stream is empty, and so is its merge");
     };
     return command;
   }

@@ -108,6 +108,7 @@ class ChangeReplayer final : public Replayer {
 void apply_stream(Store& store, File input, unsigned threads, Observer& observer) {
   Renumbered renumbered;
   ChunkReader chunks{store};
+  uint64_t passed_over = 0;
   // Kept while transactions follow each other, and given up when the input pauses.
   std::optional<Writer> writer;
   const auto apply = [&](const StreamTransaction& changes) {
@@ -121,13 +122,20 @@ void apply_stream(Store& store, File input, unsigned threads, Observer& observer
       transaction.commit_even_if_empty();
     };
     if (!writer->commit("apply", build, token)) {
+      passed_over += changes.count;
       writer->commit("apply", [&](Transaction& transaction) {
         ChangeReplayer{transaction, chunks, renumbered, added}.recall(changes);
       });
     }
     for (const auto& [foreign, local] : added) renumbered[foreign] = local;
   };
-  RecordReader{std::move(input), threads}.read(apply, [&] { writer.reset(); });
+  RecordReader reader{std::move(input), threads};
+  reader.read(apply, [&] { writer.reset(); });
+  if (!reader.had_records()) observer.note("the stream is empty, so nothing is applied");
+  if (passed_over > 0) {
+    observer.note(concat("passed over ", counted(passed_over, "record"),
+                         " that the store has had before; give a new request a new \"txn\""));
+  }
 }
 
 }  // namespace sf

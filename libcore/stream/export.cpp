@@ -9,6 +9,20 @@
 namespace sf {
 namespace {
 
+/// A transaction's digest covers all that came before it.
+HistoryId history_through(Bundle& bundle, TxnId txn) {
+  return history_id_from(load<uint64_t>(digest_of(bundle, txn).data()));
+}
+
+StreamPosition position_at(Bundle& bundle, uint64_t seq) {
+  return {seq, seq == 0 ? HistoryId{} : history_through(bundle, txn_of_seq(bundle, seq))};
+}
+
+/// Transactions without records, such as a compaction's, leave the position as it was.
+StreamPosition position_after(Bundle& bundle, TxnId txn) {
+  return position_at(bundle, seq_after(bundle, txn) - 1);
+}
+
 class Exporter {
  public:
   Exporter(Store& store, const ExportRequest& request, Output& output)
@@ -22,64 +36,77 @@ class Exporter {
   void run() {
     if (request_.follow) store_.follow();
     TxnId done = Snapshot{store_, request_.version}.txn();
+    StreamPosition reached = store_.read([&](Bundle& bundle) { return position_after(bundle, done); });
     if (request_.since) {
-      write_since(*request_.since, done);
-    } else if (request_.merged || is_start_folded(done)) {
-      write_merged({store_, done});
+      write_since(*request_.since, done, reached.seq);
+    } else if (request_.merged || is_start_folded(done) || reached.seq == 0) {
+      write_merged({store_, done}, reached);
     } else {
       write_log({}, done);
     }
+    writer_.finish();
     while (request_.follow) {
       output_.flush();
       if (!request_.follow()) return;
       store_.follow();
       const TxnId head = Snapshot{store_}.txn();
-      if (head == done) continue;
+      check_history(reached);
+      if (head <= done) continue;
+      reached = store_.read([&](Bundle& bundle) { return position_after(bundle, head); });
       chunks_.forget();
       slice_ = nullptr;
       write_log(std::exchange(done, head), head);
+      writer_.finish();
     }
   }
 
  private:
+  void check_history(StreamPosition known) {
+    if (store_.read([&](Bundle& bundle) { return position_at(bundle, known.seq).history; }) == known.history)
+      return;
+    throw Error{store_.path(), ": its history has diverged from the one that had record ", known.seq,
+                "; start again from export --merged"};
+  }
+
   bool is_start_folded(TxnId last) {
     store_.check_pairing();
     return last &&
            despite_folding(store_.storage(), [&] { return store_.log().after({}).snapshot.has_value(); });
   }
 
-  void write_merged(const Snapshot& snapshot) {
-    const uint64_t last_seq =
-        snapshot.read([&](Bundle& bundle) { return seq_after(bundle, snapshot.txn()) - 1; });
+  void write_merged(const Snapshot& snapshot, StreamPosition last) {
     redirects_.emplace(chunks_, snapshot.txn());
     writer_.write_merged([&](const auto& visit) { snapshot.scan({}, Detail::all, visit); },
-                         snapshot.txn().value, last_seq);
+                         snapshot.txn().value, last);
   }
 
-  void write_since(uint64_t since, TxnId last) {
-    const auto [first, last_seq] = store_.read([&](Bundle& bundle) {
-      return std::pair{txn_of_seq(bundle, since + 1), seq_after(bundle, last) - 1};
-    });
+  void write_since(uint64_t since, TxnId last, uint64_t last_seq) {
     if (since > last_seq) throw Error{store_.path(), ": has no record ", since, "; its last is ", last_seq};
+    if (request_.since_history) check_history({since, request_.since_history});
     writer_.skip_through = since;
-    if (since < last_seq) write_log(first - 1, last);
+    if (since == last_seq) return;
+    write_log(store_.read([&](Bundle& bundle) { return txn_of_seq(bundle, since + 1); }) - 1, last);
   }
 
   void write_log(TxnId after, TxnId last) {
     store_.check_pairing();
     if (last) store_.log().check_head(*store_.borrow(), last);
     redirects_.emplace(chunks_, after);
+    writer_.continue_from(store_.read([&](Bundle& bundle) { return position_after(bundle, after).history; }));
     TxnId reached = after;
+    HistoryId history;
     const auto has_records = [&](TxnId txn) {
       reached = txn;
-      return store_.read(
-          [&](Bundle& bundle) { return seq_after(bundle, txn) != seq_after(bundle, txn - 1); });
+      return store_.read([&](Bundle& bundle) {
+        history = history_through(bundle, txn);
+        return seq_after(bundle, txn) != seq_after(bundle, txn - 1);
+      });
     };
     const auto speak = [&](const Record& record) {
       if (const auto* change = std::get_if<NodeChange>(&record)) writer_.write(*change);
       if (const auto* begin = std::get_if<Begin>(&record))
         writer_.begin(begin->txn.id.value, begin->txn.first_seq);
-      if (std::holds_alternative<End>(record)) writer_.end();
+      if (std::holds_alternative<End>(record)) writer_.end(history);
     };
     if (!store_.log().replay(after, last, speak, has_records)) {
       throw Error{store_.path(), ": the records of transaction ", reached,
@@ -128,16 +155,19 @@ void export_stream(Store& store, const ExportRequest& request, Output& output) {
   Exporter{store, request, output}.run();
 }
 
-void merge_stream(File input, Output& output, bool with_paths, unsigned threads) {
+bool merge_stream(File input, Output& output, bool with_paths, unsigned threads) {
   ScratchTree tree{std::move(input), threads};
+  if (!tree.has_records) return false;
   const auto scan = [&](const auto& visit) {
     scan_entries(tree.transaction().bundle(), {}, end_of_time, Detail::all, [&](const Entry& entry) {
       visit(entry);
       return true;
     });
   };
-  RecordWriter{output, with_paths, RecordWriter::held_layout}.write_merged(scan, tree.last_txn,
-                                                                           tree.last_seq);
+  RecordWriter writer{output, with_paths, RecordWriter::held_layout};
+  writer.write_merged(scan, tree.last_txn, tree.position);
+  writer.finish();
+  return true;
 }
 
 }  // namespace sf

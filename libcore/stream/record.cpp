@@ -110,6 +110,13 @@ Layout parse_layout(const JsonObject& json) {
   return layout;
 }
 
+/// A script that has renumbered the records has made a stream of its own, of which the key says nothing.
+std::optional<HistoryId> parse_history(const JsonObject& json, std::string_view key, uint64_t seq) {
+  const std::optional<std::string> text = json.text(key);
+  const std::optional<StreamPosition> position = text ? StreamPosition::parse(*text) : std::nullopt;
+  return position && position->seq == seq ? std::optional{position->history} : std::nullopt;
+}
+
 }  // namespace
 
 StreamRecord StreamRecord::parse(const JsonObject& json) {
@@ -120,13 +127,17 @@ StreamRecord StreamRecord::parse(const JsonObject& json) {
                       .parent = {required(json, "parent", 1)},
                       .name = parse_name(json, "name"),
                       .merged = json.boolean("merged").value_or(false)};
-  if (record.id == root_node) throw Error{"node 1 is the root, which cannot be changed"};
   if (record.op == StreamOp::move) {
     record.from_parent.value = json.integer("from_parent", 1).value_or(0);
     record.from_name = parse_name(json, "from_name");
   }
   if (const auto more = json.boolean("more")) record.more = *more ? More::yes : More::no;
+  record.prior_history = parse_history(json, "follows", record.seq - 1);
+  if (record.more != More::yes)
+    record.history = parse_history(json, "reaches", record.seq).value_or(HistoryId{});
   parse_attributes(json, record);
+  if (record.is_placeholder() && !(record.merged && record.op == StreamOp::update && record.given == 0))
+    throw Error{"node 1 is the root, which cannot be changed"};
   if (const auto layout = json.object("layout")) record.layout = parse_layout(*layout);
   record.layout.node = record.id;
   record.layout.mtime = record.values.mtime;

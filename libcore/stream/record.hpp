@@ -2,6 +2,7 @@
 
 #include "format/json.hpp"
 #include "format/layout.hpp"
+#include "stream/position.hpp"
 
 namespace sf {
 
@@ -35,15 +36,21 @@ struct StreamRecord {
   More more = More::unsaid;
   /// The stream is a whole tree, whatever its numbers.
   bool merged = false;
+  /// The history before this record, if it starts a transaction, and after it, if it ends one.
+  std::optional<HistoryId> prior_history;
+  HistoryId history;
   uint16_t given = 0;
   Entry values;
   Layout layout;
 
   /// Throws Error.
   static StreamRecord parse(const JsonObject& json);
+  /// The one record of an empty tree. It gives a position, and changes nothing.
+  bool is_placeholder() const { return id == root_node; }
   /// Copies the attributes that the line gives.
   void apply_to(Entry& entry) const;
 };
+// Views and stores keep hashes of these bytes, so the list cannot change.
 void fields(auto& io, Is<StreamRecord> auto& r) {
   io(r.seq, r.txn, r.op, r.id, r.parent, r.name, r.from_parent, r.from_name, r.merged, r.given,
      r.values.attributes, r.values.size, r.values.mtime, r.values.target, r.layout);

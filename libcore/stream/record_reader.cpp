@@ -45,9 +45,9 @@ void RecordReader::parse(Job& job) const {
       // An export gives the same record another chunk after a dedup.
       record.layout.chunk = {};
       record.layout.checksum = 0;
-      job.parsed.push_back(
-          {{number, record.seq, record.txn, record.more, record.merged, hash64(encode(record))},
-           job.encoded.size()});
+      job.parsed.push_back({{number, record.seq, record.txn, record.more, record.merged,
+                             hash64(encode(record)), record.prior_history, record.history},
+                            job.encoded.size()});
     } catch (const Error& error) {
       job.fault = std::make_exception_ptr(StreamError{name_, number, error.what()});
       return;
@@ -79,7 +79,9 @@ void RecordReader::add(const RecordHead& record, std::string_view encoded) {
     open_.txn = record.txn;
     open_.first_seq = record.seq;
     open_.merged = record.merged;
+    open_.prior_history = record.prior_history;
   }
+  open_.history = record.history;
   open_.records.add_record(encoded);
   open_.hash = hash64(bytes_of(record.hash), open_.hash);
   last_ = record;

@@ -23,7 +23,19 @@ struct StreamTransaction {
   bool merged = false;
   /// Equal for equal records, however they were formatted.
   uint64_t hash = 0;
+  /// As far as the stream tells them.
+  std::optional<HistoryId> prior_history;
+  HistoryId history;
   Spool records{MiB};
+
+  uint64_t last_seq() const { return first_seq + count - 1; }
+  /// Whether it is only the end of a transaction, as `export --since` may print it.
+  bool starts_midway() const { return history && !prior_history && !merged && first_seq > 1; }
+  /// Whether it may come after a whole transaction that ended with this history.
+  bool can_follow(HistoryId before) const {
+    const HistoryId prior = prior_history.value_or(HistoryId{});
+    return !starts_midway() && (!prior || !before || prior == before);
+  }
 
   /// An error that `visit` throws about one path becomes a StreamError for the record's line.
   void for_each(const std::function<void(const StreamRecord&)>& visit) const;
@@ -37,6 +49,7 @@ class RecordReader {
   /// Hands over every transaction before the first fault, and then throws StreamError. `idle` is called
   /// when the input pauses.
   void read(const std::function<void(StreamTransaction)>& take, const std::function<void()>& idle = {});
+  bool had_records() const { return last_.has_value(); }
 
  private:
   struct Job;
@@ -48,6 +61,8 @@ class RecordReader {
     StreamRecord::More more;
     bool merged;
     uint64_t hash;
+    std::optional<HistoryId> prior_history;
+    HistoryId history;
   };
   void parse(Job& job) const;
   void add(const RecordHead& record, std::string_view encoded);

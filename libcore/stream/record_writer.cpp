@@ -14,21 +14,35 @@ void RecordWriter::held_layout(JsonWriter& json, const Entry& entry) {
 
 void RecordWriter::begin(uint64_t txn, uint64_t first_seq, bool merged) {
   txn_ = txn;
-  seq_ = first_seq;
+  seq_ = first_seq_ = first_seq;
   merged_ = merged;
+}
+
+JsonWriter RecordWriter::start_line(std::string_view op, NodeId id, NodeId parent) {
+  line_.clear();
+  JsonWriter json{line_};
+  json.number("seq", seq_).number("txn", txn_).word("op", op).number("id", id).number("parent", parent);
+  return json;
+}
+
+void RecordWriter::print_line(JsonWriter& json) {
+  if (seq_ == first_seq_ && merged_) {
+    json.boolean("merged", true);
+  } else if (seq_ == first_seq_ && seq_ > 1) {
+    json.word("follows", StreamPosition{seq_ - 1, history_}.str());
+  }
+  output_.print(line_end_, line_);
+  line_end_ = ",\"more\":true}\n";
+  ++seq_;
 }
 
 void RecordWriter::write_line(std::string_view op, const Entry& entry, NodeId parent, std::string_view path,
                               bool with_attributes, const NodeChange* move) {
-  if (seq_++ <= skip_through) return;
-  if (!line_.empty()) output_.print(line_, ",\"more\":true}\n");
-  line_.clear();
-  JsonWriter json{line_};
-  json.number("seq", seq_ - 1)
-      .number("txn", txn_)
-      .word("op", op)
-      .number("id", entry.id)
-      .number("parent", parent);
+  if (seq_ <= skip_through) {
+    ++seq_;
+    return;
+  }
+  JsonWriter json = start_line(op, entry.id, parent);
   if (parent != entry.id) json.text("name", name_of(path));
   if (with_paths_) json.text("path", path);
   if (move != nullptr) {
@@ -39,7 +53,7 @@ void RecordWriter::write_line(std::string_view op, const Entry& entry, NodeId pa
     write_attributes(json, entry);
     layout_(json, entry);
   }
-  if (std::exchange(merged_, false)) json.boolean("merged", true);
+  print_line(json);
 }
 
 void RecordWriter::write(const NodeChange& change) {
@@ -60,12 +74,26 @@ void RecordWriter::write(const NodeChange& change) {
   }
 }
 
-void RecordWriter::end() {
-  if (!line_.empty()) output_.print(line_, ",\"more\":false}\n");
-  line_.clear();
+void RecordWriter::end(HistoryId history) {
+  if (seq_ == first_seq_ && merged_) {
+    // An empty tree needs a record too, or nothing would tell it from the output of a command that failed.
+    seq_ = --first_seq_;
+    JsonWriter json = start_line("update", root_node, root_node);
+    print_line(json);
+  }
+  if (seq_ == first_seq_) return;
+  history_ = history;
+  if (line_end_.empty()) return;
+  line_end_ = history ? concat(",\"reaches\":\"", StreamPosition{seq_ - 1, history}.str(), '"') : "";
+  line_end_ += ",\"more\":false}\n";
 }
 
-void RecordWriter::write_merged(const Scan& scan, uint64_t txn, uint64_t last_seq) {
+void RecordWriter::finish() {
+  output_.write(line_end_);
+  line_end_.clear();
+}
+
+void RecordWriter::write_merged(const Scan& scan, uint64_t txn, StreamPosition last) {
   // The numbers end where the long stream's do, so that its later records follow without a gap.
   uint64_t count = 0;
   IdSet<NodeId> met;
@@ -73,7 +101,7 @@ void RecordWriter::write_merged(const Scan& scan, uint64_t txn, uint64_t last_se
   scan([&](const Entry& entry) {
     count += entry.attributes.linked && !met.insert(entry.id) && with_several_names.insert(entry.id) ? 2 : 1;
   });
-  begin(txn, std::max(last_seq, count) - count + 1, true);
+  begin(txn, std::max(last.seq, count) - count + 1, true);
   met.clear();
   ParentFinder parents;
   scan([&](const Entry& entry) {
@@ -81,7 +109,7 @@ void RecordWriter::write_merged(const Scan& scan, uint64_t txn, uint64_t last_se
     if (is_shared && met.insert(entry.id)) write_line("create", entry, entry.id, entry.path, true);
     write_line("create", entry, parents.parent_of_next(entry), entry.path, !is_shared);
   });
-  end();
+  end(last.history);
 }
 
 NodeId ParentFinder::parent_of_next(const Entry& entry) {

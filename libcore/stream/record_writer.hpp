@@ -19,28 +19,38 @@ class RecordWriter {
   RecordWriter(Output& output, bool with_paths, DescribeLayout layout)
       : output_{output}, with_paths_{with_paths}, layout_{std::move(layout)} {}
 
+  /// Tells the history that the next transaction goes on from, if this writer has not written it.
+  void continue_from(HistoryId history) { history_ = history; }
   void begin(uint64_t txn, uint64_t first_seq, bool merged = false);
   void write(const NodeChange& change);
-  void end();
+  void end(HistoryId history);
+  /// Completes the last line. Until then the output is seen to be cut, so a failure between two transactions
+  /// cannot pass for the end of the stream.
+  void finish();
   /// Records up to this number are passed over.
   uint64_t skip_through = 0;
 
   using Scan = std::function<void(const std::function<void(const Entry&)>&)>;
-  /// Writes the tree that `scan` gives in byte order, twice, as one transaction that ends at `last_seq`.
-  void write_merged(const Scan& scan, uint64_t txn, uint64_t last_seq);
+  /// Writes the tree that `scan` gives in byte order, twice, as one transaction that reaches `last`.
+  void write_merged(const Scan& scan, uint64_t txn, StreamPosition last);
 
  private:
   void write_line(std::string_view op, const Entry& entry, NodeId parent, std::string_view path,
                   bool with_attributes, const NodeChange* move = nullptr);
+  JsonWriter start_line(std::string_view op, NodeId id, NodeId parent);
+  void print_line(JsonWriter& json);
 
   Output& output_;
   bool with_paths_;
   DescribeLayout layout_;
   uint64_t txn_ = 0;
+  uint64_t first_seq_ = 0;
   uint64_t seq_ = 0;
   bool merged_ = false;
-  /// Lacks its end, which says whether the transaction goes on.
+  HistoryId history_;
   std::string line_;
+  /// What the last line still lacks. It says whether the transaction goes on.
+  std::string line_end_;
 };
 
 /// Finds the parents of entries that come in byte order.

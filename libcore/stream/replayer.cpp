@@ -76,6 +76,7 @@ std::string Replayer::free_path(const StreamRecord& record) {
 }
 
 void Replayer::apply(const StreamRecord& record) {
+  if (record.is_placeholder()) return;
   constexpr size_t most_cached = 100'000;
   if (directories_.size() > most_cached) directories_.clear();
   const bool has_type = (record.given & StreamRecord::type) != 0;
@@ -163,11 +164,18 @@ void Replayer::move(const StreamRecord& record) {
 
 ScratchTree::ScratchTree(File stream, unsigned threads) {
   RecordReader{std::move(stream), threads}.read([&](const StreamTransaction& next) {
+    if (!next.merged && !has_records && next.first_seq > 1) {
+      throw StreamError{next.stream, next.first_line,
+                        concat("the stream lacks its beginning: this is record ", next.first_seq)};
+    }
+    if (!next.can_follow(position.history))
+      throw StreamError{next.stream, next.first_line, "this goes on from other records than those before it"};
     ScratchReplayer replayer{transaction_};
     if (next.merged) replayer.clear();
     replayer.replay(next);
     last_txn = next.txn;
-    last_seq = next.first_seq + next.count - 1;
+    position = {next.last_seq(), next.history};
+    has_records = true;
   });
 }
 

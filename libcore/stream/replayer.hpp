@@ -58,8 +58,9 @@ class ScratchTree {
   ScratchTree(File stream, unsigned threads);
 
   Transaction& transaction() { return transaction_; }
+  bool has_records = false;
   uint64_t last_txn = 0;
-  uint64_t last_seq = 0;
+  StreamPosition position;
 
  private:
   std::unique_ptr<Bundle> bundle_ = Bundle::scratch();

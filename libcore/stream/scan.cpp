@@ -8,8 +8,34 @@
 namespace sf {
 namespace {
 
-void write_whole_scan(const ScanRequest& request, RecordWriter& writer, Observer& observer) {
-  writer.begin(1, 1, true);
+/// Writes a scan's one transaction. Its history is a hash, so that a scan that is repeated equals the first.
+class ScanWriter {
+ public:
+  ScanWriter(RecordWriter& writer, HistoryId before) : writer_{writer}, hash_{before.value} {
+    writer_.continue_from(before);
+  }
+
+  void write(const NodeChange& change) {
+    encoded_.clear();
+    Encoder{encoded_}(change.op, change.parent, change.entry, change.from);
+    hash_ = hash64(encoded_, hash_);
+    writer_.write(change);
+  }
+
+  void finish() {
+    writer_.end(history_id_from(hash_));
+    writer_.finish();
+  }
+
+ private:
+  RecordWriter& writer_;
+  uint64_t hash_;
+  std::string encoded_;
+};
+
+void write_whole_scan(const ScanRequest& request, RecordWriter& records, Observer& observer) {
+  records.begin(1, 1, true);
+  ScanWriter writer{records, {}};
   ParentFinder parents;
   ScratchMap first_names;
   NodeId next = root_node + 1;
@@ -32,7 +58,7 @@ void write_whole_scan(const ScanRequest& request, RecordWriter& writer, Observer
     }
     writer.write(change);
   });
-  writer.end();
+  writer.finish();
 }
 
 uint64_t identity_in(const Entry& entry) {
@@ -192,10 +218,11 @@ void scan_to_stream(ScanRequest request, Output& output, Observer& observer) {
   Rescan rescan{earlier.transaction()};
   scan_source(request.location, request.threads, observer,
               [&](const ScannedEntry& now) { rescan.compare(now); });
-  writer.begin(earlier.last_txn + 1, earlier.last_seq + 1);
-  earlier.transaction().on_change = [&](const NodeChange& change) { writer.write(change); };
+  writer.begin(earlier.last_txn + 1, earlier.position.seq + 1);
+  ScanWriter changes{writer, earlier.position.history};
+  earlier.transaction().on_change = [&](const NodeChange& change) { changes.write(change); };
   rescan.edit();
-  writer.end();
+  changes.finish();
 }
 
 }  // namespace sf

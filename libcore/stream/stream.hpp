@@ -2,6 +2,7 @@
 
 #include "io/output.hpp"
 #include "store/store.hpp"
+#include "stream/position.hpp"
 
 // What can be done with metadata streams. sftools-stream(5) specifies their records.
 namespace sf {
@@ -12,6 +13,8 @@ using Pause = std::function<bool()>;
 struct ExportRequest {
   /// Only the records after this one.
   std::optional<uint64_t> since;
+  /// If set, the history that the store must have up to that record.
+  HistoryId since_history;
   std::string version;
   bool merged = false;
   bool with_paths = false;
@@ -20,7 +23,8 @@ struct ExportRequest {
 };
 void export_stream(Store& store, const ExportRequest& request, Output& output);
 
-void merge_stream(File input, Output& output, bool with_paths, unsigned threads);
+/// Returns whether the input had a record. If it had none, nothing is written.
+bool merge_stream(File input, Output& output, bool with_paths, unsigned threads);
 
 struct ScanRequest {
   /// A directory, or s3://BUCKET/PREFIX.

@@ -20,3 +20,5 @@ edit_unseen() {
   printf %s "$2" | dd of="$1" bs=1 seek="${3:-0}" conv=notrunc status=none
   touch -r "$WORK/.time" "$1"
 }
+
+last_position() { tail -n 1 "$1" | jq -r .reaches; }
