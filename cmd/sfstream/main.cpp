@@ -181,6 +181,7 @@ class StreamTool {
     command.text("--origin", "LOCATION", "the directory, bucket or store that has the content",
                  import_.origin);
     command.flag("--force", "give a prefix another origin", import_.force);
+    command.flag("-q,--quiet", "do not say when there is nothing to do", import_.quiet);
     common_.add_writer(command);
     command.run = [this](Operands operands) {
       const StoreAddress& address = common_.take_bundle(operands);

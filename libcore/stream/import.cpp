@@ -1,141 +1,85 @@
-#include <unistd.h>
-
 #include "bundle/catalog.hpp"
+#include "bundle/nodes.hpp"
 #include "store/writer.hpp"
-#include "stream/replayer.hpp"
+#include "stream/importer.hpp"
 #include "stream/stream.hpp"
 
 namespace sf {
 namespace {
 
-/// Builds a stream's tree beneath a prefix, with new ids, and with layouts that point into one origin.
-class Importer final : public Replayer {
- public:
-  Importer(Transaction& transaction, Origin origin, bool is_new)
-      : Replayer{transaction, origin.prefix}, origin_{std::move(origin)}, is_new_{is_new} {
-    tree_.directory(root_,
-                    {.attributes = {.uid = ::geteuid(), .gid = ::getegid()}, .mtime = Timestamp::now()});
-  }
+/// What an import has left undone, for its user to be told.
+struct ImportTally {
+  uint64_t passed_over = 0;
+  /// The stream ends before the view's last record, and nothing shows that it has the view's history.
+  bool is_in_doubt = false;
+  bool follows_rollback = false;
+  SparedEntries spared;
+};
 
-  /// Removes what an earlier import of the prefix made.
-  void remove_tree_of(OriginId old) {
-    tree_.remove_beneath(root_, [&](const Entry& entry) { return entry.attributes.origin == old; });
+/// Whether a rollback has changed something beneath the prefix since the view's last import.
+bool was_rolled_back(Bundle& bundle, std::string_view prefix) {
+  bool changed = false;
+  for (TxnId txn = bundle.state().head; txn && !changed; txn = txn - 1) {
+    const std::string action = find_txn(bundle, txn).value_or(PastTxn{}).txn.action;
+    if (action == "import") break;
+    if (action != "rollback") continue;
+    scan_changed_paths(bundle, txn - 1, txn,
+                       [&](std::string_view path) { changed |= is_beneath(path, prefix); });
   }
+  return changed;
+}
+
+/// Takes one origin through a stream's transactions: carries out the new ones, and checks the others.
+class ImportProgress {
+ public:
+  ImportProgress(Importer& importer, Origin& origin, ImportTally& tally)
+      : importer_{importer}, memory_{importer.claims().memory()}, origin_{origin}, tally_{tally} {}
 
   void add(const StreamTransaction& transaction) {
-    if (transaction.first_seq > std::max<uint64_t>(origin_.next_seq, 1) && !transaction.merged) {
-      throw StreamError{
-          transaction.stream, transaction.first_line,
-          concat("the sequence has a gap: this is record ", transaction.first_seq,
-                 ", and the view needs record ", std::max<uint64_t>(origin_.next_seq, 1), " next")};
-    }
-    const uint64_t end = transaction.first_seq + transaction.count;
-    const auto hash = static_cast<uint32_t>(transaction.hash);
-    if (transaction.first_seq >= origin_.next_seq) {
-      replay(transaction);
-      origin_.next_seq = end;
-      origin_.last_seq = transaction.merged ? 0 : transaction.first_seq;
-      origin_.last_hash = hash;
-    } else if (end > origin_.next_seq ||
-               (transaction.first_seq == origin_.last_seq && hash != origin_.last_hash)) {
+    const uint64_t needed = std::max<uint64_t>(origin_.next_seq, 1);
+    if (transaction.first_seq > needed && !transaction.merged) {
       throw StreamError{transaction.stream, transaction.first_line,
-                        "the view has other records under these numbers; scan against all that it has "
-                        "imported, or import a whole scan"};
+                        concat("the sequence has a gap: this is record ", transaction.first_seq,
+                               ", and the view needs record ", needed, " next")};
     }
-  }
-
-  const Origin& finish() {
-    flush_run();
-    return origin_;
+    if (transaction.first_seq < origin_.next_seq) return pass_over(transaction);
+    if (origin_.next_seq > 0 && !transaction.can_follow(memory_.history_at(origin_.next_seq - 1)))
+      refuse_history(transaction);
+    importer_.replay(transaction);
+    memory_.remember_history(transaction);
+    origin_.next_seq = transaction.last_seq() + 1;
+    origin_.last_seq = transaction.merged ? 0 : transaction.first_seq;
+    origin_.last_hash = static_cast<uint32_t>(transaction.hash);
+    tally_.is_in_doubt = false;
   }
 
  private:
-  NodeId local_id(NodeId foreign) override {
-    if (foreign >= run_.foreign && foreign - run_.foreign < run_.count)
-      return run_.local + (foreign - run_.foreign);
-    if (is_new_ && foreign > highest_) return {};
-    return find_alias(tree_.transaction().bundle(), origin_.id, foreign);
+  void pass_over(const StreamTransaction& transaction) {
+    if (transaction.last_seq() >= origin_.next_seq) refuse_history(transaction);
+    const HistoryId known = memory_.history_at(transaction.last_seq());
+    if (known && transaction.history && known != transaction.history) refuse_history(transaction);
+    // Where the view or the stream has no positions, only the view's last transaction can be compared.
+    const bool overlaps_last = origin_.last_seq != 0 && transaction.last_seq() >= origin_.last_seq;
+    const bool differs =
+        transaction.first_seq == origin_.last_seq
+            ? static_cast<uint32_t>(transaction.hash) != origin_.last_hash
+            : transaction.prior_history.has_value() || transaction.first_seq < origin_.last_seq;
+    if (overlaps_last && differs) refuse_history(transaction);
+    tally_.passed_over += transaction.count;
+    tally_.is_in_doubt = transaction.history && !known && transaction.last_seq() + 1 < origin_.next_seq;
   }
 
-  NodeId new_id(NodeId foreign) override {
-    const NodeId known = local_id(foreign);
-    return known ? known : remember(foreign, tree_.transaction().next().node);
+  [[noreturn]] static void refuse_history(const StreamTransaction& transaction) {
+    throw StreamError{
+        transaction.stream, transaction.first_line,
+        "the view has other records under these numbers; scan against all that it has imported, "
+        "or import a whole scan or export --merged"};
   }
 
-  NodeId remember(NodeId foreign, NodeId local) {
-    if (foreign != run_.foreign + run_.count || local != run_.local + run_.count) {
-      flush_run();
-      run_ = {origin_.id, foreign, 0, local};
-    }
-    ++run_.count;
-    highest_ = std::max(highest_, foreign);
-    return local;
-  }
-
-  void flush_run() {
-    if (run_.count > 0) tree_.transaction().add(std::exchange(run_, {}));
-  }
-
-  // Several imports may share directories.
-  bool adopt(const StreamRecord& record, const Entry& existing) override {
-    return existing.attributes.origin != origin_.id && !local_id(record.id) &&
-           remember(record.id, existing.id);
-  }
-
-  bool is_shared(const Entry& directory) override {
-    bool has_own = false;
-    bool has_others = false;
-    scan_entries(tree_.transaction().bundle(), PathRange::beneath(directory.path), end_of_time,
-                 Detail::identity, [&](const Entry& entry) {
-                   const bool is_own = entry.attributes.origin == origin_.id;
-                   has_own = is_own && !entry.is_directory();
-                   has_others |= !is_own;
-                   return !has_own;
-                 });
-    return has_others && !has_own;
-  }
-
-  /// A plain file is found by its place in the stream's tree. The stream never gives a path.
-  void point_at_origin(Layout layout, Entry& file) const {
-    if (!is_beneath(file.path, root_))
-      throw PathError{file.path, " has been moved out of ", root_, " in the view"};
-    layout.path = relative_to(file.path, root_);
-    file.target = layout.encode();
-  }
-
-  void set_content(const StreamRecord& record, const Entry* before, Entry& entry) override {
-    if (before != nullptr && before->attributes.origin != origin_.id && entry.is_file())
-      throw PathError{entry.path, " has been replaced in the view"};
-    if (before == nullptr) entry.attributes.origin = origin_.id;
-    if (!entry.is_file()) return;
-    if (before == nullptr || record.layout.kind != Layout::Kind::none)
-      return point_at_origin(record.layout, entry);
-    if (entry.size != before->size) throw PathError{"a file's new size needs a \"layout\""};
-  }
-
-  void follow_rename(const Entry& current) {
-    if (!current.is_file() || current.attributes.origin != origin_.id) return;
-    Entry entry = current;
-    point_at_origin(Layout::decode(current.target), entry);
-    if (entry.target != current.target) tree_.update(current, std::move(entry));
-  }
-
-  void renamed(NodeId id) override {
-    const std::optional<Entry> node = tree_.any_name_of(id);
-    if (!node) return;
-    follow_rename(*node);
-    for (PathRange rest = PathRange::beneath(node->path); node->is_directory();) {
-      const std::vector<Entry> page = last_entries(tree_.transaction().bundle(), rest, end_of_time, 1024);
-      if (page.empty()) return;
-      for (const Entry& entry : page) follow_rename(entry);
-      rest.end = page.back().path;
-    }
-  }
-
-  Origin origin_;
-  bool is_new_;
-  Alias run_;
-  NodeId highest_;
+  Importer& importer_;
+  ImportMemory& memory_;
+  Origin& origin_;
+  ImportTally& tally_;
 };
 
 class Import {
@@ -172,32 +116,88 @@ class Import {
     }
   }
 
- private:
-  void commit(Writer& writer, std::span<const StreamTransaction> batch, size_t& good) {
-    const StreamTransaction& first = batch.front();
-
-    const auto build = [&](Transaction& transaction) {
-      const std::vector<Origin> origins = all_origins(transaction.bundle());
-      const Origin* known = find_origin(origins);
-      if (first.merged && known != nullptr && is_imported(*known, first)) return;
-      const bool is_new = known == nullptr || first.merged;
-      Origin origin =
-          is_new ? Origin{{origins.size() + 1}, request_.prefix, known != nullptr ? known->location : ""}
-                 : *known;
-      if (!location_.empty()) origin.location = location_;
-      Importer importer{transaction, origin, is_new};
-      if (is_new && known != nullptr) importer.remove_tree_of(known->id);
-      for (good = 0; good < batch.size(); ++good) importer.add(batch[good]);
-      const Origin& now = importer.finish();
-      if (is_new || now.next_seq != known->next_seq || now.location != known->location) transaction.add(now);
-    };
-    writer.commit("import", build);
+  /// For a stream without a record, which is also what a command that failed leaves in a pipe.
+  void take_nothing() {
+    const std::vector<Origin> origins = store_.read(all_origins);
+    const Origin* known = find_origin(origins);
+    if (known == nullptr) throw Error{"the stream is empty, and a first import needs a whole tree"};
+    if (!location_.empty() && location_ != known->location)
+      throw Error{"the stream is empty, so the prefix keeps its origin; import a whole tree"};
+    if (!request_.quiet) observer_.note("the stream is empty, so nothing is imported");
   }
 
-  bool is_imported(const Origin& origin, const StreamTransaction& merged) const {
-    return origin.next_seq == merged.first_seq + merged.count && origin.last_seq == 0 &&
+  void report_passed_over() {
+    if (tally_.is_in_doubt) {
+      observer_.skipped("",
+                        "the stream ends before the view's last record, and may be of another history; "
+                        "it is passed over, and a merged stream would replace the tree");
+    } else if (tally_.passed_over > 0 && !request_.quiet) {
+      observer_.note(concat("passed over ", counted(tally_.passed_over, "record"),
+                            " that the view has imported before"));
+    }
+  }
+
+  /// Not left to the end, since a stream that is followed has none.
+  void report_conflicts() {
+    if (std::exchange(tally_.follows_rollback, false))
+      observer_.note(
+          "a rollback has undone earlier imports; a merged stream makes the tree equal to its origin");
+    const SparedEntries spared = std::exchange(tally_.spared, {});
+    if (spared.count == 0) return;
+    observer_.note(
+        concat(spared.first_path, ": stays as it was packed into the view",
+               spared.count > 1 ? concat("; the stream meets packed files ", spared.count, " times") : ""));
+  }
+
+ private:
+  void commit(Writer& writer, std::span<const StreamTransaction> batch, size_t& good) {
+    ImportTally tally;
+    writer.commit("import", [&](Transaction& transaction) {
+      tally = tally_;
+      build(transaction, batch, good, tally);
+    });
+    tally_ = tally;
+    report_conflicts();
+  }
+
+  void build(Transaction& transaction, std::span<const StreamTransaction> batch, size_t& good,
+             ImportTally& tally) {
+    const StreamTransaction& first = batch.front();
+    const std::vector<Origin> origins = all_origins(transaction.bundle());
+    const Origin* known = find_origin(origins);
+    bool is_new = known == nullptr || first.merged;
+    if (known != nullptr) {
+      Importer earlier{transaction, *known, origins};
+      if (first.merged && is_imported(earlier, *known, first)) {
+        tally.passed_over += first.count;
+        return;
+      }
+      // Passing over the records would leave out what the user has removed or undone.
+      const bool is_undone = !first.merged && was_rolled_back(transaction.bundle(), request_.prefix);
+      is_new |= first.first_seq == 1 && known->next_seq > 1 &&
+                (is_undone || !earlier.claims().has_own_beneath(request_.prefix));
+      tally.follows_rollback |= is_undone && !is_new;
+    }
+    Origin origin =
+        is_new ? Origin{{origins.size() + 1}, request_.prefix, known != nullptr ? known->location : ""}
+               : *known;
+    if (!location_.empty()) origin.location = location_;
+    Importer importer{transaction, origin, origins};
+    if (is_new && known != nullptr) importer.remove_earlier_tree();
+    ImportProgress progress{importer, origin, tally};
+    for (good = 0; good < batch.size(); ++good) progress.add(batch[good]);
+    importer.claims().memory().flush();
+    if (is_new || origin.next_seq != known->next_seq || origin.location != known->location)
+      transaction.add(origin);
+    if (tally.spared.count == 0) tally.spared.first_path = importer.spared().first_path;
+    tally.spared.count += importer.spared().count;
+  }
+
+  bool is_imported(Importer& earlier, const Origin& origin, const StreamTransaction& merged) const {
+    return origin.next_seq == merged.last_seq() + 1 && origin.last_seq == 0 &&
            origin.last_hash == static_cast<uint32_t>(merged.hash) &&
-           (location_.empty() || location_ == origin.location);
+           (location_.empty() || location_ == origin.location) &&
+           earlier.claims().memory().history_at(merged.last_seq()) == merged.history && earlier.holds(merged);
   }
 
   /// The newest origin of the prefix. Older ones serve older versions.
@@ -221,6 +221,7 @@ class Import {
   std::string location_;
   std::vector<StreamTransaction> waiting_;
   uint64_t records_ = 0;
+  ImportTally tally_;
 };
 
 }  // namespace
@@ -235,7 +236,9 @@ void import_stream(Store& store, File input, const ImportRequest& request, Obser
     import.commit();
     throw;
   }
+  if (!reader.had_records()) return import.take_nothing();
   import.commit();
+  import.report_passed_over();
 }
 
 }  // namespace sf

@@ -48,6 +48,10 @@ const std::string& Replayer::directory_path(NodeId foreign) {
   return directories_[foreign.value] = std::move(names[0].path);
 }
 
+std::optional<Entry> Replayer::find_name(NodeId parent, const std::string& name) {
+  return name.empty() ? std::nullopt : tree_.find(join_path(directory_path(parent), name));
+}
+
 Entry Replayer::pick_name(NodeId foreign, NodeId parent, const std::string& name) {
   const std::string directory = parent && parent != foreign ? directory_path(parent) : "";
   if (parent && parent != foreign && !name.empty()) {
@@ -90,24 +94,28 @@ void Replayer::apply(const StreamRecord& record) {
   } else if (record.op == StreamOp::create || record.op == StreamOp::link) {
     add_name(record);
   } else if (record.op == StreamOp::update) {
+    if (spares(record.id, record.parent, record.name)) return;
     update(record, pick_name(record.id, record.name.empty() ? record.id : record.parent, record.name));
   } else if (record.op == StreamOp::move) {
     move(record);
   } else {
     if (record.parent == record.id) throw PathError{"a delete needs the parent of the name that it removes"};
-    const Entry entry = pick_name(record.id, record.parent, record.name);
-    if (!entry.is_directory() || !is_shared(entry)) tree_.remove(entry);
+    if (spares(record.id, record.parent, record.name)) return;
+    remove(record.id, pick_name(record.id, record.parent, record.name));
     directories_.erase(record.id.value);
-    if (entry.attributes.linked) renamed(entry.id);
   }
+}
+
+void Replayer::remove(NodeId /*foreign*/, const Entry& entry) {
+  tree_.remove(entry);
+  if (entry.attributes.linked) renamed(entry.id);
 }
 
 void Replayer::create(const StreamRecord& record, const StreamRecord& attributes) {
   const uint32_t type = attributes.values.type();
-  if (type == S_IFDIR && !record.name.empty()) {
-    const std::optional<Entry> existing = tree_.find(join_path(directory_path(record.parent), record.name));
-    if (existing && existing->is_directory() && adopt(record, *existing)) return;
-  }
+  if (const auto existing = find_name(record.parent, record.name);
+      existing && adopt(record, attributes, *existing))
+    return;
   static const Attributes owner{.uid = ::geteuid(), .gid = ::getegid()};
   Entry entry{.path = free_path(record), .id = new_id(record.id), .attributes = owner};
   if (entry.id < tree_.transaction().next().node && !tree_.names_of(entry.id).empty())
@@ -124,9 +132,9 @@ void Replayer::create(const StreamRecord& record, const StreamRecord& attributes
 void Replayer::add_name(const StreamRecord& record) {
   if (const auto waiting = nameless_.extract(record.id)) return create(record, waiting.mapped());
   if (record.parent == record.id) throw PathError{"a link needs the parent of the name that it adds"};
+  if (spares(record.id, record.parent, record.name)) return;
   // The three-record form repeats the name that the node has.
-  const std::optional<Entry> named =
-      record.name.empty() ? std::nullopt : tree_.find(join_path(directory_path(record.parent), record.name));
+  const std::optional<Entry> named = find_name(record.parent, record.name);
   if (named && named->id == local_id(record.id)) return;
   const NodeId id = local_id(record.id);
   const std::optional<Entry> node = id ? tree_.any_name_of(id) : std::nullopt;
@@ -147,19 +155,24 @@ void Replayer::update(const StreamRecord& record, const Entry& current) {
 void Replayer::move(const StreamRecord& record) {
   if (record.parent == record.id)
     throw PathError{"node ", record.id, " cannot be its own parent: that is a cycle"};
-  Entry entry = pick_name(record.id, record.from_parent, record.from_name);
+  const Entry entry = pick_name(record.id, record.from_parent, record.from_name);
   const std::string to =
       join_path(directory_path(record.parent), record.name.empty() ? name_of(entry.path) : record.name);
   if (is_beneath(to, entry.path))
     throw PathError{"node ", record.id, " cannot move beneath itself: that is a cycle"};
-  if (to != entry.path) {
-    if (tree_.find(to)) throw PathError{to, " exists already"};
-    tree_.move(entry, to);
-    entry.path = to;
-    if (entry.is_directory()) directories_.clear();
-  }
-  update(record, entry);
-  renamed(entry.id);
+  const std::optional<Entry> moved = to == entry.path ? entry : relocate(entry, to);
+  if (entry.is_directory()) directories_.clear();
+  if (!moved) return;
+  update(record, *moved);
+  renamed(moved->id);
+}
+
+std::optional<Entry> Replayer::relocate(const Entry& entry, const std::string& to) {
+  if (tree_.find(to)) throw PathError{to, " exists already"};
+  tree_.move(entry, to);
+  Entry moved = entry;
+  moved.path = to;
+  return moved;
 }
 
 ScratchTree::ScratchTree(File stream, unsigned threads) {

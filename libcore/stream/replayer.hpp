@@ -26,22 +26,30 @@ class Replayer {
   virtual void set_content(const StreamRecord& record, const Entry* before, Entry& entry) = 0;
   /// The node has moved, or has lost one of its names.
   virtual void renamed(NodeId /*id*/) {}
-  /// The record creates a directory where there is one. Returns whether to take them for one.
-  virtual bool adopt(const StreamRecord& /*record*/, const Entry& /*existing*/) { return false; }
+  /// The record creates a node under a name that is taken. Returns whether to take the two for one.
+  virtual bool adopt(const StreamRecord& /*record*/, const StreamRecord& /*attributes*/,
+                     const Entry& /*existing*/) {
+    return false;
+  }
+  /// Returns whether to pass over a record that changes this node or this name.
+  virtual bool spares(NodeId /*foreign*/, NodeId /*parent*/, const std::string& /*name*/) { return false; }
+  virtual void move(const StreamRecord& record);
+  /// Gives an entry another path. Returns the entry as it is then, if it still is in the tree.
+  virtual std::optional<Entry> relocate(const Entry& entry, const std::string& to);
+  virtual void remove(NodeId foreign, const Entry& entry);
 
-  /// Whether a directory that the stream deletes must stay for the entries of others.
-  virtual bool is_shared(const Entry& /*directory*/) { return false; }
+  void create(const StreamRecord& record, const StreamRecord& attributes);
+  void add_name(const StreamRecord& record);
+  void update(const StreamRecord& record, const Entry& current);
+  /// Nothing if the name is empty or free.
+  std::optional<Entry> find_name(NodeId parent, const std::string& name);
 
-  const std::string& directory_path(NodeId foreign);
   TreeEditor tree_;
   std::string root_;
 
  private:
   void apply(const StreamRecord& record);
-  void create(const StreamRecord& record, const StreamRecord& attributes);
-  void add_name(const StreamRecord& record);
-  void update(const StreamRecord& record, const Entry& current);
-  void move(const StreamRecord& record);
+  const std::string& directory_path(NodeId foreign);
   std::vector<Entry> names_of(NodeId foreign);
   Entry pick_name(NodeId foreign, NodeId parent, const std::string& name);
   std::string free_path(const StreamRecord& record);

@@ -215,6 +215,7 @@ void scan_to_stream(ScanRequest request, Output& output, Observer& observer) {
   RecordWriter writer{output, request.with_paths, RecordWriter::held_layout};
   if (!request.earlier) return write_whole_scan(request, writer, observer);
   ScratchTree earlier{std::move(request.earlier), request.threads};
+  if (!earlier.has_records) observer.note("the earlier stream is empty, so everything counts as new");
   Rescan rescan{earlier.transaction()};
   scan_source(request.location, request.threads, observer,
               [&](const ScannedEntry& now) { rescan.compare(now); });

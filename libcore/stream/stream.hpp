@@ -42,6 +42,8 @@ struct ImportRequest {
   std::string origin;
   /// Lets the origin of a prefix change.
   bool force = false;
+  /// Leaves out the notes that there was nothing to do.
+  bool quiet = false;
   unsigned threads = 0;
 };
 void import_stream(Store& store, File input, const ImportRequest& request, Observer& observer);
