@@ -1,6 +1,35 @@
 #include "bundle/mirror_ledger.hpp"
 
 namespace sf {
+namespace {
+
+// What release 1.0 wrote comes first, and may be all there is.
+std::string encode_placed(const Placed& placed) {
+  std::string bytes;
+  Encoder out{bytes};
+  out(placed.entry);
+  for (const DiskMark* mark : {&placed.mark, &placed.replaced}) out(mark->inode, mark->size, mark->mtime);
+  for (const DiskMark* mark : {&placed.mark, &placed.replaced}) {
+    out(mark->ctime, mark->checksums.has_value());
+    if (mark->checksums) out(*mark->checksums);
+  }
+  return bytes;
+}
+
+Placed decode_placed(std::string_view bytes) {
+  Placed placed;
+  Decoder in{bytes};
+  in(placed.entry);
+  for (DiskMark* mark : {&placed.mark, &placed.replaced}) in(mark->inode, mark->size, mark->mtime);
+  if (in.done()) return placed;
+  for (DiskMark* mark : {&placed.mark, &placed.replaced}) {
+    in(mark->ctime);
+    if (in.next<bool>()) in(mark->checksums.emplace());
+  }
+  return placed;
+}
+
+}  // namespace
 
 MirrorLedger::MirrorLedger(const std::string& path, const std::string& owner) : database_{path} {
   constexpr int64_t application_id = 0x53464d31;  // "SFM1"
@@ -25,6 +54,7 @@ MirrorLedger::MirrorLedger(const std::string& path, const std::string& owner) : 
   }
   if (database_.value<std::string>("SELECT owner FROM mirror") != owner)
     throw Error{path, ": is the state of a mirror of another store or directory"};
+  database_.script("CREATE TABLE IF NOT EXISTS history(id INTEGER PRIMARY KEY, txn INT, digest BLOB)");
 }
 
 TxnId MirrorLedger::complete_at() {
@@ -35,13 +65,26 @@ void MirrorLedger::set_complete_at(TxnId txn) {
   database_.run("UPDATE mirror SET txn = ?", txn);
 }
 
+std::optional<HistoryMark> MirrorLedger::history() {
+  // Release 1.0 may have gone further since, without a word in this table.
+  Rows row = database_.query("SELECT h.txn, h.digest FROM history h, mirror m WHERE h.txn >= m.txn");
+  if (!row.next()) return std::nullopt;
+  HistoryMark history;
+  row.read(history.txn, history.digest);
+  return history;
+}
+
+void MirrorLedger::set_history(const HistoryMark& history) {
+  database_.run("INSERT OR REPLACE INTO history VALUES(1, ?, ?)", history.txn, history.digest);
+}
+
 std::optional<Placed> MirrorLedger::find(std::string_view path) {
   Rows row = database_.query("SELECT state FROM placed WHERE path = ?", path);
-  return row.next() ? std::optional{Decoder{row.bytes(0)}.next<Placed>()} : std::nullopt;
+  return row.next() ? std::optional{decode_placed(row.bytes(0))} : std::nullopt;
 }
 
 void MirrorLedger::put(std::string_view path, const Placed& placed) {
-  const std::string state = encode(placed);
+  const std::string state = encode_placed(placed);
   database_.run("INSERT OR REPLACE INTO placed VALUES(?, ?)", path, Blob{state});
 }
 

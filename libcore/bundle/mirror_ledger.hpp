@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "bundle/sqlite.hpp"
+#include "format/layout.hpp"
 #include "format/store_info.hpp"
 
 namespace sf {
@@ -12,10 +13,11 @@ struct DiskMark {
   uint64_t inode = 0;
   uint64_t size = 0;
   Timestamp mtime;
+  /// When it was last known to have its content; 0 if that is not known.
+  Timestamp ctime;
+  /// Of a regular file. They decide when the ctime does not. Release 1.0 kept none.
+  std::optional<ContentChecksums> checksums;
 };
-void fields(auto& io, Is<DiskMark> auto& mark) {
-  io(mark.inode, mark.size, mark.mtime);
-}
 
 struct Placed {
   Entry entry;
@@ -23,9 +25,14 @@ struct Placed {
   /// Of the file that this one replaces, which a crash may have left there.
   DiskMark replaced;
 };
-void fields(auto& io, Is<Placed> auto& placed) {
-  io(placed.entry, placed.mark, placed.replaced);
-}
+
+/// Names a history of a store up to a transaction.
+struct HistoryMark {
+  TxnId txn;
+  Digest digest{};
+
+  bool operator==(const HistoryMark&) const = default;
+};
 
 /// What a mirror has put in its directory. Only one process can have it open.
 class MirrorLedger {
@@ -36,6 +43,9 @@ class MirrorLedger {
   /// The version that the directory had when a run last ended without a fault.
   TxnId complete_at();
   void set_complete_at(TxnId txn);
+  /// The history whose transaction, node and chunk numbers the ledger uses; nothing if that is not known.
+  std::optional<HistoryMark> history();
+  void set_history(const HistoryMark& history);
 
   std::optional<Placed> find(std::string_view path);
   void put(std::string_view path, const Placed& placed);

@@ -1,7 +1,13 @@
 #include "mirror/mirror.hpp"
 
+#include "bundle/catalog.hpp"
+#include "mirror/batch.hpp"
+#include "mirror/evictor.hpp"
+#include "mirror/renumbering.hpp"
+#include "mirror/reserved_paths.hpp"
 #include "mirror/target.hpp"
 #include "read/extractor.hpp"
+#include "read/stored_content.hpp"
 #include "store/bundle_file.hpp"
 #include "store/snapshot.hpp"
 
@@ -10,13 +16,19 @@ namespace {
 
 constexpr size_t batch_size = 16384;
 
+HistoryMark history_of(const Snapshot& snapshot) {
+  return {snapshot.txn(), snapshot.read([&](Bundle& bundle) { return digest_of(bundle, snapshot.txn()); })};
+}
+
 /// Brings the directory to one version. The ledger is committed before each rename that it foretells,
 /// so that whatever a crash leaves on disk is known to be the mirror's own.
-class MirrorRun final : private Observer {
+class MirrorRun final : public Observer {
  public:
-  MirrorRun(MirrorTarget& target, const Snapshot& snapshot, unsigned threads, Observer& observer)
+  MirrorRun(MirrorTarget& target, const ReservedPaths& reserved, const Snapshot& snapshot, unsigned threads,
+            Observer& observer)
       : target_{target},
         ledger_{target.ledger()},
+        reserved_{reserved},
         snapshot_{snapshot},
         observer_{observer},
         parts_{snapshot.store()},
@@ -24,14 +36,25 @@ class MirrorRun final : private Observer {
 
   /// Returns whether all is in place.
   bool run(bool full) {
+    join_history();
     Sorter deepest_first{24 * MiB, Sorter::Order::descending};
     Sorter parents_first{24 * MiB};
+    Sorter left_out{MiB};
+    bool has_work = false;
     collect_paths(full, [&](std::string_view path) {
       if (is_within(path, target_.stage())) return;
+      if (reserved_.contains(path)) return left_out.add(path);
+      has_work = true;
       deepest_first.add(path);
       parents_first.add(path);
+      // Even if the path is in place: the run that put it there may have been killed before its end.
+      target_.touch_directory(parent_of(path));
     });
-    in_batches(deepest_first, [&](std::vector<std::string>& paths) { evict(paths); });
+    in_batches(left_out, [&](std::vector<std::string>& paths) { leave_out(paths); });
+    // A run that is killed must not leave a ledger that calls a version complete, and knows of no other.
+    if (has_work) ledger_.commit();
+    Evictor evictor{target_, reserved_, snapshot_, *this};
+    in_batches(deepest_first, [&](std::vector<std::string>& paths) { evictor.evict(paths); });
     has_parked_ = target_.status_of(target_.stage()).has_value();
     in_batches(parents_first, [&](std::vector<std::string>& paths) {
       while (!paths.empty()) paths = place(paths);
@@ -48,6 +71,8 @@ class MirrorRun final : private Observer {
     Entry entry;
     std::string staged;
     DiskMark replaced;
+    /// Its checksums are known early for a file that is used again.
+    DiskMark mark;
   };
 
   void skipped(std::string_view path, std::string_view cause) override {
@@ -56,6 +81,7 @@ class MirrorRun final : private Observer {
   void damaged(std::string_view path, std::string_view cause) override {
     observer_.damaged(fault_at(path), cause);
   }
+  void note(std::string_view message) override { observer_.note(message); }
   void advance(uint64_t files, uint64_t bytes) override { observer_.advance(files, bytes); }
 
   /// The extractor knows only the names in the stage.
@@ -63,6 +89,24 @@ class MirrorRun final : private Observer {
     has_faults_ = true;
     const auto staged = extracting_.find(std::string{path});
     return staged != extracting_.end() ? staged->second : path;
+  }
+
+  void join_history() {
+    const std::optional<HistoryMark> known = ledger_.history();
+    const bool is_ours = known && snapshot_.read([&](Bundle& bundle) {
+      return digest_of(bundle, known->txn) == known->digest;
+    });
+    if (!is_ours) renumber_ledger(target_, snapshot_);
+    // Up to the head, since the ledger may keep entries of a version later than the one that is asked for.
+    ledger_.set_history(history_of(Snapshot{snapshot_.store()}));
+  }
+
+  void leave_out(const std::vector<std::string>& paths) {
+    for (const std::optional<Entry>& wanted : find_all(snapshot_, paths)) {
+      if (wanted)
+        skipped(wanted->path, "is left out: its name is that of a file of the store or of the mirror");
+    }
+    for (const std::string& path : paths) ledger_.erase(path);
   }
 
   void collect_paths(bool full, const std::function<void(std::string_view)>& add) {
@@ -91,89 +135,6 @@ class MirrorRun final : private Observer {
     step(batch);
   }
 
-  std::vector<std::optional<Entry>> find_all(const std::vector<std::string>& paths) const {
-    std::vector<std::optional<Entry>> entries;
-    entries.reserve(paths.size());
-    snapshot_.read([&](Bundle& bundle) {
-      for (const std::string& path : paths) entries.push_back(find_entry(bundle, path, snapshot_.txn()));
-    });
-    return entries;
-  }
-
-  template <class Step>
-  void guarded(const std::string& path, Step step) {
-    try {
-      step();
-    } catch (const Error&) {
-      failed(path, std::current_exception());
-    }
-  }
-
-  /// Whether the directory at `path`, or one above it, is another node in the new version.
-  bool is_leaving(std::string_view path) {
-    if (path.empty()) return false;
-    if (leaving_.first != path) {
-      bool leaves = false;
-      for (std::string_view above = path; !above.empty() && !leaves; above = parent_of(above)) {
-        const std::optional<Placed> placed = ledger_.find(above);
-        leaves = placed && placed->entry.id != snapshot_.find(above).value_or(Entry{}).id;
-      }
-      leaving_ = {std::string{path}, leaves};
-    }
-    return leaving_.second;
-  }
-
-  std::string parking_place(NodeId id) const { return concat(target_.stage(), "/old-", id); }
-
-  /// Removes what is gone, and parks in the stage what goes elsewhere.
-  void evict(std::vector<std::string>& paths) {
-    struct Departure {
-      const std::string& path;
-      bool is_directory;
-      std::string parked;
-    };
-    std::vector<Departure> departures;
-    IdSet<NodeId> parked;
-    std::erase_if(paths, [&](const std::string& path) { return !ledger_.find(path); });
-    const std::vector<std::optional<Entry>> all_wanted = find_all(paths);
-    for (size_t at = 0; at < paths.size(); ++at) {
-      const std::string& path = paths[at];
-      const std::optional<Entry>& wanted = all_wanted[at];
-      guarded(path, [&] {
-        const std::optional<Placed> placed = ledger_.find(path);
-        if (wanted && wanted->id == placed->entry.id && wanted->type() == placed->entry.type() &&
-            !is_leaving(parent_of(path)))
-          return;
-        const MirrorTarget::Found found = target_.look_at(path);
-        if (!found.own) {
-          if (found.status && !wanted)
-            observer_.note(concat(path, ": stays, because it has been changed or replaced"));
-          return ledger_.erase(path);
-        }
-        const NodeId id = placed->entry.id;
-        const bool lives = snapshot_.read(
-            [&](Bundle& bundle) { return find_any_name(bundle, id, snapshot_.txn()).has_value(); });
-        const bool parks =
-            lives && !found.is_outdated && parked.insert(id) && !target_.status_of(parking_place(id));
-        departures.push_back({path, placed->entry.is_directory(), parks ? parking_place(id) : ""});
-        if (parks) ledger_.put(parking_place(id), *placed);
-      });
-    }
-    if (!parked.empty()) ledger_.commit();
-    for (const Departure& departure : departures) {
-      guarded(departure.path, [&] {
-        if (!departure.parked.empty()) {
-          target_.rename(departure.path, departure.parked, false);
-        } else if (!target_.remove(departure.path, departure.is_directory) &&
-                   !snapshot_.find(departure.path)) {
-          observer_.note(
-              concat(departure.path, ": stays, because it holds files that the mirror did not put there"));
-        }
-        ledger_.erase(departure.path);
-      });
-    }
-  }
-
   /// Returns whether `path` is the mirror's own and has the content of `wanted`, whose metadata it then gets.
   bool refresh(const std::string& path, const MirrorTarget::Found& found, const Entry& wanted) {
     if (!found.own || found.is_outdated || found.own->entry.id != wanted.id ||
@@ -187,15 +148,22 @@ class MirrorRun final : private Observer {
     }
     Entry kept = wanted;
     kept.path = found.own->entry.path;
-    ledger_.put(path, {kept, MirrorTarget::mark_of(target_.status_of(path).value_or(*found.status))});
+    ledger_.put(path, {kept, MirrorTarget::mark_of(target_.status_of(path).value_or(*found.status),
+                                                   found.mark().checksums)});
     return true;
   }
 
   /// Gets `arrival.entry` into the stage without copying its content, if that can be done.
   bool reuse(Arrival& arrival) {
     const Entry& wanted = arrival.entry;
-    if (const std::string parked = parking_place(wanted.id);
-        has_parked_ && refresh(parked, target_.look_at(parked), wanted)) {
+    const auto can_serve = [&](const std::string& path, const Entry* changed_to) {
+      const MirrorTarget::Found found = target_.look_at(path, changed_to);
+      if (!refresh(path, found, wanted)) return false;
+      arrival.mark.checksums = found.mark().checksums;
+      return true;
+    };
+    if (const std::string parked = target_.parking_place(wanted.id);
+        has_parked_ && can_serve(parked, nullptr)) {
       arrival.staged = parked;
       return true;
     }
@@ -207,8 +175,9 @@ class MirrorRun final : private Observer {
     if (!wanted.attributes.linked) return false;
     const std::string key = encode(wanted.id);
     const auto link_from = [&](const std::string& other) {
-      if (!refresh(other, target_.look_at(other, &wanted), wanted)) return false;
+      if (reserved_.contains(other) || !can_serve(other, &wanted)) return false;
       target_.link(other, arrival.staged);
+      target_.put_with_new_ctime(other, ledger_.find(other).value());
       good_names_.set(key, other);
       return true;
     };
@@ -224,10 +193,10 @@ class MirrorRun final : private Observer {
     std::vector<std::string> later;
     IdSet<NodeId> arriving;
     std::optional<Extractor> extractor;
-    for (const std::optional<Entry>& wanted : find_all(paths)) {
+    for (const std::optional<Entry>& wanted : find_all(snapshot_, paths)) {
       if (!wanted) continue;
       const std::string& path = wanted->path;
-      guarded(path, [&] {
+      guarded(*this, path, [&] {
         const MirrorTarget::Found found = target_.look_at(path, &*wanted);
         if (refresh(path, found, *wanted)) return;
         if (found.status && !found.own) {
@@ -235,12 +204,12 @@ class MirrorRun final : private Observer {
           throw PathError{"is in the way: the mirror did not put it there, or it has been changed since"};
         }
         if (arriving.contains(wanted->id)) return later.push_back(path);
-        Arrival arrival{*wanted, join_path(target_.stage(), concat("new-", run_name_, '-', ++staged_)),
-                        found.status ? MirrorTarget::mark_of(*found.status) : DiskMark{}};
+        Arrival arrival{
+            *wanted, join_path(target_.stage(), concat("new-", run_name_, '-', ++staged_)),
+            found.own ? MirrorTarget::mark_of(*found.status, found.mark().checksums) : DiskMark{}};
         if (!reuse(arrival)) {
           target_.open_parent(arrival.staged);
-          if (!extractor)
-            extractor.emplace(parts_, pool_, target_.stage_on_disk(), static_cast<Observer&>(*this));
+          if (!extractor) extractor.emplace(parts_, pool_, target_.stage_on_disk(), *this);
           Entry staged = *wanted;
           staged.path = name_of(arrival.staged);
           staged.attributes.linked = false;
@@ -248,7 +217,7 @@ class MirrorRun final : private Observer {
           extracting_[staged.path] = path;
           extractor->add(std::move(staged));
           arriving.insert(wanted->id);
-        } else if (arrival.staged == parking_place(wanted->id)) {
+        } else if (arrival.staged == target_.parking_place(wanted->id)) {
           arriving.insert(wanted->id);
         }
         arrivals.push_back(std::move(arrival));
@@ -260,22 +229,43 @@ class MirrorRun final : private Observer {
     return later;
   }
 
-  void move_in(std::vector<Arrival>& arrivals) {
-    std::erase_if(arrivals, [&](const Arrival& arrival) {
-      const std::optional<struct stat> status = target_.status_of(arrival.staged);
-      if (status)
-        ledger_.put(arrival.entry.path, {arrival.entry, MirrorTarget::mark_of(*status), arrival.replaced});
-      return !status;
+  /// Gives each arrival its mark, and drops those that did not reach the stage.
+  void mark_all(std::vector<Arrival>& arrivals) {
+    snapshot_.store().read([&](Bundle& bundle) {
+      for (Arrival& arrival : arrivals) {
+        if (arrival.entry.is_file() && !arrival.entry.attributes.origin && !arrival.mark.checksums)
+          arrival.mark.checksums = find_checksums(parts_.chunks(), bundle, arrival.entry);
+      }
     });
+    for (Arrival& arrival : arrivals) {
+      guarded(*this, arrival.entry.path, [&] {
+        const std::optional<struct stat> status = target_.status_of(arrival.staged);
+        if (!status) return;
+        std::optional<ContentChecksums>& checksums = arrival.mark.checksums;
+        if (arrival.entry.is_file() && !checksums) checksums = target_.checksums_of(arrival.staged);
+        arrival.mark = MirrorTarget::mark_of(*status, std::move(checksums));
+        // It can be edited under its other names, so only reading it will vouch for a ctime.
+        if (arrival.entry.attributes.linked) arrival.mark.ctime = {};
+      });
+    }
+    std::erase_if(arrivals, [](const Arrival& arrival) { return arrival.mark.inode == 0; });
+  }
+
+  void move_in(std::vector<Arrival>& arrivals) {
+    mark_all(arrivals);
+    for (const Arrival& arrival : arrivals)
+      ledger_.put(arrival.entry.path, {arrival.entry, arrival.mark, arrival.replaced});
     if (arrivals.empty()) return;
     target_.commit();
     for (const Arrival& arrival : arrivals) {
-      guarded(arrival.entry.path, [&] {
+      guarded(*this, arrival.entry.path, [&] {
         // A user may have written to the name while the content was fetched.
         const bool replaces =
             arrival.replaced.inode != 0 && target_.look_at(arrival.entry.path, &arrival.entry).own;
         target_.rename(arrival.staged, arrival.entry.path, replaces);
-        if (arrival.staged == parking_place(arrival.entry.id)) ledger_.erase(arrival.staged);
+        if (!arrival.entry.attributes.linked)
+          target_.put_with_new_ctime(arrival.entry.path, {arrival.entry, arrival.mark});
+        if (arrival.staged == target_.parking_place(arrival.entry.id)) ledger_.erase(arrival.staged);
         if (arrival.entry.is_directory()) target_.touch_directory(arrival.entry.path);
       });
     }
@@ -283,11 +273,11 @@ class MirrorRun final : private Observer {
 
   MirrorTarget& target_;
   MirrorLedger& ledger_;
+  const ReservedPaths& reserved_;
   Snapshot snapshot_;
   Observer& observer_;
   PartReader parts_;
   WorkerPool pool_;
-  std::pair<std::string, bool> leaving_;
   std::unordered_map<std::string, std::string> extracting_;
   ScratchMap good_names_;
   std::string run_name_ = to_hex(bytes_of(static_cast<uint32_t>(random_number())));
@@ -302,8 +292,9 @@ void mirror(Store& store, const MirrorRequest& request, Observer& observer) {
   const std::string state = request.state.empty()
                                 ? mirror_state_location(store.path(), resolved_path(request.directory))
                                 : request.state;
+  const ReservedPaths reserved{store, request.directory, state};
   MirrorTarget target{request.directory, state, store.id()};
-  std::optional<TxnId> done;
+  std::optional<HistoryMark> done;
   // What failed is tried again without a new commit too, at growing intervals.
   using Clock = std::chrono::steady_clock;
   Clock::time_point retry_at = Clock::time_point::max();
@@ -311,17 +302,19 @@ void mirror(Store& store, const MirrorRequest& request, Observer& observer) {
   do {
     if (request.follow) store.follow();
     const Snapshot snapshot{store, request.version};
-    if (done == snapshot.txn() && Clock::now() < retry_at) continue;
     try {
+      const HistoryMark version = history_of(snapshot);
+      if (done == version && Clock::now() < retry_at) continue;
       const bool is_complete =
-          MirrorRun{target, snapshot, request.threads, observer}.run(request.full && !done);
+          MirrorRun{target, reserved, snapshot, request.threads, observer}.run(request.full && !done);
       retry_at = is_complete ? Clock::time_point::max() : Clock::now() + pause;
       pause = is_complete ? std::chrono::seconds{1} : std::min(2 * pause, std::chrono::seconds{600});
-      done = snapshot.txn();
+      done = version;
     } catch (const ExpiredError&) {
       // A follower goes on with the version that replaced it.
       if (!request.follow) throw;
       target.finish([&](const std::string& path) { observer.failed(path, std::current_exception()); });
+      target.commit();
     }
   } while (request.follow && request.follow());
 }

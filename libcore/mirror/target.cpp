@@ -5,14 +5,20 @@
 #include "base/entry_path.hpp"
 #include "io/disk.hpp"
 #include "io/metadata.hpp"
+#include "mirror/disk_content.hpp"
 #include "read/restorer.hpp"
 
 namespace sf {
 namespace {
 
-std::string created(const std::string& path) {
-  File::open(path, O_WRONLY | O_CREAT);
-  return path;
+/// Makes the file if it is missing.
+Timestamp time_of_state(const std::string& path) {
+  return Timestamp::from(File::open(path, O_WRONLY | O_CREAT).status().st_mtim);
+}
+
+/// Some file systems give the mtime for a ctime, or only whole seconds.
+bool has_exact_ctime(const struct stat& status) {
+  return status.st_ctim.tv_nsec != 0 && Timestamp::from(status.st_ctim) != Timestamp::from(status.st_mtim);
 }
 
 void let_owner_write(const File& parent, const std::string& name) {
@@ -26,7 +32,8 @@ void let_owner_write(const File& parent, const std::string& name) {
 
 MirrorTarget::MirrorTarget(const std::string& directory, const std::string& state, const StoreId& store)
     : root_{make_directories(directory).open_at(".", O_RDONLY)},
-      ledger_{created(state), concat(to_hex(bytes_of(store)), ' ', resolved_path(directory))},
+      ledger_written_{time_of_state(state)},
+      ledger_{state, concat(to_hex(bytes_of(store)), ' ', resolved_path(directory))},
       stage_{concat(".sfstream-stage-", to_hex(bytes_of(store)).substr(0, 16))},
       tree_{root_},
       stage_tree_{root_},
@@ -36,9 +43,51 @@ std::string MirrorTarget::stage_on_disk() const {
   return join_path(root_.name(), stage_);
 }
 
-DiskMark MirrorTarget::mark_of(const struct stat& status) {
+DiskMark MirrorTarget::mark_of(const struct stat& status, std::optional<ContentChecksums> checksums) {
   if (S_ISDIR(status.st_mode)) return {.inode = status.st_ino};
-  return {status.st_ino, static_cast<uint64_t>(status.st_size), Timestamp::from(status.st_mtim)};
+  return {status.st_ino, static_cast<uint64_t>(status.st_size), Timestamp::from(status.st_mtim),
+          Timestamp::from(status.st_ctim), std::move(checksums)};
+}
+
+void MirrorTarget::put_with_new_ctime(const std::string& path, Placed placed) {
+  const std::optional<struct stat> status = placed.entry.is_file() ? status_of(path) : std::nullopt;
+  if (!status || status->st_ino != placed.mark.inode) return;
+  placed.mark.ctime = Timestamp::from(status->st_ctim);
+  placed.replaced = {};
+  ledger_.put(path, placed);
+}
+
+ContentChecksums MirrorTarget::checksums_of(const std::string& path) {
+  return read_checksums(directory(parent_of(path)), std::string{name_of(path)});
+}
+
+std::optional<ContentChecksums> MirrorTarget::checksums_if_untouched(const std::string& path,
+                                                                     const DiskMark& mark) {
+  try {
+    const std::optional<struct stat> status = mark.inode != 0 ? status_of(path) : std::nullopt;
+    if (status && S_ISREG(status->st_mode) && status->st_ino == mark.inode &&
+        Timestamp::from(status->st_ctim) <= ledger_written_)
+      return checksums_of(path);
+    return std::nullopt;
+  } catch (const IoError&) {
+    // The run that follows reports the path.
+    return std::nullopt;
+  }
+}
+
+// An editor can keep the size and restore the mtime, but not the ctime. That changes with a rename, a link or
+// a new mode too, so where it differs, the content decides.
+bool MirrorTarget::is_unedited(const std::string& path, const struct stat& status, const DiskMark& mark) {
+  if (!S_ISREG(status.st_mode) || status.st_size == 0) return true;
+  if (!mark.checksums) return false;
+  const Timestamp ctime = Timestamp::from(status.st_ctim);
+  if (has_exact_ctime(status) && ctime == mark.ctime) return true;
+  const bool is_shared = status.st_nlink > 1 && has_exact_ctime(status);
+  const std::string key = is_shared ? encode(mark.inode, ctime, hash64(encode(*mark.checksums))) : "";
+  if (is_shared && unedited_.find(key)) return true;
+  if (!has_checksums(directory(parent_of(path)), std::string{name_of(path)}, *mark.checksums)) return false;
+  if (is_shared) unedited_.set(key, "");
+  return true;
 }
 
 std::optional<struct stat> MirrorTarget::status_of(const std::string& path) {
@@ -58,15 +107,20 @@ MirrorTarget::Found MirrorTarget::look_at(const std::string& path, const Entry* 
   if (!found.status) return found;
   found.own = ledger_.find(path);
   if (!found.own) return found;
-  const DiskMark now = mark_of(*found.status);
+  const DiskMark now = mark_of(*found.status, {});
   const auto matches = [&](const DiskMark& mark) {
     return mark.inode == now.inode && mark.size == now.size &&
            (mark.mtime == now.mtime || (wanted != nullptr && wanted->mtime == now.mtime));
   };
   found.is_outdated = !matches(found.own->mark);
   if ((found.status->st_mode & S_IFMT) != found.own->entry.type() ||
-      (found.is_outdated && !matches(found.own->replaced)))
+      (found.is_outdated && !matches(found.own->replaced)) ||
+      !is_unedited(path, *found.status, found.mark())) {
     found.own.reset();
+  } else if (found.own->entry.is_file() && !found.is_outdated && found.own->mark.ctime != now.ctime) {
+    found.own->mark.ctime = now.ctime;
+    ledger_.put(path, *found.own);
+  }
   return found;
 }
 
@@ -78,7 +132,7 @@ const File& MirrorTarget::open_parent(const std::string& path) {
   const std::string parent{parent_of(path)};
   if (parent == stage_) {
     if (!std::exchange(has_stage_, true)) ::mkdirat(root_.descriptor(), stage_.c_str(), 0700);
-  } else if (!parent.empty() && parent != last_touched_) {
+  } else if (!parent.empty() && std::exchange(last_opened_, parent) != parent) {
     touch_directory(parent);
     if (look_at(parent).own)
       let_owner_write(tree_.directory(parent_of(parent)), std::string{name_of(parent)});
@@ -89,6 +143,7 @@ const File& MirrorTarget::open_parent(const std::string& path) {
 void MirrorTarget::rename(const std::string& from, const std::string& to, bool replace) {
   const File& source = open_parent(from);
   absent_directory_.clear();
+  if (is_within(last_opened_, from) || is_within(last_opened_, to)) last_opened_.clear();
   const std::string old_name{name_of(from)};
   const std::string new_name{name_of(to)};
   const File& destination = open_parent(to);
@@ -128,7 +183,7 @@ void MirrorTarget::commit() {
   ledger_.commit();
 }
 
-// A directory that was parked with a user's files in it, and whose new name is taken.
+// What was parked, holds something of a user's, and has not gone to its new name.
 void MirrorTarget::put_back(const std::string& parked) {
   const std::optional<Placed> placed = ledger_.find(parked);
   const std::string name{name_of(placed ? placed->entry.path : parked)};
@@ -138,25 +193,34 @@ void MirrorTarget::put_back(const std::string& parked) {
   rename(parked, can_return ? old_path : concat(name, '.', name_of(parked)), false);
 }
 
-void MirrorTarget::finish(const std::function<void(const std::string&)>& fail) {
-  if (status_at_if_exists(root_, stage_)) {
-    Spool left;
-    read_directory(root_.open_at(stage_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW),
-                   [&](const char* name, unsigned char) { left.add_record(name); });
-    for (Spool::RecordReader names = left.records(); const auto name = names.next();) {
-      const std::string path = join_path(stage_, *name);
+// Only what was parked is in the ledger. A program that had it open may have written to it since.
+bool MirrorTarget::was_edited_in_stage(const std::string& path, const struct stat& status) {
+  const std::optional<Placed> parked = ledger_.find(path);
+  return parked && status.st_nlink == 1 && !is_unedited(path, status, parked->mark);
+}
+
+void MirrorTarget::clear_stage(const std::function<void(const std::string&)>& fail) {
+  Spool left;
+  read_directory(root_.open_at(stage_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW),
+                 [&](const char* name, unsigned char) { left.add_record(name); });
+  for (Spool::RecordReader names = left.records(); const auto name = names.next();) {
+    const std::string path = join_path(stage_, *name);
+    try {
       const std::optional<struct stat> status = status_of(path);
-      try {
-        if (status && !remove(path, S_ISDIR(status->st_mode))) put_back(path);
-        ledger_.erase(path);
-      } catch (const Error&) {
-        fail(path);
-      }
+      if (status && (was_edited_in_stage(path, *status) || !remove(path, S_ISDIR(status->st_mode))))
+        put_back(path);
+      ledger_.erase(path);
+    } catch (const Error&) {
+      fail(path);
     }
-    remove(stage_, true);
-    stage_tree_.forget();
-    has_stage_ = false;
   }
+  remove(stage_, true);
+  stage_tree_.forget();
+  has_stage_ = false;
+}
+
+void MirrorTarget::finish(const std::function<void(const std::string&)>& fail) {
+  if (status_at_if_exists(root_, stage_)) clear_stage(fail);
   std::string last;
   while (const auto path = touched_.next()) {
     if (std::exchange(last, *path) == *path) continue;
@@ -171,6 +235,7 @@ void MirrorTarget::finish(const std::function<void(const std::string&)>& fail) {
   }
   touched_ = Sorter{16 * MiB, Sorter::Order::descending};
   last_touched_.clear();
+  last_opened_.clear();
   absent_directory_.clear();
   tree_.forget();
 }
