@@ -37,7 +37,8 @@ class Exporter {
     if (request_.follow) store_.follow();
     TxnId done = Snapshot{store_, request_.version}.txn();
     StreamPosition reached = store_.read([&](Bundle& bundle) { return position_after(bundle, done); });
-    if (request_.since) {
+    // With nothing to pass over, an empty store gives its whole stream.
+    if (request_.since && (*request_.since > 0 || reached.seq > 0)) {
       write_since(*request_.since, done, reached.seq);
     } else if (request_.merged || is_start_folded(done) || reached.seq == 0) {
       write_merged({store_, done}, reached);

@@ -103,7 +103,10 @@ bool Importer::spares(NodeId foreign, NodeId parent, const std::string& name) {
   if (!id || !claims_.is_repeated()) return false;
   std::optional<Entry> entry = parent && parent != foreign ? find_name(parent, name) : std::nullopt;
   if (!entry || (entry->id != id && !ImportClaims::is_packed(*entry))) entry = tree_.any_name_of(id);
-  if (!entry || !ImportClaims::is_packed(*entry)) return false;
+  if (!entry) {
+    throw PathError{"node ", foreign, " is unknown: it has left the view; a merged stream replaces the tree"};
+  }
+  if (!ImportClaims::is_packed(*entry)) return false;
   spare(*entry);
   return true;
 }
