@@ -4,6 +4,7 @@
 #include "io/metadata.hpp"
 #include "io/sorter.hpp"
 #include "io/stat_queue.hpp"
+#include "read/origins.hpp"
 #include "storage/storage.hpp"
 #include "stream/replayer.hpp"
 
@@ -18,8 +19,9 @@ void describe_scanned(StatQueue::Item& item, ScannedEntry& scanned) {
   entry.attributes.origin = scratch_origin;
   entry.attributes.xattrs = std::move(item.xattrs);
   const uint32_t stamp = std::exchange(entry.stamp, 0);
+  // Not the inode number alone, which some file systems give to another file during the scan.
   if (item.status.st_nlink > 1 && !entry.is_directory())
-    scanned.link_key = encode(item.status.st_dev, item.status.st_ino);
+    scanned.link_key = encode(SourceState::of(item.status));
   if (entry.is_symlink()) {
     entry.size = (entry.target = std::move(item.target)).size();
     return;
@@ -34,7 +36,9 @@ void describe_scanned(StatQueue::Item& item, ScannedEntry& scanned) {
 
 void scan_directory(const std::string& location, unsigned threads, Observer& observer,
                     const VisitScanned& visit) {
-  open_directory(location, O_RDONLY);
+  const File root = open_directory(location, O_RDONLY);
+  bool has_files = false;
+  bool has_ctimes = false;
   WorkerPool pool{threads};
   StatQueue queue{
       pool, StatQueue::Depth::all_metadata, [&](StatQueue::Item& item) {
@@ -45,6 +49,8 @@ void scan_directory(const std::string& location, unsigned threads, Observer& obs
           observer.failed(item.source.path(), item.error);
         } else {
           describe_scanned(item, scanned);
+          has_files |= scanned.entry.is_file();
+          has_ctimes |= Timestamp::from(item.status.st_ctim) != scanned.entry.mtime;
         }
         observer.advance(1, scanned.entry.size);
         visit(scanned);
@@ -63,6 +69,11 @@ void scan_directory(const std::string& location, unsigned threads, Observer& obs
              visit(contents);
            }});
   queue.drain();
+  if (has_files && !has_ctimes && may_invent_stamps(root)) {
+    observer.note(concat(
+        location,
+        ": this file system shows no ctimes, so a change that keeps a file's size and mtime may go unseen"));
+  }
 }
 
 void scan_bucket(const std::string& location, Observer& observer, const VisitScanned& visit) {

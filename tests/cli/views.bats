@@ -51,6 +51,14 @@ import_changes() {
   prints 3 sfcat view.sf in/kept
 }
 
+@test "a change to what has left the view is refused, with the way out" {
+  files in/f=1
+  import_tree in
+  sfrm view.sf in/f
+  files in/f=changed
+  sfstream scan in --against in.seen | fails 3 "a merged stream replaces the tree" sfstream import view.sf --prefix in
+}
+
 @test "a first import does not hide behind packed files" {
   files in/f=1
   sfpack view.sf in
@@ -181,4 +189,31 @@ import_changes() {
   sfpack s.sf b
   sfstream export s.sf | sfstream import view.sf
   prints 12 sfcat view.sf a b
+}
+
+@test "a rescan sees an edit that keeps the size and the time" {
+  files in/f=before
+  import_tree in
+  edit_unseen in/f after
+  import_changes in
+  prints aftere sfcat view.sf in/f
+}
+
+@test "a source whose inode numbers change gives the right bytes or says why not" {
+  needs_fuse
+  files src/{a,b,c}/{1,2,3}=
+  for name in src/*/*; do printf %s "$name" >"$name"; done
+  truncate -s 8M image
+  mkfs.exfat image >/dev/null || skip "there is no mkfs.exfat"
+  mount -t exfat-fuse -o loop image mnt || skip "mounting exFAT needs root and exfat-fuse"
+  cp -r src/* mnt
+  touch -d @1500000000 mnt/*/*
+  fails 0 "shows no ctimes" import_tree mnt
+  umount mnt
+  mount -t exfat-fuse -o loop image mnt
+  stat mnt/{c,b,a}/{3,2,1} >/dev/null
+  fails 4 "does not keep inode numbers" sfcat view.sf mnt/a/1
+  import_changes mnt
+  sfcat view.sf --extract out
+  diff -r src out/mnt
 }
