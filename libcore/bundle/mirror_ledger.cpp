@@ -10,7 +10,9 @@ std::string encode_placed(const Placed& placed) {
   out(placed.entry);
   for (const DiskMark* mark : {&placed.mark, &placed.replaced}) out(mark->inode, mark->size, mark->mtime);
   for (const DiskMark* mark : {&placed.mark, &placed.replaced}) {
-    out(mark->ctime, mark->checksums.has_value());
+    // Of a fixed width, so that SQLite can write a new ctime in place.
+    out.raw(bytes_of(mark->ctime.nanoseconds));
+    out(mark->ctime.seconds, mark->checksums.has_value());
     if (mark->checksums) out(*mark->checksums);
   }
   return bytes;
@@ -23,7 +25,8 @@ Placed decode_placed(std::string_view bytes) {
   for (DiskMark* mark : {&placed.mark, &placed.replaced}) in(mark->inode, mark->size, mark->mtime);
   if (in.done()) return placed;
   for (DiskMark* mark : {&placed.mark, &placed.replaced}) {
-    in(mark->ctime);
+    mark->ctime.nanoseconds = load<uint32_t>(in.raw(sizeof(uint32_t)));
+    in(mark->ctime.seconds);
     if (in.next<bool>()) in(mark->checksums.emplace());
   }
   return placed;
@@ -85,7 +88,8 @@ std::optional<Placed> MirrorLedger::find(std::string_view path) {
 
 void MirrorLedger::put(std::string_view path, const Placed& placed) {
   const std::string state = encode_placed(placed);
-  database_.run("INSERT OR REPLACE INTO placed VALUES(?, ?)", path, Blob{state});
+  database_.run("INSERT INTO placed VALUES(?1, ?2) ON CONFLICT(path) DO UPDATE SET state = ?2", path,
+                Blob{state});
 }
 
 void MirrorLedger::erase(std::string_view path) {
