@@ -136,7 +136,7 @@ StreamRecord StreamRecord::parse(const JsonObject& json) {
   if (record.more != More::yes)
     record.history = parse_history(json, "reaches", record.seq).value_or(HistoryId{});
   parse_attributes(json, record);
-  if (record.is_placeholder() && !(record.merged && record.op == StreamOp::update && record.given == 0))
+  if (record.is_placeholder() && (!record.merged || record.op != StreamOp::update || record.given != 0))
     throw Error{"node 1 is the root, which cannot be changed"};
   if (const auto layout = json.object("layout")) record.layout = parse_layout(*layout);
   record.layout.node = record.id;
