@@ -1,10 +1,6 @@
 #!/usr/bin/env bats
 load common
-
-id_of() { sfls "$1" -d --json "$2" | jq .id; }
-
-# record SEQ TXN OP ID PARENT [MEMBERS]
-record() { printf '{"seq":%s,"txn":%s,"op":"%s","id":%s,"parent":%s%s}\n' "${@:1:5}" "${6:+,$6}"; }
+load streams
 
 # bats test_tags=any-backend
 @test "export numbers every change, and ids survive moves and compaction" {
@@ -189,59 +185,4 @@ record() { printf '{"seq":%s,"txn":%s,"op":"%s","id":%s,"parent":%s%s}\n' "${@:1
   prints 384 jq .mode <(sfls s.sf --json new/moved)
   prints 12 sfcat s.sf new/moved new/second
   record 1 1 create 200 1 '"name":"full","type":"file","size":5' | fails 3 "carries no content" sfstream apply s.sf
-}
-
-# bats test_tags=any-backend
-@test "a mirror renames what moved, and leaves what is not its own" {
-  rich_tree src
-  new_store s.sf
-  sfpack s.sf -C src .
-  sfstream mirror s.sf copy
-  same_tree src copy
-  inodes=$(stat -c %i copy/large copy/deep/er/still)
-  files copy/dir/theirs=mine copy/taken=mine copy/text=edited taken=store
-  sfmv s.sf large huge
-  sfmv s.sf deep shallow
-  sfrm s.sf -r dir text
-  sfpack s.sf taken
-  fails 1 "taken: is in the way" sfstream mirror s.sf copy
-  [[ $(stat -c %i copy/huge copy/shallow/er/still) == "$inodes" ]]
-  prints minemineedited cat copy/dir/* copy/taken copy/text
-  rm -r copy/taken copy/dir copy/text copy/huge
-  sfstream mirror s.sf copy --full
-  holds_tree s.sf copy
-}
-
-@test "a user's files stay in sight when their directory cannot move" {
-  files d/x=1
-  sfpack s.sf d
-  sfstream mirror s.sf copy
-  files copy/d/mine=2
-  mkdir copy/e
-  sfmv s.sf d e
-  sfstream mirror s.sf copy
-  prints "copy/d/mine copy/e/x" sort <(find copy -type f)
-}
-
-@test "a mirror fills a new directory that has the name of a removed one" {
-  files d/old=1
-  sfpack s.sf d
-  sfstream mirror s.sf copy
-  rm -r d
-  files d/new/f=2
-  sfrm s.sf -r d
-  sfpack s.sf d
-  sfstream mirror s.sf copy
-  holds_tree s.sf copy
-}
-
-@test "a mirror that is killed resumes" {
-  noise_files src/a 1500 100
-  sfpack s.sf -C src .
-  for round in {1..12}; do
-    timeout -s KILL "0.0$((round % 6 + 1))5" sfstream mirror s.sf copy || (($? == 137))
-    ((round % 4 != 0)) || sfmv s.sf "$(sfls s.sf)" "name$round"
-  done
-  sfstream mirror s.sf copy
-  holds_tree s.sf copy
 }
