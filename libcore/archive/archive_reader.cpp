@@ -4,6 +4,7 @@
 #include <archive_entry.h>
 
 #include <clocale>
+#include <map>
 #include <unordered_set>
 
 #include "archive/access_list.hpp"
@@ -112,6 +113,7 @@ class ArchiveReader {
       ++members_;
     }
     naming_errors([&] { format_->end_archive(); });
+    for (auto& [first, names] : awaiting_content_) add_names(std::move(names), {});
   }
 
  private:
@@ -165,10 +167,33 @@ class ArchiveReader {
     if (!is_wanted) return;
     const uint64_t size = entry.size;
     if (entry.is_symlink()) entry.size = entry.target.size();
-    sink_.add(std::move(entry), member.link_to,
-              [this](ContentSink& content, const Entry& file) { read_content(file, &content); });
+    const auto read = [this](ContentSink& content, const Entry& file) { read_content(file, &content); };
+    const auto awaiting = awaiting_content_.find(member.link_to);
+    if (member.may_await_content && (member.link_to.empty() || awaiting != awaiting_content_.end())) {
+      std::vector<Entry>& names = member.link_to.empty() ? awaiting_content_[entry.path] : awaiting->second;
+      names.push_back(std::move(entry));
+    } else if (awaiting != awaiting_content_.end()) {
+      awaiting->second.push_back(std::move(entry));
+      add_names(std::move(awaiting_content_.extract(awaiting).mapped()), read);
+    } else {
+      sink_.add(std::move(entry), member.link_to, read);
+    }
     if (!is_verified_)
       read_content({.path = text_or_empty(archive_entry_pathname(member.header)), .size = size}, nullptr);
+  }
+
+  /// The content comes with the last of a file's names, and goes to the first that is wanted. Packing the
+  /// others
+  /// before it would store an empty file.
+  void add_names(std::vector<Entry> names, const MemberSink::Read& read) {
+    const uint64_t size = names.back().size;
+    std::string first;
+    for (Entry& name : names) {
+      if (!sink_.wants(name.path)) continue;
+      name.size = first.empty() ? size : 0;
+      sink_.add(name, first, read);
+      if (first.empty()) first = name.path;
+    }
   }
 
   /// Takes libarchive to the member's end. Errors of `content` are the store's, and do not name the archive.
@@ -214,6 +239,8 @@ class ArchiveReader {
   std::unique_ptr<Format> format_;
   std::unordered_set<std::string> names_;
   uint64_t members_ = 0;
+  /// By a file's first name, those that have come so far.
+  std::map<std::string, std::vector<Entry>> awaiting_content_;
   // Of the current member.
   bool has_warning_ = false;
   bool may_have_holes_ = false;

@@ -40,6 +40,8 @@ class CpioFormat final : public Format {
     note_checksum(header, member);
     for (std::string* name : {&entry.path, &entry.target, &member.link_to}) reading_.convert(*name);
     if (cpio_header_size(header) != newc_header_size) link_by_more_than_inode(member);
+    member.may_await_content = cpio_header_size(header) == newc_header_size && entry.is_file() &&
+                               entry.size == 0 && archive_entry_nlink(member.header) > 1;
   }
 
   void see_content(std::string_view block) override {

@@ -17,6 +17,8 @@ struct Member {
   /// libarchive warned. That counts as damage, unless the format knows a harmless cause and clears this.
   bool has_warning = false;
   bool may_have_holes = false;
+  /// It is one name of a file, and a later one may bring the content.
+  bool may_await_content = false;
   /// It belongs to the format's own structure, and is neither packed nor reported.
   bool is_index = false;
   /// If set, the member is reported with this cause, and not packed.

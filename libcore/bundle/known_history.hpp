@@ -15,6 +15,7 @@ struct HistoryMark {
   TxnId txn;
   Digest digest{};
 
+  bool operator==(const HistoryMark&) const = default;
   bool is_in(Bundle& bundle) const;
 };
 void fields(auto& io, Is<HistoryMark> auto& mark) {

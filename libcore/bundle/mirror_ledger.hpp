@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "bundle/known_history.hpp"
 #include "bundle/sqlite.hpp"
 #include "format/layout.hpp"
 #include "format/store_info.hpp"
@@ -24,14 +25,6 @@ struct Placed {
   DiskMark mark;
   /// Of the file that this one replaces, which a crash may have left there.
   DiskMark replaced;
-};
-
-/// Names a history of a store up to a transaction.
-struct HistoryMark {
-  TxnId txn;
-  Digest digest{};
-
-  bool operator==(const HistoryMark&) const = default;
 };
 
 /// What a mirror has put in its directory. Only one process can have it open.

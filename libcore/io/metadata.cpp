@@ -13,9 +13,12 @@ namespace sf {
 namespace {
 
 template <class List, class Get>
-std::string collect_xattrs(const std::string& object, List list, Get get) {
+std::string collect_xattrs(const File& near, const std::string& object, List list, Get get) {
   const ssize_t needed = list(nullptr, 0);
-  if (needed == 0 || (needed < 0 && errno == ENOTSUP)) return {};
+  // rclone answers EIO where it has none to list.
+  if (needed == 0 || (needed < 0 && (errno == ENOTSUP || errno == ENOSYS ||
+                                     (errno == EIO && VolumeTraits::of(near).is_fuse))))
+    return {};
   std::string names(XATTR_LIST_MAX, '\0');
   const ssize_t length = list(names.data(), names.size());
   if (length < 0) throw IoError{"list extended attributes", object, errno};
@@ -116,7 +119,7 @@ std::string read_link(const File& directory, const std::string& name) {
 
 std::string read_xattrs(const File& file) {
   return collect_xattrs(
-      file.name(), [&](char* into, size_t size) { return ::flistxattr(file.descriptor(), into, size); },
+      file, file.name(), [&](char* into, size_t size) { return ::flistxattr(file.descriptor(), into, size); },
       [&](const char* key, char* into, size_t size) {
         return ::fgetxattr(file.descriptor(), key, into, size);
       });
@@ -133,7 +136,7 @@ std::string read_xattrs(const File& directory, const std::string& name) {
   const bool is_short = directory.name().size() + name.size() + 1 < PATH_MAX;
   const std::string path = is_short ? join_path(directory.name(), name) : path_through(directory, name);
   return collect_xattrs(
-      name, [&](char* into, size_t size) { return ::llistxattr(path.c_str(), into, size); },
+      directory, name, [&](char* into, size_t size) { return ::llistxattr(path.c_str(), into, size); },
       [&](const char* key, char* into, size_t size) { return ::lgetxattr(path.c_str(), key, into, size); });
 }
 

@@ -293,7 +293,11 @@ void mirror(Store& store, const MirrorRequest& request, Observer& observer) {
                                 ? mirror_state_location(store.path(), resolved_path(request.directory))
                                 : request.state;
   const ReservedPaths reserved{store, request.directory, state};
-  MirrorTarget target{request.directory, state, store.id()};
+  const bool is_new = !status_if_exists(request.directory);
+  MirrorTarget target{request.directory, state,
+                      request.state.empty() ? store.access().for_writers() : Access{}, store.id()};
+  if (const auto root = is_new ? Snapshot{store, request.version}.packed_root() : std::nullopt)
+    Restorer::set_metadata(open_directory(request.directory), ".", Restorer::open_to_owner(*root));
   std::optional<HistoryMark> done;
   // What failed is tried again without a new commit too, at growing intervals.
   using Clock = std::chrono::steady_clock;

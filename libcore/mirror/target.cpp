@@ -12,8 +12,8 @@ namespace sf {
 namespace {
 
 /// Makes the file if it is missing.
-Timestamp time_of_state(const std::string& path) {
-  return Timestamp::from(File::open(path, O_WRONLY | O_CREAT).status().st_mtim);
+Timestamp time_of_state(const std::string& path, const Access& access) {
+  return Timestamp::from(Disk::real().open_or_create(resolved_path(path), access).status().st_mtim);
 }
 
 /// Some file systems give the mtime for a ctime, or only whole seconds.
@@ -30,9 +30,10 @@ void let_owner_write(const File& parent, const std::string& name) {
 
 }  // namespace
 
-MirrorTarget::MirrorTarget(const std::string& directory, const std::string& state, const StoreId& store)
+MirrorTarget::MirrorTarget(const std::string& directory, const std::string& state, const Access& state_access,
+                           const StoreId& store)
     : root_{make_directories(directory).open_at(".", O_RDONLY)},
-      ledger_written_{time_of_state(state)},
+      ledger_written_{time_of_state(state, state_access)},
       ledger_{state, concat(to_hex(bytes_of(store)), ' ', resolved_path(directory))},
       stage_{concat(".sfstream-stage-", to_hex(bytes_of(store)).substr(0, 16))},
       tree_{root_},

@@ -11,7 +11,8 @@ namespace sf {
 /// Everything comes and goes by a rename from or to the stage, a folder that exists while a run lasts.
 class MirrorTarget {
  public:
-  MirrorTarget(const std::string& directory, const std::string& state, const StoreId& store);
+  MirrorTarget(const std::string& directory, const std::string& state, const Access& state_access,
+               const StoreId& store);
 
   MirrorLedger& ledger() { return ledger_; }
   const std::string& stage() const { return stage_; }

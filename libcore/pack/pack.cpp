@@ -22,7 +22,8 @@ class MemberIntake final : public MemberSink {
       if (!link_to.empty()) change.link_to = path_in_store(link_to);
       // The other names of an excluded link still need its data.
       if (change.link_has_content && is_excluded(request_, path)) path = change.link_to;
-      if (path.empty() && !entry.is_directory()) throw PathError{"names the root, and is no directory"};
+      if (path.empty() && !entry.is_directory())
+        throw PathError{"has the name of the root, but is not a directory"};
       if (is_excluded(request_, path)) return;
       intake_.claim(path, entry.is_directory() ? "" : source_);
       entry.path = std::move(path);
@@ -39,6 +40,15 @@ class MemberIntake final : public MemberSink {
     if (!has_data) return intake_.add(std::move(item), previous);
     intake_.add(std::move(item), previous,
                 [&](PackItem& member, ContentSink& sink) { read(sink, member.change.entry); });
+  }
+
+  bool wants(const std::string& name) override {
+    try {
+      return !is_excluded(request_, path_in_store(name));
+    } catch (const PathError&) {
+      intake_.failed(name, std::current_exception());
+      return false;
+    }
   }
 
   void skip(std::string_view name, std::string_view cause) override {

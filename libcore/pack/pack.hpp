@@ -14,6 +14,8 @@ class MemberSink {
   /// `entry.path` and `link_to` are as the archive has them. `read` is called if the data is wanted.
   using Read = std::function<void(ContentSink&, const Entry&)>;
   virtual void add(Entry entry, const std::string& link_to, const Read& read) = 0;
+  /// Whether a member of this name is to be packed. One that cannot be is reported.
+  virtual bool wants(const std::string& name) = 0;
   virtual void skip(std::string_view name, std::string_view cause) = 0;
   /// Only the archive's end can verify its members, so none may be committed before.
   virtual void hold_until_end() = 0;

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/entry_path.hpp"
-#include "base/posix_acl.hpp"
 #include "io/metadata.hpp"
 #include "read/placement.hpp"
 
@@ -151,10 +150,7 @@ void Extractor::give_attributes(const Entry& directory, Role role) {
   directories_.add(concat(directory.path, '\0', encode(directory.attributes, directory.mtime)));
   if (role == Role::described) return;
   // A run after this one was killed would leave the directory as it finds it.
-  Entry open_to_owner = directory;
-  open_to_owner.attributes.mode = S_IFDIR | S_IRWXU | permissions_without_list(directory.attributes);
-  open_to_owner.attributes.xattrs.clear();
-  set_metadata(open_to_owner);
+  set_metadata(Restorer::open_to_owner(directory));
 }
 
 void Extractor::set_metadata(const Entry& directory) {

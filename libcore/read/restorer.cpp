@@ -131,4 +131,10 @@ void Restorer::set_metadata(const File& directory, const std::string& name, cons
                   [&](const timespec* times) { return ::utimensat(at, text, times, AT_SYMLINK_NOFOLLOW); }});
 }
 
+Entry Restorer::open_to_owner(Entry directory) {
+  directory.attributes.mode = S_IFDIR | S_IRWXU | permissions_without_list(directory.attributes);
+  directory.attributes.xattrs.clear();
+  return directory;
+}
+
 }  // namespace sf

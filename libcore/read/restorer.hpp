@@ -22,6 +22,9 @@ class Restorer {
   static void set_metadata(const File& directory, const std::string& name, const Entry& entry,
                            bool exactly = false);
 
+  /// A directory as it must be while it is being filled. It lets nobody else in who would not be later.
+  static Entry open_to_owner(Entry directory);
+
  private:
   struct Birth {
     uint32_t asked;

@@ -39,6 +39,8 @@ packs_like_tar() {
     sfcat "$format.sf" --extract "$format"
     diff -r --no-dereference src "$format"
     [[ $format/a -ef $format/dir/link ]]
+    (cd src && find . | cpio -o --quiet -H "$format") | sfpack "$format.sf" --archive - --existing fail
+    prints 1 stat_of "$format.sf" txn
   done
   for left_out in a link; do
     (cd src && find . | cpio -o --quiet -H newc) | sfpack "no-$left_out.sf" --archive - --exclude "$left_out" 2>/dev/null || (($? == 1))

@@ -18,7 +18,7 @@ load common
   prints "705 705" stat -c %a out out/private
 }
 
-@test "the root's attributes last through archives, compaction, rebuilding and rollback" {
+@test "the root's attributes last through archives, compaction, rebuilding and rollback, and reach a mirror" {
   files src/a=1
   chmod 700 src
   tar -c -C src . | sfpack s.sf --archive - --tag v1
@@ -32,7 +32,8 @@ load common
   sfcat s.sf --extract new
   sfstream rollback s.sf v1
   sfcat s.sf --extract old
-  prints "750 700" stat -c %a new old
+  sfstream mirror s.sf mirror
+  prints "750 700 700 600 600" stat -c %a new old mirror s.sf.mirror-*
 }
 
 @test "an extraction does not overwrite the store that it reads" {

@@ -34,14 +34,22 @@ def make_sample_files():
     Path("photos/notes.txt").write_text("the same line again\n" * 100)
 
 
+def crontab_script(table):
+    """The jobs one after another. The crontab's own PATH is that of installed tools."""
+    assert table.startswith("PATH=")
+    return re.sub(r"^(\S+ +){5}", "", table.split("\n", 1)[1], flags=re.M)
+
+
+def print_recipe(pages, heading):
+    section = pages[0].read_text().split(f"## {heading}")[1]
+    kind, script = re.search(r"^```(\w+).*?\n(.*?)^```$", section, re.M | re.S).groups()
+    print(crontab_script(script) if kind == "crontab" else script)
+
+
 def check_examples(pages, needing):
     scripts = [script for page in pages for script in blocks(page, f"sh {needing}" if needing else "sh")]
     if not needing:
-        scripts += [
-            re.sub(r"^(\S+ +){5}", "", table, flags=re.M)
-            for page in pages
-            for table in blocks(page, "crontab")
-        ]
+        scripts += [crontab_script(table) for page in pages for table in blocks(page, "crontab")]
     assert scripts
     for script in scripts:
         os.chdir(tempfile.mkdtemp(dir=os.environ["PWD"]))
@@ -100,8 +108,11 @@ def check_dataset(pages, _):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=["examples", "flags", "dataset"])
+    parser.add_argument("check", choices=["examples", "flags", "dataset", "recipe"])
     parser.add_argument("pages", nargs="+", type=Path)
     parser.add_argument("--needing", help="run the examples that are marked as needing this")
+    parser.add_argument("--heading", help="for recipe: print the script under the heading that starts so")
     options = parser.parse_args()
+    if options.check == "recipe":
+        sys.exit(print_recipe(options.pages, options.heading))
     sys.exit(globals()[f"check_{options.check}"](options.pages, options.needing))

@@ -117,7 +117,7 @@ many_names() { python3 "$TESTS/archives.py" flat 30000 | sfpack s.sf --archive -
   run -137 python3 -c '
 import os, sqlite3
 db = sqlite3.connect("s.sf"); db.execute("PRAGMA cache_size = 1"); db.execute("DELETE FROM nodes"); os.kill(os.getpid(), 9)'
-  chmod a-w . s.sf s.sf-journal
+  chmod a+r,a-w . s.sf s.sf-journal
   fails 3 "sfcheck --quick" unprivileged sfls s.sf
   chmod u+w . s.sf s.sf-journal
   cp s.sf-journal stale

@@ -143,3 +143,12 @@ load common
   sfcat s.sf --tar --shard 1/4 2>errors >/dev/null
   [[ ! -s errors ]]
 }
+
+@test "a source under rclone mount is packed" {
+  needs_fuse
+  files real/d/f=1
+  start rclone --config /dev/null mount real mnt
+  eventually test -e mnt/d
+  sfpack s.sf -C mnt .
+  prints 1 sfcat s.sf d/f
+}

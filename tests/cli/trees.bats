@@ -187,7 +187,7 @@ for letter in itertools.cycle(b"abc"):
   chmod 400 w/src/locked/inner/f
   chmod 500 w/src/locked/inner w/src/locked
   give_away w
-  sfpack s.sf -C w/src .
+  sfpack s.sf -C w/src . --shared all
   for _ in 1 2; do unprivileged sfcat s.sf --extract w/out; done
   same_tree w/src w/out
 }

@@ -108,15 +108,13 @@ TEST_P(Seeded, ExportsImportAsTheSameTree) {
     for (int step = 0; step < 10; ++step) model_.change();
     expect_import_gives_the_tree(concat("long", round), exported());
     expect_import_gives_the_tree("following", exported({.since = seen}));
-    // An empty tree is an empty stream, which changes no view.
-    const bool is_empty = model_.now().tree.empty();
-    if (!is_empty) expect_import_gives_the_tree("replaced", exported({.merged = true}));
+    expect_import_gives_the_tree("replaced", exported({.merged = true}));
     expect_import_gives_the_tree(concat("merged", round), stream_of([&](Output& output) {
                                    merge_stream(exported(), output, false, 0);
                                  }));
     expect_import_gives_the_tree("joined late",
                                  has_joined ? exported({.since = seen}) : exported({.merged = true}));
-    has_joined |= !is_empty;
+    has_joined = true;
     seen = Store{address_}.read([](Bundle& bundle) { return bundle.state().next.seq - 1; });
   }
 }

@@ -215,15 +215,15 @@ TEST_F(Race, ABundleThatCannotBeChangedAfterTheCommitCatchesUpLater) {
     const rlimit tiny{8 * KiB, before.rlim_max};
     ::setrlimit(RLIMIT_FSIZE, &tiny);
   });
-  Complaints complaints;
-  {
-    Store store{mine_};
-    pack(store, request_for({{"mine", "my bytes"}}), complaints);
+  std::string failure;
+  try {
+    put(mine_, {{"mine", "my bytes"}});
+  } catch (const Error& error) {
+    failure = error.what();
   }
   ::setrlimit(RLIMIT_FSIZE, &before);
   std::signal(SIGXFSZ, old_handler);
-  ASSERT_EQ(complaints.notes.size(), 1U);
-  EXPECT_NE(complaints.notes[0].find("is committed, but the bundle is behind"), std::string::npos);
+  EXPECT_NE(failure.find("is in the log, but readers will not see it"), std::string::npos) << failure;
   put(mine_, {{"next", "more"}});
   expect_everywhere({{"mine", "my bytes"}, {"next", "more"}});
 }

@@ -31,6 +31,7 @@ class MetadataSetter final : public MemberSink {
     metadata_.at(entry.path).apply_to(entry);
     sink_.add(std::move(entry), link_to, read);
   }
+  bool wants(const std::string& name) override { return sink_.wants(name); }
   void skip(std::string_view name, std::string_view cause) override { sink_.skip(name, cause); }
   void hold_until_end() override { sink_.hold_until_end(); }
 
