@@ -48,11 +48,13 @@ void answer(fuse_req_t request, Serve serve, Room room = Room::takes) noexcept {
 /// For a request whose only answer is success.
 template <class Serve>
 void confirm(fuse_req_t request, Serve serve, Room room = Room::takes) noexcept {
-  const auto serve_and_reply = [&](FuseContext& context) {
-    serve(*context.editor);
-    fuse_reply_err(request, 0);
-  };
-  answer(request, serve_and_reply, room);
+  answer(
+      request,
+      [&](FuseContext& context) {
+        serve(*context.editor);
+        fuse_reply_err(request, 0);
+      },
+      room);
 }
 
 struct stat status_of(const Node& node) {

@@ -37,7 +37,8 @@ class Merge {
   bool is_surely_uncommitted = false;
 
  private:
-  /// Stores the content of the nodes as far as `budget` goes, and adds those that have a file in the spool to `in_spool`.
+  /// Stores the content of the nodes as far as `budget` goes, and adds those that have a file in the spool to
+  /// `in_spool`.
   NewData pack_content(Outcomes& nodes, uint64_t budget, std::set<NodeId>& in_spool) {
     WorkerPool pool{0};
     Pipeline pipeline{writer_.store(), &writer_, pool, request_.content, false, [&](PackItem& item) {
@@ -84,7 +85,8 @@ class Merge {
       numbering.begin(transaction, data);
       SpoolReplay replay{transaction, nodes, numbering, request_.is_abandoned};
       replay.play(spool_.pending());
-      result_.first_free_id = std::exchange(transaction.next().node, transaction.next().node + request_.ids_wanted);
+      result_.first_free_id =
+          std::exchange(transaction.next().node, transaction.next().node + request_.ids_wanted);
       if (request_.ids_wanted > 0) transaction.commit_even_if_empty();
       failures_ = std::move(replay.failures);
       notes_ = std::move(replay.notes);
@@ -107,7 +109,8 @@ class Merge {
 
 }  // namespace
 
-MergeResult merge_spool(Writer& writer, SpoolDirectory& spool, const MergeRequest& request, Observer& observer) {
+MergeResult merge_spool(Writer& writer, SpoolDirectory& spool, const MergeRequest& request,
+                        Observer& observer) {
   Merge merge{writer, spool, request, observer};
   try {
     return merge.run();

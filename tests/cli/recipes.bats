@@ -6,8 +6,8 @@ recipe() { python3 "$TESTS/manual.py" recipe "$ROOT/man/sftools.7.md" --heading 
 
 @test "the inbox keeps what arrives with an old mtime or a known name, and expires all of it in time" {
   not_under_sanitizer "faketime and the sanitizers both want to be loaded first"
-  recipe "An inbox" >jobs
-  after() { NO_FAKE_STAT=1 DONT_FAKE_MONOTONIC=1 faketime -f "+$1d" bash -eo pipefail jobs; }
+  recipe "An inbox" >crontab.sh
+  after() { NO_FAKE_STAT=1 DONT_FAKE_MONOTONIC=1 faketime -f "+$1d" bash -eo pipefail crontab.sh; }
   files inbox/camera/day/1.jpg=first
   touch -d 2001-01-01 inbox/camera/day/1.jpg
   ln -s day inbox/camera/latest

@@ -58,11 +58,11 @@ load common
   files logs/2024/a=1 logs/2025/a=2
   sfpack s.sf logs
   printf 'logs/2024/a\0logs/' >cut0
-  printf 'logs/2024/a\nlogs/2025' >cut
+  printf 'logs/2024/a\nlogs/2025' >cut.txt
   fails 3 "lacks its last NUL" sfrm s.sf -r -0 -T cut0
   fails 3 "lacks its last NUL" sfpack s.sf -0 -T cut0 --remove-source
   fails 3 "lacks its last NUL" sfcat s.sf -0 -T cut0 --extract out
-  fails 3 "may be cut short" sfrm s.sf -r -T cut
+  fails 3 "may be cut short" sfrm s.sf -r -T cut.txt
   [[ ! -e out && -e logs/2024/a ]]
   prints 1 stat_of s.sf txn
   fails 0 "lacks its last NUL" sfls s.sf -0 -T cut0
