@@ -39,6 +39,7 @@ class CheckTool {
     command.flag("--quick", "check the bundle and that all data is there, without reading it",
                  request_.quick);
     command.flag("--repair", "mend what can be, and let packing again heal damaged files", request_.repair);
+    command.flag("--force", "let --repair replace a log that may be an older copy", request_.force);
     command.flag("--rebuild", "make the bundle anew from the data location alone", rebuild_);
     add_report_options(command, console);
     common_.add_writer(command);

@@ -71,6 +71,8 @@ class CompactTool {
                     }});
     command.option({"--grace", "DURATION", "leave uncommitted aggregates this long (1d on S3)",
                     [=, this](const std::string& text) { request_.grace_seconds = seconds(text); }});
+    command.text("--spare", "DIR", "on a full disk, let each new aggregate wait in DIR",
+                 request_.spare_directory);
     command.flag("--snapshot", "replace the whole log by the present state", request_.snapshot);
     command.flag("-n,--dry-run", "report, and change nothing", request_.dry_run);
     add_report_options(command, console);

@@ -124,8 +124,13 @@ class StreamTool {
       const Pause pause = pause_for(store, false);
       common_.check_sharing(store, *console_);
       store.pull();
-      if (store.adopt_location())
-        console_->note(concat(store.path(), ": now records the data location ", store.storage().location()));
+      if (store.adopt_location()) {
+        console_->note(concat(store.path(), ": now records the data location ", store.data_location()));
+      } else if (!store.uses_own_location()) {
+        console_->note(concat(store.path(),
+                              ": keeps its own data location, which is still there; sfcheck --rebuild with "
+                              "--data records another"));
+      }
       while (follow_ && pause()) store.pull();
     };
     return command;

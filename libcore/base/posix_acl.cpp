@@ -65,6 +65,31 @@ std::string searchable_list(std::string_view list) {
   return encode_rules(rules);
 }
 
+std::string list_naming(std::string_view list, std::optional<uint32_t> owner, std::optional<uint32_t> group) {
+  Rules rules = decode_rules(list);
+  const auto name = [&](uint16_t own_tag, uint16_t named_tag, uint32_t id) {
+    std::erase_if(rules, [&](const Rule& rule) { return rule.e_tag == named_tag && rule.e_id == id; });
+    const auto own = std::ranges::find(rules, own_tag, &Rule::e_tag);
+    if (own == rules.end()) return;
+    const Rule named{named_tag, own->e_perm, id};
+    // The file's own group is now a stranger, and the last rule is that for strangers.
+    if (own_tag == ACL_GROUP_OBJ) own->e_perm &= rules.back().e_perm;
+    rules.insert(own, named);
+  };
+  if (owner) name(ACL_USER_OBJ, ACL_USER, *owner);
+  if (group) name(ACL_GROUP_OBJ, ACL_GROUP, *group);
+  std::ranges::sort(rules, {}, [](const Rule& rule) { return std::pair{rule.e_tag, rule.e_id}; });
+  return encode_rules(rules);
+}
+
+std::string list_for_writers(std::string_view list) {
+  Rules rules = decode_rules(list);
+  for (Rule& rule : rules) {
+    if (rule.e_tag != ACL_USER_OBJ && (rule.e_perm & ACL_WRITE) == 0) rule.e_perm = 0;
+  }
+  return encode_rules(rules);
+}
+
 uint32_t permissions_without_list(const Attributes& attributes) {
   uint32_t permissions = attributes.mode & 07777;
   // Whoever a rule names would fall under the group's bits or the others'.

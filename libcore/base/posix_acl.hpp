@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "base/entry.hpp"
 
 // POSIX access lists, in the extended attributes that Linux keeps them in. The group bits of a node that has
@@ -12,6 +14,10 @@ inline constexpr const char* default_list_key = "system.posix_acl_default";
 
 /// A file's list as a directory needs it: whoever may read may also search.
 std::string searchable_list(std::string_view list);
+/// A list for a file of another owner or group, which gives those that it was made for what they had.
+std::string list_naming(std::string_view list, std::optional<uint32_t> owner, std::optional<uint32_t> group);
+/// Without the rights of those who may not write.
+std::string list_for_writers(std::string_view list);
 /// The permission bits that give nobody more than the list does, for where the list cannot be kept.
 uint32_t permissions_without_list(const Attributes& attributes);
 

@@ -173,6 +173,8 @@ void Database::fail() {
   throw_file_failure();
   const int code = sqlite3_extended_errcode(connection_);
   const char* message = sqlite3_errmsg(connection_);
+  if (code == SQLITE_READONLY_DBMOVED)
+    throw DatabaseError{concat(name_, ": has been removed; sfcheck --rebuild makes it anew"), false};
   if (code == SQLITE_READONLY_ROLLBACK) {
     throw Error{name_,
                 ": a writer died while changing it; someone who may write to it must run: sfcheck --quick ",

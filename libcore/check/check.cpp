@@ -71,34 +71,36 @@ TxnId end_of_log(Log& log) {
   return last;
 }
 
-/// Whether a log that ends at `last`, before the bundle does, may be an older copy's and not one that has
-/// lost its end.
-bool may_be_older_copy(Store& store, Bundle& bundle, TxnId last) {
-  if (!store.uses_own_location()) return true;
+/// Whether the location has an aggregate that came after its log ends, and lacks none. An older copy has no
+/// such.
+bool has_lost_its_end(Store& store, Log& log, Bundle& bundle, TxnId last) {
   const Bundle::Reading scope{bundle};
-  for (const AggregateInfo& aggregate : all_aggregates(bundle)) {
-    if (!store.storage().find(aggregate_name(aggregate.id))) return true;
+  const std::vector<AggregateInfo> aggregates = all_aggregates(bundle);
+  const auto is_there = [&](const AggregateInfo& aggregate) {
+    return store.storage().find(aggregate_name(aggregate.id)).has_value();
+  };
+  if (aggregates.empty() || !std::ranges::all_of(aggregates, is_there)) return false;
+  const std::unique_ptr<Bundle> replayed = Bundle::create("", store.id(), "");
+  try {
+    log.catch_up(*replayed, last);
+  } catch (const DamageError&) {
+    return false;
   }
-  // Such a copy has versions that the bundle has given up since.
-  for (TxnId txn = last + 1; txn <= bundle.state().head; txn.take()) {
-    const std::string action = find_txn(bundle, txn).value_or(PastTxn{}).txn.action;
-    if (action == "compact" || action == "expire") return true;
-  }
-  return false;
+  return aggregates.back().id > last_aggregate(*replayed);
 }
 
 /// An older copy of the data location is sound as it is, and the bundle's log would make garbage of it.
 void refuse_older_copy(Store& store, Log& log, Bundle& bundle) {
   const TxnId last = end_of_log(log);
   const TxnId head = bundle.fresh_state().head;
-  if (last && last < head && may_be_older_copy(store, bundle, last)) {
-    throw DamageError{
-        store.storage().location(),
-        ": ends at transaction ",
-        last,
-        " of the bundle's ",
-        head,
-        ", as an older copy does; to go back to it, move the bundle away and run sfcheck --rebuild"};
+  if (last && last < head && !(store.uses_own_location() && has_lost_its_end(store, log, bundle, last))) {
+    throw DamageError{store.storage().location(),
+                      ": ends at transaction ",
+                      last,
+                      " of the bundle's ",
+                      head,
+                      ", as an older copy does; to go back to it, move the bundle away and run sfcheck "
+                      "--rebuild, and to bring it forward, give --force"};
   }
 }
 
@@ -119,12 +121,12 @@ void refuse_diverged_copy(Log& log, Bundle& bundle) {
 }
 
 /// A sound bundle has all that the log had, up to its own head.
-void mend_log(Store& store, Observer& observer) {
+void mend_log(Store& store, bool force, Observer& observer) {
   const auto lock = store.lock(observer);
   const Store::Lease bundle = store.borrow();
   Log log = store.log();
   refuse_diverged_copy(log, *bundle);
-  refuse_older_copy(store, log, *bundle);
+  if (!force) refuse_older_copy(store, log, *bundle);
   LogFolder folder{store};
   folder.publish_snapshot(*bundle);
   folder.delete_covered();
@@ -208,7 +210,7 @@ class Check {
     if (faults.log.empty()) {
       rebuild();
     } else {
-      mend_log(*store_, observer_);
+      mend_log(*store_, request_.force, observer_);
       repaired("replaced the damaged log by a snapshot of the bundle");
     }
     return check_metadata(*store_, false);

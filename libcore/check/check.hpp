@@ -8,6 +8,8 @@ struct CheckRequest {
   /// Reads neither the chunks nor the log's records.
   bool quick = false;
   bool repair = false;
+  /// Lets a repair replace a log that may be an older copy.
+  bool force = false;
   unsigned threads = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "compact/compact.hpp"
 
 #include <chrono>
+#include <climits>
 
 #include "bundle/catalog.hpp"
 #include "compact/checkpoints.hpp"
@@ -64,7 +65,7 @@ class Compaction {
       : store_{store},
         request_{request},
         observer_{observer},
-        writer_{store, observer, Writer::Reserve::spend} {}
+        writer_{store, observer, Writer::ReserveUse::spend} {}
 
   CompactReport run() {
     // Nothing is deleted on the word of a log that lacks a part.
@@ -123,6 +124,11 @@ class Compaction {
       }
     });
     report_.aggregates_deleted = delete_retired(store_, ids);
+    // What a run that was killed has left in a spare directory. A symlink is listed with its own size.
+    for (const StoredAggregate& aggregate : stored) {
+      if (aggregate.size < PATH_MAX)
+        writer_.with_room([&] { store_.storage().bring_home(aggregate_name(aggregate.id)); });
+    }
     return std::move(plan.value());
   }
 
@@ -137,8 +143,21 @@ class Compaction {
     // Each one that is done makes room for the next.
     std::ranges::sort(group, {}, &AggregateUsage::live);
     for (const AggregateUsage& usage : group) {
-      if (usage.dead() > 0) writer_.with_room([&] { rewriter.rewrite({&usage.info, 1}, report_); });
+      if (usage.dead() > 0) rewrite_on_full_disk(rewriter, usage.info);
     }
+  }
+
+  void rewrite_on_full_disk(Rewriter& rewriter, const AggregateInfo& aggregate) {
+    writer_.abandon_aggregates();
+    try {
+      return writer_.with_room([&] { rewriter.rewrite({&aggregate, 1}, report_); });
+    } catch (const Error& error) {
+      if (!is_out_of_space(error) || store_.is_remote()) throw;
+      if (request_.spare_directory.empty())
+        throw Error{error.what(), "; remove more, or name a directory on another disk with --spare"};
+    }
+    writer_.abandon_aggregates();
+    rewriter.rewrite({&aggregate, 1}, report_, request_.spare_directory);
   }
 
   void expire_rows() {

@@ -15,6 +15,9 @@ struct CompactRequest {
   /// How long an aggregate that no transaction names is left to its writer. By default that is a day
   /// on an object store, and no time where the lock shows that the writer is dead.
   std::optional<int64_t> grace_seconds;
+  /// A directory on another disk, for an aggregate that a full disk has no room for beside the one it
+  /// replaces.
+  std::string spare_directory;
   /// Replaces the whole log by a snapshot.
   bool snapshot = false;
   bool dry_run = false;

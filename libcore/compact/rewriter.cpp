@@ -75,9 +75,10 @@ bool Rewriter::is_still_right(Bundle& bundle, std::span<const AggregateInfo> sou
   return true;
 }
 
-void Rewriter::rewrite(std::span<const AggregateInfo> sources, CompactReport& report) {
+void Rewriter::rewrite(std::span<const AggregateInfo> sources, CompactReport& report,
+                       const std::string& spare_directory) {
   Store& store = writer_.store();
-  AggregateWriter output{writer_, request_.aggregate_size, sources[0].large};
+  AggregateWriter output{writer_, request_.aggregate_size, sources[0].large, spare_directory};
   std::map<AggregateId, std::exception_ptr> damaged;
   std::map<ChunkId, AggregateId> copied_from;
   const auto copy = [&](Job& job) {
@@ -141,6 +142,8 @@ void Rewriter::rewrite(std::span<const AggregateInfo> sources, CompactReport& re
   }
   delete_retired(store, touched);
   if (!moved) return;
+  for (const WrittenAggregate& aggregate : written)
+    store.storage().bring_home(aggregate_name(aggregate.info.id));
   for (const auto& [id, damage] : damaged)
     observer_.damaged(concat("aggregate ", id), concat(message_of(damage), "; sfcheck names its files"));
   report.aggregates_rewritten += sources.size() - damaged.size();

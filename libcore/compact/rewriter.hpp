@@ -16,8 +16,11 @@ class Rewriter {
         chunks_{writer.store()},
         pool_{request.threads} {}
 
-  /// An aggregate with a damaged live chunk is reported and stays.
-  void rewrite(std::span<const AggregateInfo> sources, CompactReport& report);
+  /// An aggregate with a damaged live chunk is reported and stays. With `spare_directory`, the new one waits
+  /// there
+  /// until the old one has made room.
+  void rewrite(std::span<const AggregateInfo> sources, CompactReport& report,
+               const std::string& spare_directory = "");
 
  private:
   struct Job {

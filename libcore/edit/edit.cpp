@@ -87,7 +87,7 @@ void move_one(TreeEditor& tree, std::string_view source, const MoveRequest& requ
 
 void remove_paths(Store& store, const RemoveRequest& request, Observer& observer) {
   if (request.dry_run) return preview_removal(store, request, observer);
-  Writer writer{store, observer, Writer::Reserve::spend};
+  Writer writer{store, observer, Writer::ReserveUse::spend};
   change_each(writer, "remove", request.paths, observer, [&](TreeEditor& tree, std::string_view given) {
     const std::string path = EntryPath::parse(given).str();
     const std::optional<Entry> entry = path.empty() ? root_entry() : tree.find(path);
@@ -118,7 +118,7 @@ void create_tag(Store& store, const std::string& name, const std::string& versio
 }
 
 void delete_tag(Store& store, const std::string& name, Observer& observer) {
-  Writer{store, observer, Writer::Reserve::spend}.commit("untag", [&](Transaction& transaction) {
+  Writer{store, observer, Writer::ReserveUse::spend}.commit("untag", [&](Transaction& transaction) {
     if (!find_tag(transaction.bundle(), name)) throw Error{store.path(), ": has no tag \"", name, '"'};
     transaction.add(Tag{name, {}});
   });

@@ -34,6 +34,7 @@ Access Access::for_writers() const {
   Access writers = *this;
   if ((mode_ & S_IWGRP) == 0) writers.mode_ &= ~S_IRWXG;
   if ((mode_ & S_IWOTH) == 0) writers.mode_ &= ~S_IRWXO;
+  if (!list_.empty()) writers.list_ = list_for_writers(list_);
   return writers;
 }
 
@@ -47,13 +48,18 @@ void Access::grant(const File& file) const {
   const bool has_group = is_given || group == now.st_gid;
 
   mode_t mode = mode_;
+  bool has_list = false;
   if (!list_.empty()) {
-    const std::string list = is_directory ? searchable_list(list_) : list_;
-    if (!has_group || ::fsetxattr(file.descriptor(), access_list_key, list.data(), list.size(), 0) != 0)
+    const bool has_owner = (is_given ? owner : now.st_uid) == owner_;
+    std::string list =
+        list_naming(list_, has_owner ? std::nullopt : owner_, has_group ? std::nullopt : group_);
+    if (is_directory) list = searchable_list(list);
+    has_list = ::fsetxattr(file.descriptor(), access_list_key, list.data(), list.size(), 0) == 0;
+    if (!has_list)
       mode = permissions_without_list({.mode = mode, .xattrs = encode_xattrs({{access_list_key, list_}})});
   }
   // Another group than the store's gets what everyone does.
-  if (!has_group) mode &= ~S_IRWXG | (mode & S_IRWXO) << 3U;
+  if (!has_group && !has_list) mode &= ~S_IRWXG | (mode & S_IRWXO) << 3U;
   if (is_directory) {
     // The first directory of a shared store passes its group on to all that is made in it.
     const bool starts_sharing = !group_ && sharing() != Sharing::nobody;
@@ -63,8 +69,10 @@ void Access::grant(const File& file) const {
   if (mode != (now.st_mode & 07777) || !list_.empty()) ::fchmod(file.descriptor(), mode);
 }
 
-bool Access::is_left_by_root(const struct stat& status) const {
-  return ::geteuid() == 0 && status.st_uid == 0 && owner_.value_or(0) != 0;
+bool Access::is_lacking(const struct stat& status, bool is_empty) const {
+  if (status.st_uid != ::geteuid()) return false;
+  return (status.st_uid == 0 && owner_.value_or(0) != 0) ||
+         (is_empty && (status.st_mode & 077) == 0 && (mode_ & 077) != 0);
 }
 
 }  // namespace sf

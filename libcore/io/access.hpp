@@ -20,8 +20,9 @@ class Access {
   /// Gives a file or a directory the mode, the group and the access list, and as root the owner. What the
   /// file system or the user cannot give leaves it more private, never less.
   void grant(const File& file) const;
-  /// Whether a directory or a file was left by a run of root's that did not give it away.
-  bool is_left_by_root(const struct stat& status) const;
+  /// Whether a file or directory of this user's never got it: root has kept it, or its maker died just after
+  /// making it.
+  bool is_lacking(const struct stat& status, bool is_empty) const;
 
  private:
   mode_t mode_;

@@ -3,7 +3,6 @@
 #include <dirent.h>
 
 #include <climits>
-#include <cstdio>
 #include <filesystem>
 
 #include "base/buffer.hpp"
@@ -48,18 +47,6 @@ File make_directories(const std::string& path) {
   std::filesystem::create_directories(path, error);
   if (error) throw IoError{"create", path, error.value()};
   return open_directory(path);
-}
-
-bool rename_if_free(const File& directory, const std::string& from, const std::string& to) {
-  const int at = directory.descriptor();
-  if (::renameat2(at, from.c_str(), at, to.c_str(), RENAME_NOREPLACE) == 0) return true;
-  if (errno == EINVAL || errno == ENOSYS) {
-    if (struct stat status{}; ::fstatat(at, to.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0) return false;
-    if (::renameat(at, from.c_str(), at, to.c_str()) == 0) return true;
-  }
-  if (const int code = errno; code != EEXIST)
-    throw IoError{"rename", join_path(directory.name(), from), code};
-  return false;
 }
 
 namespace {

@@ -16,10 +16,6 @@ File open_directory(const std::string& path, int flags = O_PATH);
 /// Makes the directory and those above it, as far as they are missing, and opens it.
 File make_directories(const std::string& path);
 
-/// Returns false, and leaves `from`, if `to` exists. Where the file system cannot make that one step, `to` is
-/// looked at first.
-bool rename_if_free(const File& directory, const std::string& from, const std::string& to);
-
 /// A directory that was seen once and can be opened again, so that no descriptor is held in between.
 struct KnownDirectory {
   std::string path;

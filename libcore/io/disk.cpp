@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstdio>
+#include <filesystem>
 #include <thread>
 
 namespace sf {
@@ -40,7 +41,11 @@ File Disk::create(const std::string& path, const Access& access) {
 File Disk::open_or_create(const std::string& path, const Access& access) {
   // Root must not be led elsewhere by a symlink in a user's store.
   constexpr int flags = O_RDWR | O_NOFOLLOW;
-  if (std::optional<File> file = File::open_if_exists(path, flags)) return std::move(*file);
+  if (std::optional<File> file = File::open_if_exists(path, flags)) {
+    const struct stat status = file->status();
+    if (status.st_nlink == 1 && access.is_lacking(status, status.st_size == 0)) access.grant(*file);
+    return std::move(*file);
+  }
   try {
     return create(path, access);
   } catch (const IoError& error) {
@@ -66,7 +71,10 @@ void Disk::sync(const File& file) {
 
 void Disk::make_directory(const std::string& path, const Access& access) {
   if (struct stat status{}; ::lstat(path.c_str(), &status) == 0) {
-    if (!S_ISDIR(status.st_mode) || !access.is_left_by_root(status)) return;
+    std::error_code unreadable;
+    if (!S_ISDIR(status.st_mode) || !access.is_lacking(status, true) ||
+        !access.is_lacking(status, std::filesystem::is_empty(path, unreadable)))
+      return;
   } else {
     before(Step::create, path);
     if (::mkdir(path.c_str(), 0700) != 0) {

@@ -275,7 +275,7 @@ void FileSystemEditor::merge() {
   const std::lock_guard one_at_a_time{merging_};
   if (!has_news_ && !spool_.is_in_doubt()) return;
   // Changes go on while this waits for another writer.
-  Writer writer{tree_.store(), observer_, Writer::Reserve::spend};
+  Writer writer{tree_.store(), observer_, Writer::ReserveUse::spend};
   const std::lock_guard changing{tree_.changing_};
   if (spool_.is_in_doubt()) writer.with_room([&] { spool_.recover(); });
   MergeRequest request{.content = content_,

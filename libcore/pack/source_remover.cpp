@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <climits>
+#include <cstdio>
 
 #include "pack/source_age.hpp"
 #include "pack/writer_watch.hpp"
@@ -13,6 +14,20 @@ namespace {
 
 constexpr std::string_view leaving_prefix = ".sfpack-leaving-";
 constexpr std::string_view has_changed = "changed after it was read, and so was not removed";
+
+/// Returns false if `to` exists. Unlike Disk::rename_if_free it never links and unlinks, since a new file
+/// could take the old name in between.
+bool move_unless_taken(const File& directory, const std::string& from, const std::string& to) {
+  const int at = directory.descriptor();
+  if (::renameat2(at, from.c_str(), at, to.c_str(), RENAME_NOREPLACE) == 0) return true;
+  if (errno == EINVAL || errno == ENOSYS) {
+    if (struct stat status{}; ::fstatat(at, to.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0) return false;
+    if (::renameat(at, from.c_str(), at, to.c_str()) == 0) return true;
+  }
+  if (const int code = errno; code != EEXIST)
+    throw IoError{"rename", join_path(directory.name(), from), code};
+  return false;
+}
 
 std::string leaving_name(const std::string& name) {
   if (name.starts_with(leaving_prefix)) return name;
@@ -34,7 +49,7 @@ void SourceRemover::unlink_unless(const File& directory,
                                   const std::function<bool(const struct stat&)>& is_in_use) const {
   const std::string aside = leaving_name(last_.name);
   const auto move = [&](const std::string& from, const std::string& to) {
-    return from == to || rename_if_free(directory, from, to);
+    return from == to || move_unless_taken(directory, from, to);
   };
   if (!move(last_.name, aside)) throw PathError{"was not removed, since ", aside, " is in the way"};
   if (is_in_use(status_at(directory, aside))) {

@@ -10,6 +10,8 @@
 namespace sf {
 namespace {
 
+constexpr std::string_view was_there_before = "old";
+
 /// A later name of a node travels as an entry without a type, whose target is the first name.
 bool is_later_name(const Entry& entry) {
   return entry.type() == 0;
@@ -42,7 +44,7 @@ Extractor::Extractor(PartReader& parts, WorkerPool& pool, const std::string& dir
     : observer_{observer},
       is_root_new_{!status_if_exists(directory)},
       root_{make_directories(directory)},
-      resolved_root_{resolved_path(directory)},
+      known_root_{KnownDirectory::of(root_)},
       root_lock_{::openat(root_.descriptor(), ".", O_RDONLY | O_CLOEXEC), directory},
       tree_{root_},
       reader_{parts,
@@ -64,17 +66,31 @@ void Extractor::add(Entry entry, const Snapshot& version) {
       give_attributes(*root, Role::parent);
     if (!is_root_new_ && is_alone_) remove_unplaced(root_);
   }
-  const std::string on_disk = join_path(resolved_root_, entry.path);
-  if (std::ranges::any_of(own_files_, [&](const OwnFiles& own) { return own.covers(on_disk); }))
-    return observer_.skipped(entry.path.empty() ? "." : entry.path,
-                             "is not extracted, since it would overwrite the store that is being read");
   try {
     add_parents(entry.path, version);
+    refuse_if_own(entry.path);
+  } catch (const PathError& error) {
+    return observer_.skipped(entry.path.empty() ? "." : entry.path, error.what());
   } catch (const IoError&) {
     return observer_.failed(entry.path, std::current_exception());
   }
   note_foreign_xattrs(entry);
   add(std::move(entry));
+}
+
+void Extractor::refuse_if_own(std::string_view path) {
+  const std::string_view parent = parent_of(path);
+  if (!parent.empty() && parent != judged_.first) {
+    const bool was_there = known_directories_.find(std::string{parent}) == was_there_before;
+    judged_ = {std::string{parent},
+               was_there ? KnownDirectory::of(tree_.directory(parent), *known_root_, parent) : nullptr};
+  }
+  const KnownDirectory* directory = parent.empty() ? known_root_.get() : judged_.second.get();
+  const auto covers = [&](const OwnFiles& own) {
+    return own.covers(*directory, path.empty() ? "." : name_of(path));
+  };
+  if (directory != nullptr && std::ranges::any_of(own_files_, covers))
+    throw PathError{"is not extracted, since it would overwrite the store that is being read"};
 }
 
 void Extractor::add_parents(std::string_view path, const Snapshot& version) {
@@ -86,6 +102,7 @@ void Extractor::add_parents(std::string_view path, const Snapshot& version) {
     missing.push_back(above);
   for (; !missing.empty(); missing.pop_back()) {
     const std::optional<Entry> stored = version.find(missing.back());
+    refuse_if_own(missing.back());
     if (stored && stored->is_directory()) make_directory(*stored, Role::parent);
   }
   last_parent_ = parent;
@@ -134,7 +151,7 @@ void Extractor::make_directory(const Entry& entry, Role role) {
       if (role == Role::described && (old.st_mode & S_IRWXU) != S_IRWXU)
         ::fchmodat(parent.descriptor(), name.c_str(), (old.st_mode & 07777) | S_IRWXU, AT_SYMLINK_NOFOLLOW);
       if (!is_known && is_alone_) remove_unplaced(tree_.directory(entry.path));
-      known_directories_.set(entry.path, "");
+      if (!is_known) known_directories_.set(entry.path, was_there_before);
       if (role == Role::described) give_attributes(entry, role);
       return;
     }

@@ -31,6 +31,8 @@ class Extractor {
   /// Only one that was asked for, and that has attributes of its own, changes a directory that is there.
   enum class Role : uint8_t { described, implied, parent };
 
+  /// Throws PathError if writing to the path, whose directory must be there, would harm the store.
+  void refuse_if_own(std::string_view path);
   void add_parents(std::string_view path, const Snapshot& version);
   void make_directory(const Entry& entry, Role role);
   void give_attributes(const Entry& directory, Role role);
@@ -44,14 +46,17 @@ class Extractor {
   Observer& observer_;
   bool is_root_new_;
   File root_;
-  std::string resolved_root_;
+  std::shared_ptr<const KnownDirectory> known_root_;
   /// Held by all extractions to this root, so that none takes another's unfinished files for leftovers.
   File root_lock_;
   bool is_alone_ = false;
   std::vector<OwnFiles> own_files_;
   ConfinedTree tree_;
   std::optional<std::string> last_parent_;
+  /// For each directory that has been met, whether it was there before.
   ScratchMap known_directories_;
+  /// The last directory that refuse_if_own looked at; null if it is new, and so has nothing of the store.
+  std::pair<std::string, std::shared_ptr<const KnownDirectory>> judged_;
   bool has_noted_xattrs_ = false;
   Sorter directories_{16 * MiB, Sorter::Order::descending};
   ScratchMap first_names_;

@@ -123,9 +123,13 @@ std::optional<Entry> SpoolReplay::locate(NodeId id, const std::string& path) {
   return tree_.any_name_of(id);
 }
 
-// Whether another writer has given the node other content than the mount saw.
+// Whether another writer has written the entry since the mount saw it.
+bool SpoolReplay::is_newer(const Entry& current, const Entry& seen) {
+  return current.born != seen.born && current.born != tree_.transaction().id();
+}
+
 bool SpoolReplay::has_other_content(const Entry& current, const Entry& seen) {
-  return current.born != seen.born && current.born != tree_.transaction().id() &&
+  return is_newer(current, seen) &&
          (current.chunk != seen.chunk || current.extents != seen.extents || current.target != seen.target);
 }
 
@@ -194,8 +198,15 @@ void SpoolReplay::write_node(const SpoolOp& op, bool name_lasts) {
     if (same_state(*current, entry)) return;
     const bool is_contested = has_other_content(*current, node.entry);
     const bool has_own_content = !same_content(*current, entry);
+    if (gives_way_ && !has_own_content && is_newer(*current, node.entry)) {
+      if (entry.attributes != current->attributes)
+        failures.emplace_back(current->path,
+                              "was stored anew after a mount had changed its attributes, and stays as it is");
+      return;
+    }
+    if (gives_way_ && !is_contested && current->stamp != node.entry.stamp)
+      entry.attributes = current->attributes;
     if (is_contested && gives_way_) {
-      if (!has_own_content) return;
       entry.id = {};
       entry.path = step_aside(*current);
       tree_.create(std::move(entry));
@@ -204,6 +215,9 @@ void SpoolReplay::write_node(const SpoolOp& op, bool name_lasts) {
     if (is_contested && has_own_content) note_replacement(*current);
     tree_.update(*current, std::move(entry));
   } else if (std::optional<std::string> path = make_room(op, name_lasts)) {
+    if (op.kind != Kind::create)
+      notes.push_back(
+          concat(*path, ": was removed after a mount had changed it, and comes back with that change"));
     entry.path = std::move(*path);
     tree_.create(std::move(entry));
   }
@@ -233,6 +247,8 @@ void SpoolReplay::play_on_tree(const SpoolOp& op, bool name_lasts) {
   if (op.kind == Kind::remove) {
     remove_name(op);
   } else if (const std::optional<Entry> current = locate(op.entry.id, path_now(op.from_parent, op.from))) {
+    if (gives_way_ && op.kind == Kind::move && has_other_content(*current, op.entry))
+      throw PathError{"is not made, since ", current->path, " was stored anew after a mount had renamed it"};
     if (const std::optional<std::string> path = make_room(op, name_lasts))
       op.kind == Kind::link ? tree_.link(*current, *path) : tree_.move(*current, *path);
   }

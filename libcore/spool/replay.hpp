@@ -55,6 +55,7 @@ class SpoolReplay {
   std::optional<Entry> locate(NodeId id, const std::string& path);
   std::optional<std::string> make_room(const SpoolOp& op, bool name_lasts);
 
+  bool is_newer(const Entry& current, const Entry& seen);
   bool has_other_content(const Entry& current, const Entry& seen);
   std::string step_aside(const Entry& newer);
   void note_replacement(const Entry& other);

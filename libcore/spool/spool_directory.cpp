@@ -16,7 +16,7 @@ namespace {
 constexpr std::string_view journal_prefix = "journal-";
 constexpr std::string_view journal_magic = "SFSPOOL1";
 
-File open_private_directory(Disk& disk, const std::string& path, const Access& access) {
+File open_made_directory(Disk& disk, const std::string& path, const Access& access) {
   disk.make_directory(path, access);
   disk.sync_directory(directory_of(path));
   return open_directory(path, O_RDONLY);
@@ -24,7 +24,7 @@ File open_private_directory(Disk& disk, const std::string& path, const Access& a
 
 /// Merging deletes files in the spool, which must not happen to a directory that has another use.
 File open_spool(Store& store, const Access& access) {
-  File directory = open_private_directory(store.disk(), spool_location(store.path()), access);
+  File directory = open_made_directory(store.disk(), spool_location(store.path()), access);
   bool is_empty = true;
   read_directory(directory, [&](const char*, unsigned char) { is_empty = false; });
   if (!is_empty && !has_spool(store.path()))
@@ -55,7 +55,7 @@ SpoolDirectory::SpoolDirectory(Store& store)
   if (!lock_file(lock_, store.address().wait_seconds))
     throw BusyError{directory_.name(), ": a mount is still merging it"};
   const auto start = [&] {
-    files_ = open_private_directory(disk_, join_path(directory_.name(), "files"), access_);
+    files_ = open_made_directory(disk_, join_path(directory_.name(), "files"), access_);
     recover();
   };
   try {

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "base/coding.hpp"
 #include "base/entry_path.hpp"
 #include "base/hash.hpp"
@@ -17,6 +19,7 @@ namespace {
 constexpr const char* lock_name = "lock";
 constexpr const char* reserve_name = "reserve";
 constexpr const char* uploads_folder = "tmp";
+constexpr std::string_view spare_prefix = "sftools-spare-";
 
 struct FileLock : WriterLock {
   File file;
@@ -71,6 +74,43 @@ class DirectoryStorage::FileUpload : public Upload {
   bool published_ = false;
 };
 
+/// Its name in the data directory is a symlink, so the store is whole at every step.
+class DirectoryStorage::SpareUpload : public Upload {
+ public:
+  SpareUpload(DirectoryStorage& storage, const std::string& directory)
+      : storage_{storage},
+        disk_{storage.disk_},
+        file_{disk_.create(join_path(resolved_path(directory), concat(spare_prefix, unfinished_name())),
+                           storage.access_for_new_files())} {}
+  ~SpareUpload() override {
+    if (!published_) ::unlink(file_.name().c_str());
+  }
+
+  void write(uint64_t offset, std::string_view bytes) override { disk_.write(file_, offset, bytes); }
+
+  bool publish(const std::string& name) override {
+    disk_.sync(file_);
+    disk_.sync_directory(directory_of(file_.name()));
+    storage_.make_folder(parent_of(name));
+    published_ = ::symlink(file_.name().c_str(), storage_.path_of(name).c_str()) == 0;
+    if (const int code = errno; !published_ && code != EEXIST)
+      throw IoError{"create", storage_.path_of(name), code};
+    if (published_) disk_.sync_directory(storage_.path_of(parent_of(name)));
+    return published_;
+  }
+
+  void replace(const std::string& name) override {
+    throw IoError{"replace", storage_.path_of(name), ENOTSUP};
+  }
+  std::string tag() const override { return ""; }
+
+ private:
+  DirectoryStorage& storage_;
+  Disk& disk_;
+  File file_;
+  bool published_ = false;
+};
+
 DirectoryStorage::DirectoryStorage(std::string root, const DirectoryOptions& options)
     : root_{std::move(root)},
       disk_{*options.disk},
@@ -80,6 +120,10 @@ DirectoryStorage::DirectoryStorage(std::string root, const DirectoryOptions& opt
 
 bool DirectoryStorage::can_lock() const {
   return ::access(root_.c_str(), W_OK) == 0;
+}
+
+bool DirectoryStorage::locks_out_all() const {
+  return VolumeTraits::of(open_directory(root_)).is_local;
 }
 
 std::optional<Access> DirectoryStorage::access() const {
@@ -187,7 +231,8 @@ void DirectoryStorage::prepare() {
   if (find(segments_folder) || find(checkpoints_folder))
     throw DamageError{root_, ": has a log but no ", store_info_name};
   if (has_other_use) throw Error{root_, ": is not empty, and is not the data location of a store"};
-  Access{sharing_}.grant(root);
+  // Somebody else's directory stays as it is. What is made in it is private all the same.
+  if (root.status().st_uid == ::geteuid()) Access{sharing_}.grant(root);
   disk_.sync_directory(directory_of(root_));
 }
 
@@ -205,6 +250,32 @@ std::unique_ptr<WriterLock> DirectoryStorage::lock(double seconds) {
 std::unique_ptr<Upload> DirectoryStorage::upload() {
   disk_.make_directory(path_of(uploads_folder), access_for_new_files());
   return std::make_unique<FileUpload>(*this);
+}
+
+std::unique_ptr<Upload> DirectoryStorage::upload_to_spare(const std::string& directory) {
+  return std::make_unique<SpareUpload>(*this, directory);
+}
+
+std::string DirectoryStorage::spare_path_of(const std::string& name) const {
+  std::error_code is_no_link;
+  const std::string target = std::filesystem::read_symlink(path_of(name), is_no_link);
+  const std::string_view last = name_of(target);
+  return last.starts_with(spare_prefix) && is_unfinished_name(last.substr(spare_prefix.size())) ? target : "";
+}
+
+void DirectoryStorage::bring_home(const std::string& name) {
+  const std::string spare_path = spare_path_of(name);
+  const std::optional<File> spare =
+      spare_path.empty() ? std::nullopt : File::open_if_exists(spare_path, O_RDONLY | O_NOFOLLOW);
+  if (!spare) return;
+  const std::unique_ptr<Upload> copy = upload();
+  Buffer block;
+  block.resize(MiB);
+  for (uint64_t offset = 0, size = spare->size(); offset < size; offset += block.size())
+    copy->write(offset, block.view(0, spare->read_at(offset, block.data(), block.size())));
+  copy->replace(name);
+  disk_.remove(spare_path);
+  forget();
 }
 
 void DirectoryStorage::make_folder(std::string_view folder) {
@@ -226,7 +297,9 @@ void DirectoryStorage::sync(const std::string& folder) {
 }
 
 void DirectoryStorage::remove(const std::string& name) {
+  const std::string spare_path = spare_path_of(name);
   disk_.remove(path_of(name));
+  if (!spare_path.empty()) disk_.remove(spare_path);
   // An open descriptor would keep the space in use.
   forget();
 }

@@ -16,6 +16,7 @@ class DirectoryStorage : public Storage {
   const std::string& location() const override { return root_; }
   bool is_remote() const override { return false; }
   bool can_lock() const override;
+  bool locks_out_all() const override;
   std::optional<Access> access() const override;
 
   size_t read(const std::string& name, uint64_t offset, char* into, size_t length) override;
@@ -28,6 +29,8 @@ class DirectoryStorage : public Storage {
   void prepare() override;
   std::unique_ptr<WriterLock> lock(double seconds) override;
   std::unique_ptr<Upload> upload() override;
+  std::unique_ptr<Upload> upload_to_spare(const std::string& directory) override;
+  void bring_home(const std::string& name) override;
   void sync(const std::string& folder) override;
   void remove(const std::string& name) override;
   void keep_reserve(Reserve::Size size) override { reserve_.keep(size, access_for_new_files()); }
@@ -35,10 +38,13 @@ class DirectoryStorage : public Storage {
 
  private:
   class FileUpload;
+  class SpareUpload;
 
   std::string path_of(std::string_view name) const;
   std::shared_ptr<const File> open(const std::string& name);
   void make_folder(std::string_view folder);
+  /// Empty unless the object is in a spare directory.
+  std::string spare_path_of(const std::string& name) const;
   Access access_for_new_files() const { return access().value_or(Access{sharing_}); }
   void visit_uploads(const std::function<void(const std::string&, const struct stat&)>& visit) const;
   bool is_own_beginning(const File& root, const std::string& name) const;

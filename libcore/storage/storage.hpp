@@ -54,6 +54,8 @@ class Storage {
   /// Whether lock() keeps other writers out, and this process may take it.
   virtual bool can_lock() const { return false; }
 
+  /// Whether lock() reaches every writer, so that what no transaction names is a dead writer's.
+  virtual bool locks_out_all() const { return false; }
   /// Who may use the store, where that is a matter of modes.
   virtual std::optional<Access> access() const { return std::nullopt; }
 
@@ -82,6 +84,10 @@ class Storage {
   /// Null if another writer outlasts `seconds`.
   virtual std::unique_ptr<WriterLock> lock(double seconds) = 0;
   virtual std::unique_ptr<Upload> upload() = 0;
+  /// For a full disk: an object that stays in `directory`, on another disk, until bring_home() is called.
+  virtual std::unique_ptr<Upload> upload_to_spare(const std::string& /*directory*/) { return upload(); }
+  /// Does nothing for an object that was not uploaded so.
+  virtual void bring_home(const std::string& /*name*/) {}
   /// Makes durable what another writer published in `folder`, in case it died first.
   virtual void sync(const std::string& /*folder*/) {}
   /// Does nothing if the object is gone.

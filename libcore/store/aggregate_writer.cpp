@@ -5,7 +5,8 @@ namespace sf {
 void AggregateWriter::add(const Container& container, ChunkId first, DictionaryId dictionary) {
   if (upload_ && size_ + container.bytes.size() > size_limit_) close();
   if (!upload_) {
-    upload_ = writer_.store().storage().upload();
+    Storage& storage = writer_.store().storage();
+    upload_ = spare_directory_.empty() ? storage.upload() : storage.upload_to_spare(spare_directory_);
     size_ = aggregate_header_size;
   }
   upload_->write(size_, container.bytes.view());

@@ -20,8 +20,12 @@ struct WrittenAggregate {
 /// Appends containers to aggregates. A full aggregate is published while the next one fills.
 class AggregateWriter {
  public:
-  AggregateWriter(Writer& writer, uint64_t size_limit, bool large)
-      : writer_{writer}, size_limit_{size_limit}, large_{large} {}
+  /// With `spare_directory`, see Storage::upload_to_spare.
+  AggregateWriter(Writer& writer, uint64_t size_limit, bool large, std::string spare_directory = "")
+      : writer_{writer},
+        size_limit_{size_limit},
+        large_{large},
+        spare_directory_{std::move(spare_directory)} {}
 
   /// `first` is the id of the container's first chunk.
   void add(const Container& container, ChunkId first, DictionaryId dictionary);
@@ -34,6 +38,7 @@ class AggregateWriter {
   Writer& writer_;
   uint64_t size_limit_;
   bool large_;
+  std::string spare_directory_;
   std::unique_ptr<Upload> upload_;
   uint64_t size_ = 0;
   std::vector<SliceRow> slices_;

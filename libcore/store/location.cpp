@@ -26,13 +26,18 @@ bool holds_store(const std::string& directory, const StoreId& store) {
   }
 }
 
-/// Release 1.0 recorded only the whole path.
-std::string find_rival(const std::string& here, const std::string& recorded, const StoreId& store) {
-  if (is_beneath(recorded, here == "/" ? "" : here)) return "";
-  for (std::string_view way = recorded; take_name(way), !way.empty();) {
-    const std::string candidate = join_path(here, way);
-    if (holds_store(candidate, store) && resolved_path(candidate) != resolved_path(recorded))
-      return candidate;
+bool is_copy(const std::string& candidate, const std::string& location, const StoreId& store) {
+  return holds_store(candidate, store) && resolved_path(candidate) != resolved_path(location);
+}
+
+/// Release 1.0 recorded only the whole path. Any tail of it may have been copied along, to any directory
+/// above the bundle that is not above the original too.
+std::string find_copied_tail(std::string above, const std::string& recorded, const StoreId& store) {
+  for (; above != "/" && !is_beneath(recorded, above); above = directory_of(above)) {
+    for (std::string_view tail = recorded; take_name(tail), !tail.empty();) {
+      if (std::string candidate = join_path(above, tail); is_copy(candidate, recorded, store))
+        return candidate;
+    }
   }
   return "";
 }
@@ -58,11 +63,16 @@ RecordedLocation find_recorded_location(const std::string& bundle, const std::st
   if (is_url(recorded)) return {recorded};
   const std::string here = resolved_path(directory_of(bundle));
   const size_t mark = recorded.find(home_mark);
-  if (mark == std::string::npos) return {recorded, find_rival(here, recorded, store)};
+  const std::string by_default = default_data_location(bundle);
+  if (mark == std::string::npos) {
+    return {recorded,
+            is_copy(by_default, recorded, store) ? by_default : find_copied_tail(here, recorded, store)};
+  }
   const std::string way = recorded.substr(mark + home_mark.size());
   const std::string original = follow_way(recorded.substr(0, mark), way);
   const std::string beside = follow_way(here, way);
-  return {beside != original && holds_store(beside, store) ? beside : original};
+  const std::string location = beside != original && holds_store(beside, store) ? beside : original;
+  return {location, is_copy(by_default, location, store) ? by_default : ""};
 }
 
 }  // namespace sf

@@ -43,7 +43,7 @@ std::string OwnFiles::follow(const std::string& path) {
 
 void OwnFiles::add_tree(const std::string& path) {
   std::string tree = follow(path);
-  if (!covers(tree)) trees_.push_back({tree, identity_of(tree)});
+  if (!covers_path(tree)) trees_.push_back({tree, identity_of(tree)});
 }
 
 void OwnFiles::add_store(const Store& store) {
@@ -76,7 +76,7 @@ OwnFiles OwnFiles::of_origins(Store& store, Origins which) {
   return files;
 }
 
-bool OwnFiles::covers(std::string_view path) const {
+bool OwnFiles::covers_path(std::string_view path) const {
   return std::ranges::any_of(bundles_,
                              [&](const Place& bundle) { return belongs_to_bundle(path, bundle.path); }) ||
          std::ranges::any_of(trees_, [&](const Place& tree) { return is_within(path, tree.path); }) ||
@@ -93,7 +93,7 @@ bool OwnFiles::covers(const KnownDirectory& directory, std::string_view name) co
   thread_local std::string path;
   path = parent;
   if (name != ".") (parent.ends_with('/') ? path : path += '/') += name;
-  return covers(path);
+  return covers_path(path);
 }
 
 }  // namespace sf

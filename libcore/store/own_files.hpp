@@ -16,7 +16,7 @@ class OwnFiles {
   static OwnFiles of_origins(Store& store, Origins which);
 
   /// `path` is from the root, without symlinks before its last name.
-  bool covers(std::string_view path) const;
+  bool covers_path(std::string_view path) const;
   /// Also knows the store's directories where they are mounted a second time.
   bool covers(const KnownDirectory& directory, std::string_view name) const;
 

@@ -1,5 +1,7 @@
 #include "store/store.hpp"
 
+#include <fcntl.h>
+
 #include <bit>
 
 #include "base/entry_path.hpp"
@@ -247,7 +249,11 @@ bool Store::release_reserve() {
 }
 
 bool Store::owns(const std::string& path) const {
-  return OwnFiles{*this}.covers(resolved_path(path));
+  const std::string resolved = resolved_path(path);
+  const std::optional<File> directory = File::open_if_exists(directory_of(resolved), O_PATH);
+  const OwnFiles own{*this};
+  return directory ? own.covers(*KnownDirectory::of(*directory), name_of(resolved))
+                   : own.covers_path(resolved);
 }
 
 void Store::check_pairing() {

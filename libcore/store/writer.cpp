@@ -13,7 +13,7 @@ bool is_out_of_space(const Error& error) {
   return database != nullptr && database->full;
 }
 
-Writer::Writer(Store& store, Observer& observer, Reserve reserve)
+Writer::Writer(Store& store, Observer& observer, ReserveUse reserve)
     : store_{store}, reserve_{reserve}, lock_{store.lock(observer)} {
   const Store::Lease bundle = store_.borrow();
   if (bundle->database().is_read_only()) throw IoError{"write", store_.path(), EACCES};
@@ -22,7 +22,7 @@ Writer::Writer(Store& store, Observer& observer, Reserve reserve)
   start_ = bundle->state().head;
   // Writing a missing transaction anew would fork the history.
   store_.log().check_no_gap(start_);
-  if (reserve_ == Reserve::keep) store_.keep_reserve();
+  if (reserve_ == ReserveUse::keep) store_.keep_reserve();
 }
 
 Writer::~Writer() {
@@ -36,7 +36,7 @@ Writer::~Writer() {
 }
 
 bool Writer::make_room(const Error& error) {
-  return reserve_ == Reserve::spend && is_out_of_space(error) && store_.release_reserve();
+  return reserve_ == ReserveUse::spend && is_out_of_space(error) && store_.release_reserve();
 }
 
 TxnId Writer::commit(std::string_view action, const Build& build, std::string_view token) {
@@ -62,9 +62,10 @@ std::optional<TxnId> Writer::attempt(std::string_view action, const Build& build
                           }};
   build(transaction);
   if (transaction.empty()) return nothing_to_commit();
+  const std::vector<AggregateId> retired = retire_orphans(transaction);
   const LogIndexEntry entry = transaction.finish();
   // Work that frees space must find a full disk now, while it can still give up the reserve and try again.
-  if (reserve_ == Reserve::spend && !store_.is_remote()) bundle->database().flush_cache();
+  if (reserve_ == ReserveUse::spend && !store_.is_remote()) bundle->database().flush_cache();
   {
     const std::lock_guard lock{aggregate_mutex_};
     std::erase_if(uncommitted_,
@@ -78,7 +79,26 @@ std::optional<TxnId> Writer::attempt(std::string_view action, const Build& build
     scope.reset();
     show_in_bundle(*bundle, transaction.id(), error);
   }
+  remove_retired(retired);
   return transaction.id();
+}
+
+void Writer::remove_retired(const std::vector<AggregateId>& ids) {
+  try {
+    for (const AggregateId id : ids) store_.storage().remove(aggregate_name(id));
+  } catch (const IoError&) {
+    // The commit stands, and a compaction removes them too.
+    return;
+  }
+}
+
+std::vector<AggregateId> Writer::retire_orphans(Transaction& transaction) {
+  const std::lock_guard lock{aggregate_mutex_};
+  std::erase_if(orphans_, [&](AggregateId id) {
+    return has_aggregate(transaction.bundle(), id) || is_retired(transaction.bundle(), id);
+  });
+  for (const AggregateId id : orphans_) transaction.add(AggregatesRetired{id, id});
+  return orphans_;
 }
 
 // The caller acknowledges what the bundle has, and its last writer may have died before that was durable.
@@ -124,10 +144,15 @@ AggregateInfo Writer::publish_aggregate(Upload& upload, uint64_t size, bool larg
       const Bundle::Reading scope{*bundle};
       id = last_aggregate(*bundle);
     }
-    do {
-      const std::lock_guard lock{aggregate_mutex_};
-      id = last_aggregate_ = std::max(id, last_aggregate_) + 1;
-    } while (storage.find(aggregate_name(id)));
+    for (bool is_taken = false;;) {
+      {
+        const std::lock_guard lock{aggregate_mutex_};
+        if (is_taken && storage.locks_out_all()) orphans_.push_back(id);
+        id = last_aggregate_ = std::max(id, last_aggregate_) + 1;
+      }
+      is_taken = storage.find(aggregate_name(id)).has_value();
+      if (!is_taken) break;
+    }
     upload.write(0, aggregate_header(store_.id(), id));
     if (!upload.publish(aggregate_name(id))) continue;
     const std::lock_guard lock{aggregate_mutex_};

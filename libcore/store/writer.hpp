@@ -9,8 +9,8 @@ namespace sf {
 class Writer {
  public:
   /// Whether this work frees space, and so may use the room that is set aside for that.
-  enum class Reserve : uint8_t { keep, spend };
-  Writer(Store& store, Observer& observer, Reserve reserve = Reserve::keep);
+  enum class ReserveUse : uint8_t { keep, spend };
+  Writer(Store& store, Observer& observer, ReserveUse reserve = ReserveUse::keep);
   Writer(const Writer&) = delete;
   /// Gives back the room of failed work, and puts the reserve back.
   ~Writer();
@@ -53,13 +53,15 @@ class Writer {
   /// Nothing if another writer won.
   std::optional<TxnId> attempt(std::string_view action, const Build& build, std::string_view token);
   bool publish_segment(Upload& upload, TxnId txn, const LogIndexEntry& entry);
+  std::vector<AggregateId> retire_orphans(Transaction& transaction);
+  void remove_retired(const std::vector<AggregateId>& ids);
   TxnId nothing_to_commit();
   void show_in_bundle(Bundle& bundle, TxnId txn, const Error& first_error);
   bool make_room(const Error& error);
 
   Store& store_;
 
-  Reserve reserve_;
+  ReserveUse reserve_;
   std::unique_ptr<WriterLock> lock_;
   TxnId start_;
   TxnId last_rival_;
@@ -67,6 +69,8 @@ class Writer {
   std::mutex aggregate_mutex_;
   AggregateId last_aggregate_;
   std::vector<AggregateId> uncommitted_;
+  /// Found in the way of a new one, and left by a dead writer.
+  std::vector<AggregateId> orphans_;
 };
 
 bool is_out_of_space(const Error& error);

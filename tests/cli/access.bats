@@ -92,3 +92,29 @@ use_store() {
   prints 1 as 4001 sfcat s.sf later/src/a
   prints group::--- sort -u <(getfacl -R s.sf* | grep ^group:)
 }
+
+@test "a writer whom an access list lets in does not lock the owner out" {
+  needs_root
+  needs_fuse
+  files src/a=1
+  chmod 777 .
+  as 4001 sfpack s.sf src
+  setfacl -R -m u:4002:rwX,u:4003:rX s.sf* || skip "there are no access lists"
+  use_store as 4002
+  rm reader.sf
+  use_store as 4001
+  as 4003 sfcheck s.sf -q
+  fails 3 "Permission denied" as 4004 sfls s.sf
+  sfmount s.sf mnt --writable
+  prints user:4003:--- grep 4003 <(getfacl -n s.sf.spool)
+}
+
+@test "a run that is killed before it has set a mode is made up for" {
+  files src/a=1
+  for step in 1 2 3 4; do
+    rm -rf s.sf*
+    run -137 strace -f -o /dev/null -e "inject=fchmod:signal=KILL:when=$step" sfpack s.sf src --shared group
+    sfpack s.sf src --shared group
+    prints "d:2770:$EUID:$(id -g) f:660:$EUID:$(id -g)" kinds s.sf*
+  done
+}

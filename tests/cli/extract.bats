@@ -86,3 +86,13 @@ load common
   fails 1 "system.posix_acl_access" sfcat s.sf --extract disk
   prints 600 stat -c %a disk/f
 }
+
+@test "an extraction knows its store under a second mount" {
+  files src/s.sf=old src/s.sf.data/store.json=old src/f=1
+  mkdir home bound
+  sfpack home/s.sf -C src .
+  mount --bind home bound 2>/dev/null || skip "mounting needs root"
+  fails 1 "s.sf.data/store.json: is not extracted" sfcat home/s.sf --extract bound
+  sfcheck home/s.sf -q
+  prints 1 cat home/f
+}

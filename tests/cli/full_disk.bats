@@ -64,3 +64,21 @@ free_kib() { df --output=avail -k "$1" | tail -1; }
   strace -f -o /dev/null -e inject=fallocate:error=EOPNOTSUPP sfpack s.sf a
   (($(gzip <s.sf.data/reserve | wc -c) >= 500000))
 }
+
+@test "an aggregate that has no room beside the old one waits in a spare directory" {
+  mount_tmpfs disk 8m
+  noise_files src 500 10000
+  sfpack disk/s.sf -C src .
+  sfls disk/s.sf | awk 'NR % 3 == 0' | tee gone | sfrm disk/s.sf -T -
+  (cd src && xargs rm <../gone)
+  fill disk
+  mkdir spare
+  fails 3 "with --spare" sfcompact disk/s.sf --expire-now
+  run -137 strace -f -o /dev/null -e inject=rename:signal=KILL sfcompact disk/s.sf --spare spare
+  [[ -L disk/s.sf.data/aggregates/0/0/2.sfa ]]
+  sfcheck disk/s.sf -q
+  sfcompact disk/s.sf -q
+  prints "" find spare disk -mindepth 1 -name 'sftools-spare-*' -o -type l
+  holds_tree disk/s.sf src
+  (($(free_kib disk) > 1000))
+}

@@ -22,23 +22,25 @@ load common
 
 @test "a copied bundle that records only a whole path does not write before it is told where" {
   files a=1
-  mkdir one
-  sfpack one/s.sf a --data one/content
-  sqlite3 one/s.sf "UPDATE store SET data = '$WORK/one/content'"
+  mkdir -p one/meta
+  sfpack one/meta/s.sf a --data one/content
+  sqlite3 one/meta/s.sf "UPDATE store SET data = '$WORK/one/content'"
   cp -a one two
-  fails 3 "say which is its own" sfrm two/s.sf a
-  sfstream pull two/s.sf --data two/content
-  sfrm two/s.sf a
-  sfcompact two/s.sf -q --keep 0
-  sfpack one/s.sf a --prefix again
-  prints 11 sfcat one/s.sf a again/a
+  cp one/meta/s.sf third.sf
+  cp -a one/content third.sf.data
+  for bundle in two/meta/s.sf third.sf; do fails 3 "say which is its own" sfrm "$bundle" a; done
+  sfstream pull two/meta/s.sf --data two/content
+  sfrm two/meta/s.sf a
+  sfcompact two/meta/s.sf -q --keep 0
+  sfpack one/meta/s.sf a --prefix again
+  prints 11 sfcat one/meta/s.sf a again/a
 }
 
 @test "pull records a data location that has moved, and no other" {
   files a=1
   sfpack s.sf a
   cp -a s.sf.data copy
-  sfstream pull s.sf --data copy
+  fails 0 "keeps its own data location" sfstream pull s.sf --data copy
   prints s.sf.data data_of s.sf
   mv s.sf.data moved
   fails 4 "sfstream pull with --data" sfcat s.sf a
@@ -68,18 +70,18 @@ load common
 }
 
 @test "repair refuses an older copy, also one that lacks only metadata" {
-  files old=1 keep=2 new=3
+  files old=1 keep=2
   sfpack s.sf old keep
   cp -a s.sf.data backup
   sfrm s.sf old
   fails 4 "as an older copy does" sfcheck s.sf --repair --data backup
-  sfcompact s.sf -q --keep 0 --aggregate-size 1K --threshold 1
   rm -r s.sf.data
   cp -a backup s.sf.data
   fails 4 "as an older copy does" sfcheck s.sf --repair
-  rm s.sf
+  diff -r backup s.sf.data
+  sfcheck s.sf --repair --force -q
   sfcheck s.sf --rebuild -q
-  prints 12 sfcat s.sf old keep
+  prints keep sfls s.sf
 }
 
 @test "a pull that was killed leaves nothing once it has run again" {
@@ -102,4 +104,14 @@ load common
   sfcheck disk/s.sf --rebuild -q
   sfcheck disk/s.sf -q
   prints 60 stat_of disk/s.sf files
+}
+
+@test "a pack that was killed leaves no aggregate behind once it has run again" {
+  noise_files src 30 10000
+  sfpack s.sf -T /dev/null
+  run -137 strace -f -o /dev/null -P "$PWD/s.sf-journal" -e inject=openat:signal=KILL sfpack "$PWD/s.sf" src --aggregate-size 100K
+  [[ -e s.sf.data/aggregates/0/0/1.sfa ]]
+  sfpack s.sf src
+  diff <(sfls s.sf --aggregates | cut -f2) <(cd s.sf.data && find aggregates tmp -type f)
+  sfcheck s.sf -q
 }

@@ -109,13 +109,17 @@ reads() { (cd "$(dirname "$3")" && setpriv --reuid "$1" --regid "$2" --clear-gro
 
 @test "an old spool gives way to what was stored since" {
   needs_fuse
-  files src/{edited,removed,other}=first
+  files src/{edited,removed,other,renamed,opened,gone}=first
   sfpack s.sf -C src .
-  abandon 'printf old >edited; printf old >new; rm removed; printf mine >other'
-  files src/{edited,removed,new}=newer
-  sfpack s.sf -C src edited removed new
+  abandon 'printf old >edited; printf old >new; rm removed; printf mine >other; mv renamed backup; chmod 666 opened; echo >>gone'
+  files src/{edited,removed,new,renamed}=newer
+  chmod 600 src/opened
+  sfpack s.sf -C src edited removed new renamed opened
+  sfrm s.sf gone
   fails 1 "edited: was stored anew after a mount had changed it" sfpack s.sf --pending
-  prints newernewernewer sfcat s.sf edited removed new
+  grep -q "gone: was removed after" .stderr
+  prints 384 jq .mode <(sfls s.sf opened --json)
+  prints newernewernewernewer sfcat s.sf edited removed new renamed
   prints oldoldmine sfcat s.sf edited.1 new.1 other
   sfpack s.sf --pending
 }
