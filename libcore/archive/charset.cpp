@@ -1,17 +1,26 @@
 #include "archive/charset.hpp"
 
+#include <algorithm>
+
 #include "base/quoting.hpp"
 #include "base/text.hpp"
 
 namespace sf {
 namespace {
 
-bool probably_absorbs_backslash(std::string_view name) {
+bool may_absorb_backslash(std::string_view name) {
   if (is_utf8(name)) return false;
   // These are the sets in which common characters end with the byte of a backslash.
   thread_local const Charset shift_jis{"CP932"};
   thread_local const Charset big5{"BIG5"};
   return shift_jis.absorbs_backslash(name) || big5.absorbs_backslash(name);
+}
+
+/// A Latin word that ends in its only accented letter, such as "Menü".
+bool looks_european(std::string_view name) {
+  const auto is_ascii = [](unsigned char byte) { return byte < 128; };
+  return name.size() > 1 && std::ranges::all_of(name.substr(0, name.size() - 1), is_ascii) &&
+         std::isalpha(name[name.size() - 2]) != 0;
 }
 
 }  // namespace
@@ -47,14 +56,19 @@ bool Charset::absorbs_backslash(std::string_view text) const {
 }
 
 // Each backslash is judged by the name before it alone, so that all members of a directory agree.
-void replace_backslashes(std::string& path, const Charset* charset) {
+bool replace_backslashes(std::string& path, const Charset* charset) {
+  bool has_guessed = false;
   size_t name_start = 0;
   for (size_t at = path.find('\\'); at != std::string::npos; at = path.find('\\', at + 1)) {
     const std::string_view name = std::string_view{path}.substr(name_start, at - name_start);
-    if (charset != nullptr ? charset->absorbs_backslash(name) : probably_absorbs_backslash(name)) continue;
+    const bool is_in_doubt = charset == nullptr && may_absorb_backslash(name);
+    has_guessed |= is_in_doubt;
+    if (charset != nullptr ? charset->absorbs_backslash(name) : is_in_doubt && !looks_european(name))
+      continue;
     path[at] = '/';
     name_start = at + 1;
   }
+  return has_guessed;
 }
 
 }  // namespace sf

@@ -28,6 +28,7 @@ class Charset {
 
 /// Turns the separators of a Windows path into slashes, but not the second bytes of its characters.
 /// Without `charset`, the path is UTF-8, or its set is guessed.
-void replace_backslashes(std::string& path, const Charset* charset);
+/// Returns whether it had to guess.
+bool replace_backslashes(std::string& path, const Charset* charset);
 
 }  // namespace sf

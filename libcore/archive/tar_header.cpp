@@ -1,5 +1,7 @@
 #include "archive/tar_header.hpp"
 
+#include <cmath>
+
 #include "base/error.hpp"
 
 namespace sf {
@@ -71,6 +73,10 @@ int64_t pax_number(const PaxRecord& record) {
 
 Timestamp pax_time(const PaxRecord& record) {
   constexpr uint32_t second = 1'000'000'000;
+  // Python writes a time close to 0 with an exponent.
+  if (double tiny = 0; record.value.find("e-") != std::string_view::npos &&
+                       parse_number(record.value, tiny) && std::abs(tiny) < 1)
+    return Timestamp{}.minus(-tiny);
   std::string_view fraction = record.value;
   Timestamp time{.seconds = pax_number({record.key, take_until(fraction, '.')})};
   if (time.seconds == INT64_MIN) malformed_value(record);

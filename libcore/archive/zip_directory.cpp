@@ -57,8 +57,10 @@ uint64_t find_end_record(const Region& file) {
     if (at + end_record_size > tail.size()) continue;
     const size_t end = at + end_record_size + load<uint16_t>(&tail[at + 20]);
     if (end > tail.size()) continue;
-    if (end == tail.size() || (may_be_padded && is_all_zeros(std::string_view{tail}.substr(end))))
-      return start + at;
+    // Mail and the web may add a line end.
+    const bool is_last =
+        std::string_view{tail}.substr(end).find_first_not_of("\r\n") == std::string_view::npos;
+    if (is_last || (may_be_padded && is_all_zeros(std::string_view{tail}.substr(end)))) return start + at;
     has_record = true;
   }
   if (has_record) damaged_zip(data_after_end);

@@ -49,8 +49,15 @@ struct Entry {
 
   /// The stamp of a directory that was made up for the entries beneath it.
   static constexpr uint32_t implied = 1;
-  /// The stamp of a directory on which a volume was mounted.
-  static constexpr uint32_t mount_point = 2;
+  /// The stamps of a directory that is an operand on a mounted volume, or a mount point. They tell volumes
+  /// apart.
+  static constexpr uint32_t first_volume_stamp = 2;
+  static constexpr uint32_t last_volume_stamp = 4097;
+
+  /// 0 if it has none.
+  uint32_t volume_stamp() const {
+    return is_directory() && stamp >= first_volume_stamp && stamp <= last_volume_stamp ? stamp : 0;
+  }
 
   uint32_t type() const { return attributes.mode & S_IFMT; }
   uint32_t permissions() const { return attributes.mode & 07777; }

@@ -9,6 +9,9 @@ namespace sf {
 
 void GlobSet::add(std::string_view pattern) {
   if (pattern.find_first_not_of('/') == std::string_view::npos) throw UsageError{"a pattern cannot be empty"};
+  const std::string given{pattern};
+  // As in .gitignore, this means at any depth, which is the rule here.
+  while (pattern.starts_with("**/") && pattern.size() > 3) pattern.remove_prefix(3);
   // It is read as the name of a source is, which loses all up to its last "..".
   const SplitName split = SplitName::of(pattern);
   std::string text;
@@ -18,7 +21,7 @@ void GlobSet::add(std::string_view pattern) {
   if (text.empty()) throw UsageError{"the pattern \"", pattern, "\" names the root"};
   // A leading star already reaches every later start.
   const bool anchored = !split.dropped.empty() || pattern.starts_with("./") || text.starts_with('*');
-  patterns_.push_back({std::move(text), anchored, std::string{pattern}});
+  patterns_.push_back({std::move(text), anchored, given});
 }
 
 bool GlobSet::matches(const std::string& path) const {

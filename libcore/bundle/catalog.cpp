@@ -194,12 +194,13 @@ std::optional<Entry> find_root(Bundle& bundle, TxnId at) {
   return set ? std::optional{set->root} : std::nullopt;
 }
 
-std::vector<std::string> mount_points_beneath(Bundle& bundle, std::string_view directory, TxnId at) {
+std::vector<std::string> volume_stamps_beneath(Bundle& bundle, std::string_view directory, TxnId at) {
   const PathRange range = PathRange::beneath(directory);
   Rows rows = bundle.database().query(
-      "SELECT path FROM nodes WHERE path >= ?2 AND path < ?3 AND stamp = ?4 AND born <= ?1 AND (died IS NULL "
+      "SELECT path FROM nodes WHERE path >= ?2 AND path < ?3 AND stamp BETWEEN ?4 AND ?5 AND born <= ?1 AND "
+      "(died IS NULL "
       "OR died > ?1)",
-      at, range.first, range.end, Entry::mount_point);
+      at, range.first, range.end, Entry::first_volume_stamp, Entry::last_volume_stamp);
   // Every blob sorts after every text.
   if (range.end.empty()) rows.bind(3, Blob{});
   std::vector<std::string> paths;

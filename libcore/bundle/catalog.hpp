@@ -51,8 +51,8 @@ bool has_token(Bundle& bundle, std::string_view token);
 /// The root as it was packed, if it was. It has no id.
 std::optional<Entry> find_root(Bundle& bundle, TxnId at);
 
-/// The directories that had a volume mounted on them.
-std::vector<std::string> mount_points_beneath(Bundle& bundle, std::string_view directory, TxnId at);
+/// The entries whose stamp may be a volume's.
+std::vector<std::string> volume_stamps_beneath(Bundle& bundle, std::string_view directory, TxnId at);
 
 std::vector<Tag> all_tags(Bundle& bundle);
 TxnId find_tag(Bundle& bundle, std::string_view name);

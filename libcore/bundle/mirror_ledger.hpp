@@ -43,6 +43,7 @@ class MirrorLedger {
   std::optional<Placed> find(std::string_view path);
   void put(std::string_view path, const Placed& placed);
   void erase(std::string_view path);
+  bool empty() { return !database_.value<bool>("SELECT 1 FROM placed"); }
   void scan_paths(const std::function<void(std::string_view)>& visit);
   /// Makes the changes so far durable.
   void commit();

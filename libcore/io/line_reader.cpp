@@ -74,6 +74,9 @@ std::optional<std::string> PathList::next() {
   const std::optional<std::string_view> line =
       lines_.separator() == '\0' ? lines_.next() : lines_.next_filled();
   if (!line) return std::nullopt;
+  if (lines_.separator() == '\n' && lines_.line_number() == 1 && lines_.is_unterminated() &&
+      line->find('\r') != std::string_view::npos)
+    throw Error{lines_.position(), ": its lines end with CR alone; save the list with LF or CRLF"};
   try {
     return path_of(*line);
   } catch (const PathError& error) {

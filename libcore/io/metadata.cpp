@@ -46,7 +46,7 @@ uint32_t SourceState::stamp() const {
   // Device numbers change between boots and between NFS clients, so they are left out.
   const std::array<uint64_t, 3> parts{identity.inode, static_cast<uint64_t>(ctime.seconds),
                                       ctime.nanoseconds};
-  return std::max(checksum_of(bytes_of(parts)), Entry::mount_point + 1);
+  return std::max(checksum_of(bytes_of(parts)), Entry::implied + 1);
 }
 
 std::optional<struct stat> status_at_if_exists(const File& directory, const std::string& name) {

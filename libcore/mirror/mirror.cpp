@@ -298,6 +298,10 @@ void mirror(Store& store, const MirrorRequest& request, Observer& observer) {
                       request.state.empty() ? store.access().for_writers() : Access{}, store.id()};
   if (const auto root = is_new ? Snapshot{store, request.version}.packed_root() : std::nullopt)
     Restorer::set_metadata(open_directory(request.directory), ".", Restorer::open_to_owner(*root));
+  if (!request.full && target.is_deserted())
+    throw Error{request.directory,
+                ": is empty, like a volume that is not mounted, though the mirror had filled it; --full "
+                "fills it again"};
   std::optional<HistoryMark> done;
   // What failed is tried again without a new commit too, at growing intervals.
   using Clock = std::chrono::steady_clock;

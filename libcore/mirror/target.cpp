@@ -40,6 +40,13 @@ MirrorTarget::MirrorTarget(const std::string& directory, const std::string& stat
       stage_tree_{root_},
       touched_{16 * MiB, Sorter::Order::descending} {}
 
+bool MirrorTarget::is_deserted() {
+  bool is_empty = true;
+  read_directory(root_.open_at(".", O_RDONLY),
+                 [&](std::string_view name, unsigned char) { is_empty &= name == "lost+found"; });
+  return is_empty && ledger_.complete_at() && !ledger_.empty();
+}
+
 std::string MirrorTarget::stage_on_disk() const {
   return join_path(root_.name(), stage_);
 }
@@ -110,7 +117,8 @@ MirrorTarget::Found MirrorTarget::look_at(const std::string& path, const Entry* 
   if (!found.own) return found;
   const DiskMark now = mark_of(*found.status, {});
   const auto matches = [&](const DiskMark& mark) {
-    return mark.inode == now.inode && mark.size == now.size &&
+    // Without lasting inode numbers, the checksums tell one file from another.
+    return mark.inode != 0 && (mark.inode == now.inode || !has_lasting_inodes_) && mark.size == now.size &&
            (mark.mtime == now.mtime || (wanted != nullptr && wanted->mtime == now.mtime));
   };
   found.is_outdated = !matches(found.own->mark);

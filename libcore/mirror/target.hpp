@@ -14,6 +14,8 @@ class MirrorTarget {
   MirrorTarget(const std::string& directory, const std::string& state, const Access& state_access,
                const StoreId& store);
 
+  /// Whether the directory has nothing at all, though the ledger has.
+  bool is_deserted();
   MirrorLedger& ledger() { return ledger_; }
   const std::string& stage() const { return stage_; }
   std::string stage_on_disk() const;
@@ -66,6 +68,7 @@ class MirrorTarget {
   }
 
   File root_;
+  bool has_lasting_inodes_ = VolumeTraits::of(root_).has_own_metadata;
   Timestamp ledger_written_;
   MirrorLedger ledger_;
   std::string stage_;

@@ -48,7 +48,7 @@ void Committer::commit(const NewData& data, const Spool& changes, const Last& la
       }
       if (outcome.root) {
         const std::optional<Entry> current = find_root(transaction.bundle(), end_of_time);
-        keep_mark_of_mount(current, *outcome.root);
+        keep_volume_stamp(current, *outcome.root);
         if (!current || request_.existing != Existing::skip) tree.set_root(*outcome.root);
       }
       outcome.counts.txn = transaction.empty() ? transaction.id() - 1 : transaction.id();
@@ -120,15 +120,24 @@ bool Committer::may_replace(TreeEditor& tree, const Entry& current, bool same_co
 }
 
 // Only a run that --delete has guarded knows that the volume is not just away.
-void Committer::keep_mark_of_mount(const std::optional<Entry>& current, Entry& entry) const {
-  if (current && current->stamp == Entry::mount_point && entry.is_directory() && !request_.delete_missing)
-    entry.stamp = Entry::mount_point;
+void Committer::keep_volume_stamp(const std::optional<Entry>& current, Entry& entry) const {
+  if (current && current->volume_stamp() != 0 && entry.is_directory() && !request_.delete_missing)
+    entry.stamp = current->stamp;
 }
 
 std::optional<Entry> Committer::find_place(TreeEditor& tree, Entry& entry,
                                            const std::function<bool(const Entry&)>& is_same) {
   std::optional<Entry> current = tree.find(entry.path);
-  if (request_.existing != Existing::rename || entry.is_directory()) return current;
+  if (request_.existing != Existing::rename) return current;
+  if (entry.is_directory()) {
+    if (!current || current->is_directory()) return current;
+    // What the directory holds needs its name, so the file gives way.
+    tree.move(*current,
+              find_numbered_name(tree.transaction().bundle(), end_of_time, entry.path, [](const Entry&) {
+                return false;
+              }).path);
+    return std::nullopt;
+  }
   const std::string own_path = entry.path;
   if (current && !is_same(*current)) {
     entry.path = find_numbered_name(tree.transaction().bundle(), end_of_time, own_path, is_same).path;
@@ -150,7 +159,7 @@ bool Committer::apply_entry(TreeEditor& tree, PendingChange& change, PackReport&
                            : same_content(stored, entry);
   };
   const std::optional<Entry> current = find_place(tree, entry, is_same);
-  keep_mark_of_mount(current, entry);
+  keep_volume_stamp(current, entry);
   if (!current) {
     numbering_.attach(entry, change.extents);
     tree.create(entry);
@@ -167,9 +176,8 @@ bool Committer::apply_entry(TreeEditor& tree, PendingChange& change, PackReport&
     entry.extents = current->extents;
     // Only a file's stamp saves a later run much work, and a linked node's tells that its names still belong
     // together.
-    const bool stamp_matters = entry.is_directory()
-                                   ? entry.stamp == Entry::mount_point || current->stamp == Entry::mount_point
-                                   : entry.stamp != 0;
+    const bool stamp_matters =
+        entry.is_directory() ? entry.volume_stamp() != current->volume_stamp() : entry.stamp != 0;
     if (same_state(*current, entry) && !change.must_unlink &&
         (!stamp_matters || entry.stamp == current->stamp)) {
       ++counts.unchanged;

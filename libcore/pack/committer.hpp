@@ -38,7 +38,7 @@ class Committer {
   void apply(TreeEditor& tree, std::string_view encoded, bool links_may_wait, Outcome& outcome);
   bool apply_entry(TreeEditor& tree, PendingChange& change, PackReport& counts);
   bool apply_link(TreeEditor& tree, PendingChange& change, PackReport& counts);
-  void keep_mark_of_mount(const std::optional<Entry>& current, Entry& entry) const;
+  void keep_volume_stamp(const std::optional<Entry>& current, Entry& entry) const;
   /// Moves the entry to a numbered name if its own has other content, and returns what its name has then.
   std::optional<Entry> find_place(TreeEditor& tree, Entry& entry,
                                   const std::function<bool(const Entry&)>& is_same);

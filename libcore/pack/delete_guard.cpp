@@ -96,11 +96,14 @@ bool DeleteGuard::has_file_to_pack(const Operand& operand) const {
 
 // If most of its files are there, they have been copied to the disk beneath. A few may have been written
 // there while the volume was away.
-bool DeleteGuard::is_unmounted(const Operand& operand, const std::string& path) const {
+bool DeleteGuard::is_unmounted(const Operand& operand, const Entry& stored_directory) const {
+  const std::string& path = stored_directory.path;
   const auto on_disk = [&](std::string_view below) {
     return join_path(operand.source.resolved(), relative_to(below, operand.path));
   };
-  if (sources_.is_mount_point(on_disk(path)) || type_at(on_disk(path)).value_or(S_IFDIR) != S_IFDIR)
+  const uint32_t volume = stored_directory.volume_stamp();
+  if (volume == 0 || volume == sources_.volume_stamp_at(on_disk(path)) ||
+      type_at(on_disk(path)).value_or(S_IFDIR) != S_IFDIR)
     return false;
   constexpr int sample_size = 1000;
   int stored = 0;
@@ -125,12 +128,11 @@ void DeleteGuard::check(const Operand& operand) {
   if (has_stored_file(operand.path, [](const Entry&) { return true; }) && !has_file_to_pack(operand))
     throw Error{operand.given, ": has no file to pack, like a volume that is not mounted", how_to_force};
 
-  constexpr std::string_view is_gone = "had a volume mounted on it, and now has none";
-  if (stored->stamp == Entry::mount_point && is_unmounted(operand, operand.path))
-    throw Error{operand.given, ": ", is_gone, how_to_force};
+  constexpr std::string_view is_gone = "was on a volume that is not mounted there now";
+  if (is_unmounted(operand, *stored)) throw Error{operand.given, ": ", is_gone, how_to_force};
   for (const std::string& path :
-       base.read([&](Bundle& bundle) { return mount_points_beneath(bundle, operand.path, base.txn()); })) {
-    if (!is_unmounted(operand, path)) continue;
+       base.read([&](Bundle& bundle) { return volume_stamps_beneath(bundle, operand.path, base.txn()); })) {
+    if (!is_unmounted(operand, base.get(path))) continue;
     intake_.out_of_reach(path);
     intake_.failed(join_path(operand.source.path(), relative_to(path, operand.path)),
                    std::make_exception_ptr(PathError{is_gone, how_to_force}));

@@ -28,7 +28,7 @@ class DeleteGuard {
   void check(const Operand& operand);
   bool has_stored_file(const std::string& path, const std::function<bool(const Entry&)>& accept) const;
   bool has_file_to_pack(const Operand& operand) const;
-  bool is_unmounted(const Operand& operand, const std::string& path) const;
+  bool is_unmounted(const Operand& operand, const Entry& stored_directory) const;
 
   Sources& sources_;
   Intake& intake_;

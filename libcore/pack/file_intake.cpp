@@ -1,5 +1,7 @@
 #include "pack/file_intake.hpp"
 
+#include <unistd.h>
+
 #include "pack/source_age.hpp"
 
 namespace sf {
@@ -32,6 +34,7 @@ void FileIntake::add_operand(const std::string& given) {
     return intake_.observer().note(concat(given, ": is left out, since it belongs to the store"));
   if (is_excluded(request_, path))
     return intake_.observer().note(concat(given, ": is left out by --exclude"));
+  operand_paths_.insert(path);
   queue_.add(source, path);
   walk(source, path);
 }
@@ -65,9 +68,9 @@ void FileIntake::walk(const SourceName& top, const std::string& path) {
   const TreeVisitor visitor{
       .wants =
           [&](const std::string& below) {
-            return !intake_.is_out_of_reach(below) &&
-                   (request_.excluded.empty() ||
-                    !request_.excluded.matches(std::string{relative_to(below, request_.prefix.str())}));
+            if (intake_.is_out_of_reach(below)) return false;
+            return request_.excluded.empty() || !request_.excluded.matches(path_before_removal(
+                                                    std::string{relative_to(below, request_.prefix.str())}));
           },
       .enters = [&](const SourceName& source, FileIdentity) { return !sources_.is_own(source); },
       .found =
@@ -85,9 +88,18 @@ void FileIntake::walk(const SourceName& top, const std::string& path) {
   pass({});
 }
 
+// A newer file may have come under the old name, and must not be replaced by this one.
+void FileIntake::take_back_name(PackItem& item) const {
+  const std::string name = path_before_removal(item.source.name);
+  if (name == item.source.name) return;
+  const bool is_taken = ::access(join_path(item.source.directory->path, name).c_str(), F_OK) == 0;
+  if (!is_taken || request_.existing != Existing::replace)
+    item.change.entry.path = path_before_removal(std::move(item.change.entry.path));
+}
+
 bool FileIntake::is_current(const Entry* previous, const Entry& entry) {
   if (previous == nullptr || request_.compare_content || request_.remove_source ||
-      previous->attributes.origin || entry.stamp <= Entry::mount_point)
+      previous->attributes.origin || entry.stamp == 0 || entry.volume_stamp() != 0)
     return false;
   return previous->stamp == entry.stamp && previous->size == entry.size && previous->mtime == entry.mtime &&
          previous->attributes.mode == entry.attributes.mode && !intake_.is_damaged(*previous);
@@ -124,9 +136,12 @@ void FileIntake::compare(StatQueue::Item& candidate) {
   const SourceState& state = item.change.state;
   if (sources_.is_bundle(state.identity) && entry.is_file()) return;
   if (!entry.is_directory() && age_of(state, start_, request_.min_age_seconds) == Age::young) return;
-  if (entry.is_directory() && sources_.is_mount_point(item.source.resolved()))
-    item.change.entry.stamp = Entry::mount_point;
-  if (request_.remove_source) item.change.entry.path = path_before_removal(std::move(item.change.entry.path));
+  if (entry.is_directory() &&
+      (operand_paths_.contains(entry.path) || sources_.is_mount_point(item.source.resolved()))) {
+    if (const uint32_t stamp = sources_.volume_stamp_at(item.source.resolved()))
+      item.change.entry.stamp = stamp;
+  }
+  if (request_.remove_source) take_back_name(item);
   try {
     if (request_.remove_source) sources_.check_can_remove(item.source, state.identity);
     check_path_length(entry.path);

@@ -21,6 +21,7 @@ class FileIntake {
   void walk(const SourceName& top, const std::string& path);
   void compare(StatQueue::Item& candidate);
 
+  void take_back_name(PackItem& item) const;
   bool is_current(const Entry* previous, const Entry& entry);
   bool add_as_link(PackItem& item, const Entry* previous);
 
@@ -29,6 +30,7 @@ class FileIntake {
   const PackRequest& request_;
   Timestamp start_ = Timestamp::now();
   uint64_t listed_own_files_ = 0;
+  std::set<std::string> operand_paths_;
   /// For each file with several names, the first that was met.
   ScratchMap first_names_;
   StatQueue queue_;

@@ -54,6 +54,7 @@ class MemberIntake final : public MemberSink {
   void skip(std::string_view name, std::string_view cause) override {
     intake_.failed(name, std::make_exception_ptr(PathError{cause}));
   }
+  void note(std::string_view message) override { intake_.observer().note(message); }
   void hold_until_end() override { intake_.hold_commits(true); }
 
  private:
@@ -116,6 +117,9 @@ void check_request(const PackRequest& request) {
                        request.remove_source || !request.archives.empty();
   if (request.delete_missing && selects)
     throw UsageError{"--delete cannot be combined with -T, --archive, --min-age or --remove-source"};
+  // The first would delete the numbered names, and the second could not tell that one has the content.
+  if (request.existing == Existing::rename && (request.delete_missing || !request.content.dedup))
+    throw UsageError{"--existing rename cannot be combined with --delete or --no-dedup"};
   if (request.remove_source && !request.archives.empty())
     throw UsageError{"--remove-source cannot be combined with --archive"};
   if (!request.tag.empty()) check_tag_name(request.tag);

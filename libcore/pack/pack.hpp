@@ -17,6 +17,7 @@ class MemberSink {
   /// Whether a member of this name is to be packed. One that cannot be is reported.
   virtual bool wants(const std::string& name) = 0;
   virtual void skip(std::string_view name, std::string_view cause) = 0;
+  virtual void note(std::string_view message) = 0;
   /// Only the archive's end can verify its members, so none may be committed before.
   virtual void hold_until_end() = 0;
 };

@@ -30,8 +30,8 @@ bool move_unless_taken(const File& directory, const std::string& from, const std
 }
 
 std::string leaving_name(const std::string& name) {
-  if (name.starts_with(leaving_prefix)) return name;
-  return concat(leaving_prefix, name).substr(0, NAME_MAX);
+  const bool stays = name.starts_with(leaving_prefix) || leaving_prefix.size() + name.size() > NAME_MAX;
+  return stays ? name : concat(leaving_prefix, name);
 }
 
 }  // namespace

@@ -4,17 +4,10 @@
 
 #include <algorithm>
 
+#include "store/bundle_file.hpp"
+
 namespace sf {
 namespace {
-
-bool shows_store(const MountedVolume& volume, const Store& store) {
-  if (volume.type != "fuse.sftools") return false;
-  try {
-    return Bundle::open(volume.source)->state().store == store.id();
-  } catch (const Error&) {
-    return false;
-  }
-}
 
 /// What a shell would give for the pattern, and the pattern itself if a file has that name.
 std::vector<std::string> expand(const std::string& pattern) {
@@ -35,13 +28,24 @@ bool is_excluded(const PackRequest& request, std::string_view path) {
 
 Sources::Sources(Store& store, const PackRequest& request) : request_{request}, own_{store} {
   if (const auto status = status_if_exists(store.path())) bundle_ = FileIdentity::of(*status);
-  if (request.remove_source) origins_ = OwnFiles::of_origins(store, OwnFiles::Origins::all);
+  if (request.remove_source) origins_ = OwnFiles::of_origins(store);
   for (const MountedVolume& volume : mounted_volumes()) {
-    mount_points_.insert(volume.directory);
-    if (struct stat status{};
-        request.remove_source && shows_store(volume, store) && ::stat(volume.directory.c_str(), &status) == 0)
+    constexpr uint32_t stamps = Entry::last_volume_stamp - Entry::first_volume_stamp + 1;
+    volume_stamps_[volume.directory] =
+        Entry::first_volume_stamp +
+        checksum_of(encode(volume.type, volume.source, volume.directory)) % stamps;
+    if (struct stat status{}; request.remove_source && volume.type == "fuse.sftools" &&
+                              is_bundle_of(volume.source, store.id()) &&
+                              ::stat(volume.directory.c_str(), &status) == 0)
       own_mounts_.push_back(status.st_dev);
   }
+}
+
+uint32_t Sources::volume_stamp_at(std::string resolved) const {
+  for (; resolved.size() > 1; resolved = directory_of(resolved)) {
+    if (const auto found = volume_stamps_.find(resolved); found != volume_stamps_.end()) return found->second;
+  }
+  return 0;
 }
 
 std::string Sources::on_disk(const std::string& given) const {
@@ -70,10 +74,12 @@ SourceName Sources::locate(const std::string& given) {
   return source;
 }
 
-void Sources::check_can_remove(const SourceName& source, FileIdentity identity) const {
+void Sources::check_can_remove(const SourceName& source, FileIdentity identity) {
   if (std::ranges::count(own_mounts_, identity.device) > 0)
     throw PathError{"is in a mount of this store, so removing it would remove it from the store"};
-  if (origins_ && origins_->covers(*source.directory, source.name))
+  if (own_.recognises(*source.directory, source.name))
+    throw PathError{"belongs to this store or to a copy of it, so it cannot be removed"};
+  if (origins_ && origins_->recognises(*source.directory, source.name))
     throw PathError{"lies in an origin that this store reads imported files from, so it cannot be removed"};
 }
 
@@ -93,12 +99,26 @@ bool Sources::names_what_is_packed(const std::string& pattern) const {
   });
 }
 
+// A pattern that is tied to the start of the stored names must begin as some operand does. Braces are the
+// shell's.
+bool Sources::could_match(std::string_view pattern) const {
+  if (pattern.find('{') < pattern.rfind(',') && pattern.ends_with('}')) return false;
+  const SplitName split = SplitName::of(pattern);
+  if ((split.dropped.empty() && !pattern.starts_with("./")) || request_.listed != nullptr) return true;
+  const std::string start =
+      EntryPath::parse(concat("./", split.kept.substr(0, split.kept.find_first_of("*?[")))).str();
+  return std::ranges::any_of(request_.operands, [&](const std::string& operand) {
+    const std::string path{relative_to(path_in_store(operand), request_.prefix.str())};
+    return path.starts_with(start) || is_within(start, path);
+  });
+}
+
 void Sources::note_idle_excludes(Observer& observer) const {
   const std::string& prefix = request_.prefix.str();
   for (const std::string& pattern : request_.excluded.unmatched()) {
     const bool has_prefix = !prefix.empty() && is_beneath(SplitName::of(pattern).kept, prefix);
     try {
-      if (!has_prefix && !names_what_is_packed(pattern)) continue;
+      if (!has_prefix && could_match(pattern) && !names_what_is_packed(pattern)) continue;
     } catch (const Error&) {
       continue;
     }

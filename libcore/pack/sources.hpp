@@ -1,6 +1,5 @@
 #pragma once
 
-#include <set>
 #include <unordered_map>
 
 #include "io/tree_walker.hpp"
@@ -23,21 +22,25 @@ class Sources {
   bool is_own(const SourceName& source) const { return own_.covers(*source.directory, source.name); }
   /// Closing another name of the bundle would drop this process's locks on it.
   bool is_bundle(FileIdentity identity) const { return identity == bundle_; }
-  bool is_mount_point(const std::string& resolved) const { return mount_points_.contains(resolved); }
+  bool is_mount_point(const std::string& resolved) const { return volume_stamps_.contains(resolved); }
+  /// Of the volume that holds a path, whether or not that exists; 0 for the root file system.
+  uint32_t volume_stamp_at(std::string resolved) const;
   /// Throws PathError if removing the source would take something from the store.
-  void check_can_remove(const SourceName& source, FileIdentity identity) const;
+  void check_can_remove(const SourceName& source, FileIdentity identity);
 
   /// Says which patterns of --exclude have matched nothing, though they name something among the operands.
   void note_idle_excludes(Observer& observer) const;
 
  private:
+  bool could_match(std::string_view pattern) const;
   bool names_what_is_packed(const std::string& pattern) const;
 
   const PackRequest& request_;
   OwnFiles own_;
   std::optional<OwnFiles> origins_;
   FileIdentity bundle_;
-  std::set<std::string> mount_points_;
+  /// By mount point.
+  std::unordered_map<std::string, uint32_t> volume_stamps_;
   std::vector<uint64_t> own_mounts_;
   std::unordered_map<std::string, std::shared_ptr<const KnownDirectory>> directories_;
 };

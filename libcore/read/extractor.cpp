@@ -59,9 +59,9 @@ Extractor::Extractor(PartReader& parts, WorkerPool& pool, const std::string& dir
 Extractor::~Extractor() = default;
 
 void Extractor::add(Entry entry, const Snapshot& version) {
-  if (own_files_.empty()) {
-    own_files_ = {OwnFiles{version.store()},
-                  OwnFiles::of_origins(version.store(), OwnFiles::Origins::stores)};
+  if (!own_files_) {
+    own_files_.emplace(version.store());
+    origins_ = OwnFiles::of_origins(version.store());
     if (const std::optional<Entry> root = is_root_new_ ? version.packed_root() : std::nullopt)
       give_attributes(*root, Role::parent);
     if (!is_root_new_ && is_alone_) remove_unplaced(root_);
@@ -69,6 +69,7 @@ void Extractor::add(Entry entry, const Snapshot& version) {
   try {
     add_parents(entry.path, version);
     refuse_if_own(entry.path);
+    if (!entry.is_directory()) clashes_.claim(entry.path);
   } catch (const PathError& error) {
     return observer_.skipped(entry.path.empty() ? "." : entry.path, error.what());
   } catch (const IoError&) {
@@ -86,11 +87,15 @@ void Extractor::refuse_if_own(std::string_view path) {
                was_there ? KnownDirectory::of(tree_.directory(parent), *known_root_, parent) : nullptr};
   }
   const KnownDirectory* directory = parent.empty() ? known_root_.get() : judged_.second.get();
-  const auto covers = [&](const OwnFiles& own) {
-    return own.covers(*directory, path.empty() ? "." : name_of(path));
+  if (directory == nullptr) return;
+  const std::string name{path.empty() ? "." : name_of(path)};
+  // A new file takes nothing from an origin.
+  const auto replaces_file = [&] {
+    const std::optional<struct stat> status = status_at_if_exists(tree_.directory(parent), name);
+    return status && !S_ISDIR(status->st_mode);
   };
-  if (directory != nullptr && std::ranges::any_of(own_files_, covers))
-    throw PathError{"is not extracted, since it would overwrite the store that is being read"};
+  if (own_files_->recognises(*directory, name) || (origins_->recognises(*directory, name) && replaces_file()))
+    throw PathError{"is not extracted, since it would overwrite what the store is read from"};
 }
 
 void Extractor::add_parents(std::string_view path, const Snapshot& version) {

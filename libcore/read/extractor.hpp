@@ -4,6 +4,7 @@
 #include "bundle/scratch_map.hpp"
 #include "io/directory.hpp"
 #include "io/sorter.hpp"
+#include "read/case_clashes.hpp"
 #include "read/content_reader.hpp"
 #include "read/restorer.hpp"
 #include "store/own_files.hpp"
@@ -50,7 +51,9 @@ class Extractor {
   /// Held by all extractions to this root, so that none takes another's unfinished files for leftovers.
   File root_lock_;
   bool is_alone_ = false;
-  std::vector<OwnFiles> own_files_;
+  std::optional<OwnFiles> own_files_;
+  std::optional<OwnFiles> origins_;
+  CaseClashes clashes_{root_};
   ConfinedTree tree_;
   std::optional<std::string> last_parent_;
   /// For each directory that has been met, whether it was there before.

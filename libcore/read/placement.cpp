@@ -17,10 +17,6 @@ namespace {
 
 constexpr std::string_view temporary_prefix = ".sftools-";
 
-std::string temporary_name() {
-  return concat(temporary_prefix, to_hex(bytes_of(random_number())));
-}
-
 /// Empty where the file system has no such files, or there would be no way to name it.
 File create_nameless(const File& directory, const Entry& entry) {
   static const bool has_proc = ::access("/proc/self/fd", X_OK) == 0;
@@ -44,6 +40,10 @@ void give_name(const File& file, const File& directory, const std::string& name)
 }
 
 }  // namespace
+
+std::string temporary_name() {
+  return concat(temporary_prefix, to_hex(bytes_of(random_number())));
+}
 
 Placement::Placement(const File& directory, const Entry& entry)
     : directory_{directory}, name_{name_of(entry.path)} {

@@ -32,6 +32,7 @@ class Placement {
   File file_;
 };
 
+std::string temporary_name();
 /// Removes what a killed run left in a directory under temporary names.
 void remove_unplaced(const File& directory);
 

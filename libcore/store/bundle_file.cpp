@@ -114,6 +114,15 @@ void NewBundle::replace() {
   disk_.sync_directory(directory_of(path_));
 }
 
+bool is_bundle_of(const std::string& path, const StoreId& store) {
+  try {
+    const std::optional<struct stat> status = status_if_exists(path);
+    return status && S_ISREG(status->st_mode) && Bundle::open(path)->state().store == store;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 bool belongs_to_bundle(std::string_view path, std::string_view bundle) {
   if (!path.starts_with(bundle)) return false;
   std::string_view suffix = path.substr(bundle.size());

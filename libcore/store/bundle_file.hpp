@@ -29,6 +29,8 @@ class NewBundle {
   std::unique_ptr<Bundle> bundle_;
 };
 
+/// False also if that cannot be told.
+bool is_bundle_of(const std::string& path, const StoreId& store);
 /// Whether `path` is the bundle at `bundle`, or one of the files that come and go beside it.
 bool belongs_to_bundle(std::string_view path, std::string_view bundle);
 

@@ -1,5 +1,7 @@
 #include "store/location.hpp"
 
+#include <unistd.h>
+
 #include <filesystem>
 
 #include "base/entry_path.hpp"
@@ -15,15 +17,6 @@ std::string follow_way(std::string_view from, std::string_view way) {
   std::string path = (std::filesystem::path{concat(from, '/')} / way).lexically_normal();
   if (path.size() > 1 && path.ends_with('/')) path.pop_back();
   return path;
-}
-
-bool holds_store(const std::string& directory, const StoreId& store) {
-  try {
-    const std::optional<StoreInfo> info = read_store_info(*open_storage(directory));
-    return info && info->id == store;
-  } catch (const Error&) {
-    return false;
-  }
 }
 
 bool is_copy(const std::string& candidate, const std::string& location, const StoreId& store) {
@@ -47,6 +40,16 @@ std::string find_copied_tail(std::string above, const std::string& recorded, con
 std::optional<StoreInfo> read_store_info(Storage& storage) {
   const std::optional<std::string> json = storage.read_start(store_info_name, 4 * KiB);
   return json ? std::optional{decode_store_info(*json, storage.describe(store_info_name))} : std::nullopt;
+}
+
+bool holds_store(const std::string& directory, const StoreId& store) {
+  if (::access(join_path(directory, store_info_name).c_str(), R_OK) != 0) return false;
+  try {
+    const std::optional<StoreInfo> info = read_store_info(*open_storage(directory));
+    return info && info->id == store;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 std::string location_to_record(const std::string& bundle, const std::string& location) {

@@ -10,6 +10,9 @@ namespace sf {
 /// The location's store.json, if it has one.
 std::optional<StoreInfo> read_store_info(Storage& storage);
 
+/// False also if that cannot be told.
+bool holds_store(const std::string& directory, const StoreId& store);
+
 /// What the bundle at `bundle` records of `location`. The default is not recorded. Another directory is
 /// recorded as "HOME/./WAY", where WAY leads to it from the bundle's directory HOME.
 std::string location_to_record(const std::string& bundle, const std::string& location);

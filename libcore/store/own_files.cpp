@@ -1,5 +1,8 @@
 #include "store/own_files.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -47,6 +50,7 @@ void OwnFiles::add_tree(const std::string& path) {
 }
 
 void OwnFiles::add_store(const Store& store) {
+  stores_.push_back(store.id());
   if (!store.path().empty()) {
     const std::string bundle = follow(store.address().bundle);
     if (has_spool(bundle)) add_tree(spool_location(bundle));
@@ -58,7 +62,7 @@ void OwnFiles::add_store(const Store& store) {
     add_tree(join_path(store.data_location(), folder));
 }
 
-OwnFiles OwnFiles::of_origins(Store& store, Origins which) {
+OwnFiles OwnFiles::of_origins(Store& store) {
   OwnFiles files;
   for (const Origin& origin : store.read(origins_in_use)) {
     struct stat status{};
@@ -69,7 +73,7 @@ OwnFiles OwnFiles::of_origins(Store& store, Origins which) {
       } catch (const Error&) {
         files.add_tree(origin.location);
       }
-    } else if (which == Origins::all || identity_of(join_path(origin.location, store_info_name))) {
+    } else {
       files.add_tree(origin.location);
     }
   }
@@ -94,6 +98,49 @@ bool OwnFiles::covers(const KnownDirectory& directory, std::string_view name) co
   path = parent;
   if (name != ".") (parent.ends_with('/') ? path : path += '/') += name;
   return covers_path(path);
+}
+
+bool OwnFiles::is_bundle_of_store(const std::string& path) const {
+  return std::ranges::any_of(stores_, [&](const StoreId& store) { return is_bundle_of(path, store); });
+}
+
+bool OwnFiles::lies_in_store(const std::string& directory) {
+  if (judged_directories_.size() > 100'000) judged_directories_.clear();
+  std::vector<std::string> unjudged;
+  std::string above = directory;
+  for (; !judged_directories_.contains(above) && above.find('/', 1) != std::string::npos;
+       above = directory_of(above))
+    unjudged.push_back(above);
+  bool is_inside = judged_directories_.contains(above) && judged_directories_[above];
+  if (!judged_directories_.contains(above)) unjudged.push_back(above);
+  for (; !unjudged.empty(); unjudged.pop_back()) {
+    const std::string& path = unjudged.back();
+    const std::string spool = spool_location("");
+    is_inside = is_inside ||
+                (path.ends_with(spool) && is_bundle_of_store(path.substr(0, path.size() - spool.size()))) ||
+                std::ranges::any_of(stores_, [&](const StoreId& store) { return holds_store(path, store); });
+    judged_directories_[path] = is_inside;
+  }
+  return is_inside;
+}
+
+bool OwnFiles::recognises(const KnownDirectory& directory, std::string_view name) {
+  if (covers(directory, name) || lies_in_store(directory.resolved)) return true;
+  if (name.ends_with(".sfa") || name.ends_with(".sfl")) {
+    // Both kinds have the store's id after eight bytes of magic.
+    const File file{
+        ::open(join_path(directory.resolved, name).c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC),
+        ""};
+    StoreId id{};
+    if (file && ::pread(file.descriptor(), id.data(), id.size(), 8) > 0 &&
+        std::ranges::count(stores_, id) > 0)
+      return true;
+  }
+  return std::ranges::any_of(bundles_, [&](const Place& bundle) {
+    const std::string_view bundle_name = name_of(bundle.path);
+    return name.starts_with(bundle_name) && belongs_to_bundle(name, bundle_name) &&
+           is_bundle_of_store(join_path(directory.resolved, bundle_name));
+  });
 }
 
 }  // namespace sf

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "io/directory.hpp"
 #include "store/store.hpp"
 
@@ -11,14 +13,18 @@ class OwnFiles {
  public:
   explicit OwnFiles(const Store& store) { add_store(store); }
 
-  enum class Origins : uint8_t { stores, all };
   /// What the imported files of a view are read from.
-  static OwnFiles of_origins(Store& store, Origins which);
+  static OwnFiles of_origins(Store& store);
 
   /// `path` is from the root, without symlinks before its last name.
   bool covers_path(std::string_view path) const;
   /// Also knows the store's directories where they are mounted a second time.
   bool covers(const KnownDirectory& directory, std::string_view name) const;
+
+  /// Goes by content, for whoever is about to remove or overwrite. That also finds the store where FUSE or
+  /// NFS shows
+  /// it a second time, and takes a copy of the store for the store.
+  bool recognises(const KnownDirectory& directory, std::string_view name);
 
  private:
   struct Place {
@@ -30,9 +36,13 @@ class OwnFiles {
   OwnFiles() = default;
   void add_store(const Store& store);
   void add_tree(const std::string& path);
+  bool is_bundle_of_store(const std::string& path) const;
+  bool lies_in_store(const std::string& directory);
   /// Notes the symlinks on the way, and returns where the path leads.
   std::string follow(const std::string& path);
 
+  std::vector<StoreId> stores_;
+  std::unordered_map<std::string, bool> judged_directories_;
   std::vector<Place> bundles_;
   std::vector<Place> trees_;
   std::vector<std::string> links_;

@@ -159,8 +159,8 @@ void TreeEditor::remove_tree(const Entry& top) {
 void TreeEditor::set_root(Entry root) {
   if (!bundle_.keeps_root()) return;
   const std::optional<Entry> now = find_root(bundle_, end_of_time);
-  const bool is_alike = now && now->attributes == root.attributes &&
-                        (now->stamp == Entry::mount_point) == (root.stamp == Entry::mount_point);
+  const bool is_alike =
+      now && now->attributes == root.attributes && now->volume_stamp() == root.volume_stamp();
   if (is_alike && (now->mtime == root.mtime || transaction_.empty())) return;
   root.born = transaction_.id();
   transaction_.add(RootSet{std::move(root)});

@@ -116,8 +116,15 @@ void scan_bucket(const std::string& location, Observer& observer, const VisitSca
 
 void scan_source(const std::string& location, unsigned threads, Observer& observer,
                  const VisitScanned& visit) {
-  if (is_url(location)) return scan_bucket(location, observer, visit);
-  scan_directory(location, threads, observer, visit);
+  bool is_empty = true;
+  const auto note_and_visit = [&](ScannedEntry& scanned) {
+    is_empty = false;
+    visit(scanned);
+  };
+  is_url(location) ? scan_bucket(location, observer, note_and_visit)
+                   : scan_directory(location, threads, observer, note_and_visit);
+  if (is_empty)
+    observer.note(concat(location, ": is empty, so a view of it becomes empty; is its volume mounted?"));
 }
 
 }  // namespace sf

@@ -39,6 +39,7 @@ load archives
   printf '\0\x80%032768d' 0 >>commented.zip
   gives commented.zip content a
   cat streamed.zip a | refused "more data after"
+  cat streamed.zip <(echo) | pack_anew
 }
 
 @test "a zip whose directory and members disagree is refused" {
@@ -85,6 +86,8 @@ load archives
     pack_anew --charset "$charset" <japanese.zip
     prints "表 表/ソ.txt 表/能" stored_names
   done
+  build zip 'Men\x81\\f=,system=0' | fails 0 "--charset settles" pack_anew
+  prints $'Men\x81 Men\x81/f' stored_names
   build zip 'Malm\x94\\f=,system=0' | pack_anew --charset CP437
   prints "Malmö Malmö/f" stored_names
   build zip 'a\\b=1' 'c\xe9\\d=2' 'e\\=' | pack_anew

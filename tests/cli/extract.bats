@@ -96,3 +96,33 @@ load common
   sfcheck home/s.sf -q
   prints 1 cat home/f
 }
+
+@test "extracting a view leaves its origin as it is" {
+  files origin/a=1 origin/b=2
+  sfstream scan origin | sfstream import view.sf --origin origin
+  sfmv view.sf a b --force
+  fails 1 "b: is not extracted" sfcat view.sf --extract origin
+  sfcat view.sf --extract origin/restored
+  prints 121 cat origin/a origin/b origin/restored/b
+}
+
+@test "on exFAT, names that differ only in case are reported, and a mirror outlasts its inode numbers" {
+  mount_exfat disk
+  files src/Äpfel=1 src/äpfel=2 src/d/f=3
+  chmod -R 777 src
+  sfpack s.sf -C src .
+  fails 1 "cannot tell it from Äpfel" sfcat s.sf --extract disk/out
+  prints 1 cat disk/out/Äpfel
+  sfrm s.sf äpfel
+  sfstream mirror s.sf disk/mirror
+  mount -i -o remount disk
+  files src/d/f=new
+  sfpack s.sf -C src d/f
+  sfstream mirror s.sf disk/mirror
+  prints new cat disk/mirror/d/f
+  rm -r disk/mirror
+  fails 3 "--full fills it again" sfstream mirror s.sf disk/mirror
+  fails 0 "is empty" sfstream scan disk/mirror
+  sfstream mirror s.sf disk/mirror --full
+  prints new cat disk/mirror/d/f
+}

@@ -120,3 +120,24 @@ drain_slowly() {
   files in/d/a.log=four
   prints $'add\td/a.log.3' grep add <(sfpack s.sf -C in . --existing rename --dry-run)
 }
+
+@test "the store is not removed where it is reached by another way" {
+  needs_fuse
+  files in/a=1
+  sfpack in/s.sf in/a
+  bindfs --no-allow-other in mnt
+  fails 1 "belongs to this store or to a copy of it" sfpack in/s.sf -C mnt . --remove-source --min-age 0
+  mkdir part
+  mount --bind in/s.sf.data/aggregates part 2>/dev/null || skip "mounting needs root"
+  fails 1 "belongs to this store or to a copy of it" sfpack in/s.sf part --remove-source
+  prints 11 sfcat in/s.sf in/a a
+  sfcheck in/s.sf -q
+}
+
+@test "--existing rename lets a directory have the name of a file" {
+  files in/x=file
+  sfpack s.sf -C in . --remove-source
+  files in/x/y=inner in/.sfpack-leaving-z=left
+  sfpack s.sf -C in . --remove-source --existing rename --exclude '.*'
+  prints fileinnerleft sfcat s.sf x.1 x/y z
+}

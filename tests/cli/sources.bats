@@ -45,11 +45,11 @@ load common
   rm data/gone
   files data/vol/stray=4
   sfpack s.sf data
-  fails 1 "data/vol: had a volume mounted" sfpack s.sf data --delete
+  fails 1 "data/vol: was on a volume" sfpack s.sf data --delete
   prints "data/local data/vol/a data/vol/stray" sfls s.sf -R --type f
-  fails 3 "had a volume mounted" sfpack vol.sf -C data/vol . --delete
+  fails 3 "was on a volume" sfpack vol.sf -C data/vol . --delete
   rm -r data/vol
-  fails 1 "data/vol: had a volume mounted" sfpack s.sf data --delete
+  fails 1 "data/vol: was on a volume" sfpack s.sf data --delete
   sfpack s.sf data --delete --force
   prints data/local sfls s.sf -R data
 }
@@ -151,4 +151,25 @@ load common
   eventually test -e mnt/d
   sfpack s.sf -C mnt .
   prints 1 sfcat s.sf d/f
+}
+
+@test "--delete notices a volume above its operand, and another volume in the same place" {
+  mount_tmpfs volume 1m
+  files volume/photos/{1,2,3}=x
+  sfpack s.sf -C volume/photos .
+  sfpack above.sf -C volume .
+  umount volume
+  files volume/photos/stray=y host/stray=y
+  fails 3 "was on a volume" sfpack s.sf -C volume/photos . --delete
+  mount --bind host volume
+  fails 3 "was on a volume" sfpack above.sf -C volume . --delete
+  fails 2 "cannot be combined" sfpack s.sf host --delete --existing rename
+}
+
+@test "patterns from other tools work, or get a note" {
+  files src/.env=1 src/d/.env=2 src/cache/a.log=3
+  sfpack s.sf -C src . --exclude '**/.env' --exclude ./absent 2>errors
+  prints cache/a.log cat errors <(sfls s.sf -R --type f)
+  for pattern in /cache ./cache '*.{log,tmp}'; do fails 0 "has left nothing out" sfpack s.sf src --exclude "$pattern"; done
+  printf 'src/.env\rsrc/d\r' | fails 3 "CR alone" sfpack s.sf -T -
 }

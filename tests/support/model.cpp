@@ -33,6 +33,7 @@ class MetadataSetter final : public MemberSink {
   }
   bool wants(const std::string& name) override { return sink_.wants(name); }
   void skip(std::string_view name, std::string_view cause) override { sink_.skip(name, cause); }
+  void note(std::string_view message) override { sink_.note(message); }
   void hold_until_end() override { sink_.hold_until_end(); }
 
  private:
