@@ -165,6 +165,9 @@ needs_fuse() {
   { : <>/dev/fuse; } 2>/dev/null || skip "there is no FUSE"
 }
 
+# The leak check does not work under a tracer.
+strace() { ASAN_OPTIONS=detect_leaks=0 command strace "$@"; }
+
 free_port() { python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'; }
 
 not_under_sanitizer() { [[ -z ${SFTOOLS_SANITIZE:-} ]] || skip "$1"; }

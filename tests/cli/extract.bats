@@ -53,6 +53,7 @@ load common
 }
 
 @test "a killed extraction leaves only whole files, and no litter once it has run again" {
+  not_under_sanitizer "the sanitizers make system calls of their own"
   needs_fuse
   mkdir real
   bindfs --no-allow-other real mnt

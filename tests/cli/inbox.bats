@@ -10,7 +10,6 @@ drain_slowly() {
 }
 
 @test "a file that is opened for writing, or replaced, just before its removal stays" {
-  not_under_sanitizer "the leak check does not work under strace"
   files in/a=first
   drain_slowly renameat2
   printf second >>in/a

@@ -78,6 +78,7 @@ load streams
         sfstream mirror s.sf copy
         same_tree wanted copy
         ((killed != 0)) || break
+        ((killed == 137))
       done
     done
   done
