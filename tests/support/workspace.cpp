@@ -71,7 +71,7 @@ void remove(const StoreAddress& address, const std::string& path) {
   remove_paths(store, request, strict());
 }
 
-CompactReport compact_now(const StoreAddress& address, CompactRequest request) {
+CompactReport compact_now(const StoreAddress& address, const CompactRequest& request) {
   Store store{address};
   return compact(store, request, strict());
 }

@@ -69,7 +69,8 @@ PackRequest request_for(Tree tree);
 PackReport put(const StoreAddress& address, Tree tree);
 void remove(const StoreAddress& address, const std::string& path);
 CompactReport compact_now(const StoreAddress& address,
-                          CompactRequest request = {.threshold = 0, .keep_seconds = 0, .grace_seconds = 0});
+                          const CompactRequest& request = {
+                              .threshold = 0, .keep_seconds = 0, .grace_seconds = 0});
 
 /// Throws what keeps a file from being read.
 Tree read_tree(const Snapshot& snapshot);
