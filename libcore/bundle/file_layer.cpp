@@ -88,6 +88,17 @@ int check_reserved_lock(sqlite3_file* file, int* is_reserved) {
                            : pass_on<&sqlite3_io_methods::xCheckReservedLock, int>(file, is_reserved);
 }
 
+// SQLite takes a lock that cannot be had at all, as on NFS without its lock daemon, for one that is busy.
+int lock_database(sqlite3_file* file, int level) {
+  LayeredFile& layered = LayeredFile::of(file);
+  return layered.layer->guarded(SQLITE_IOERR_LOCK, [&] {
+    errno = 0;
+    const int result = pass_on<&sqlite3_io_methods::xLock, int>(file, level);
+    if (result != SQLITE_OK && errno == ENOLCK) throw IoError{"lock", layered.name(), ENOLCK};
+    return result;
+  });
+}
+
 int close_file(sqlite3_file* file) {
   LayeredFile& layered = LayeredFile::of(file);
   if (layered.layer->database == layered.system_file()) layered.layer->database = nullptr;
@@ -103,7 +114,7 @@ constexpr Methods layered_methods{
     .xTruncate = change_file<&Methods::xTruncate, Disk::Step::write, SQLITE_IOERR_TRUNCATE>,
     .xSync = change_file<&Methods::xSync, Disk::Step::sync, SQLITE_IOERR_FSYNC>,
     .xFileSize = pass_on<&Methods::xFileSize>,
-    .xLock = pass_on<&Methods::xLock>,
+    .xLock = lock_database,
     .xUnlock = pass_on<&Methods::xUnlock>,
     .xCheckReservedLock = check_reserved_lock,
     .xFileControl = pass_on<&Methods::xFileControl>,

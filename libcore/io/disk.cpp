@@ -122,7 +122,7 @@ bool lock_file(const File& file, double seconds) {
   const auto start = std::chrono::steady_clock::now();
   while (::flock(file.descriptor(), forever ? LOCK_EX : LOCK_EX | LOCK_NB) != 0) {
     // Where there are no locks, the conditional create of the segment decides between writers.
-    if (errno == ENOSYS || errno == ENOLCK || errno == EOPNOTSUPP) return true;
+    if (errno == ENOSYS || errno == EOPNOTSUPP) return true;
     if (errno != EWOULDBLOCK && errno != EINTR) throw IoError{"lock", file.name(), errno};
     if (std::chrono::duration<double>{std::chrono::steady_clock::now() - start}.count() >= seconds)
       return false;

@@ -161,3 +161,11 @@ db = sqlite3.connect("s.sf"); db.execute("PRAGMA cache_size = 1"); db.execute("D
   fails 2 "from 0 to 3" sfcat s.sf --tar --shard 4/4
   [[ ! -e s.sf ]]
 }
+
+@test "a lock that cannot be had at all is an error at once" {
+  files f=1
+  sfpack s.sf f
+  without_locks() { strace -f -o /dev/null -P "$PWD/$1" -e "inject=$2:error=ENOLCK" timeout 20 "${@:3}"; }
+  fails 3 "s.sf: cannot lock: No locks available" without_locks s.sf fcntl sfcat s.sf f
+  fails 3 "lock: cannot lock: No locks available" without_locks s.sf.data/lock flock sfrm s.sf f
+}
