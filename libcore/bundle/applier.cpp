@@ -51,13 +51,34 @@ void Applier::carry_out(const RootSet& set) {
 }
 
 void Applier::carry_out(const Expire& expire) {
-  nodes_.expire(expire.cutoff);
+  const Expiry expiry{expire.cutoff, bundle_.state().next.extent_list};
+  // One that would raise the horizon cannot wait, and neither can one that a smaller follows.
+  if (put_off_ == nullptr || expire.cutoff > bundle_.state().retention.horizon) return this->expire(expiry);
+  if (*put_off_ && (*put_off_)->cutoff > expire.cutoff) finish_expiry();
+  *put_off_ = expiry;
+}
+
+void Applier::finish_expiry() {
+  if (const auto expiry = put_off_ != nullptr ? std::exchange(*put_off_, std::nullopt) : std::nullopt)
+    expire(*expiry);
+}
+
+// Not in the schema, which every tool parses as it starts.
+void Applier::index_tags() {
+  constexpr int few = 8;
+  if (database_.value<bool>("SELECT 1 FROM tags LIMIT 1 OFFSET ?", few))
+    database_.script("CREATE INDEX IF NOT EXISTS tags_by_txn ON tags(txn)");
+}
+
+void Applier::expire(Expiry expiry) {
+  index_tags();
+  nodes_.expire(expiry.cutoff, expiry.first_new_list);
   if (!bundle_.keeps_root()) return;
   database_.run(
       "DELETE FROM roots WHERE born < (SELECT max(born) FROM roots WHERE born <= ?)"
       " AND NOT EXISTS (SELECT 1 FROM tags WHERE roots.born = (SELECT max(born) FROM roots WHERE born <= "
       "txn))",
-      expire.cutoff);
+      expiry.cutoff);
 }
 
 void Applier::carry_out(const ExtentsAdded& added) {
@@ -110,8 +131,11 @@ void Applier::carry_out(const DictionaryAdded& added) {
 }
 
 void Applier::carry_out(const Tag& tag) {
+  // What a tag lets go must outlast the expiries that came while it held.
+  if (find_tag(bundle_, tag.name)) finish_expiry();
   if (tag.txn) {
     database_.run("INSERT OR REPLACE INTO tags VALUES(?, ?)", tag.name, tag.txn);
+    index_tags();
   } else {
     database_.run("DELETE FROM tags WHERE name = ?", tag.name);
   }

@@ -8,7 +8,18 @@ namespace sf {
 /// Committing and replaying both come through here, which is why a rebuilt bundle equals the original.
 class Applier {
  public:
-  explicit Applier(Bundle& bundle) : bundle_{bundle}, database_{bundle.database()}, nodes_{bundle} {}
+  /// An expiry that has been put off.
+  struct Expiry {
+    TxnId cutoff;
+    ExtentListId first_new_list;
+  };
+
+  /// With `put_off`, an expiry waits there for the next, which takes all that it would. Each costs a pass
+  /// over the bundle, so a replay does only the last: it must call finish_expiry() before its scope ends.
+  explicit Applier(Bundle& bundle, std::optional<Expiry>* put_off = nullptr)
+      : bundle_{bundle}, database_{bundle.database()}, nodes_{bundle}, put_off_{put_off} {}
+
+  void finish_expiry();
 
   /// Empties the bundle for the records of a snapshot.
   void reset();
@@ -39,14 +50,15 @@ class Applier {
   void carry_out(const Alias& alias);
   void carry_out(const PastTxn& past);
   void carry_out(const RootSet& set);
-  void carry_out(const NodeVersion& version) {
-    nodes_.insert(version.entry, version.entry.born, version.died);
-  }
+  void carry_out(const NodeVersion& version) { nodes_.restore(version); }
   void redirect_rows();
+  void expire(Expiry expiry);
+  void index_tags();
 
   Bundle& bundle_;
   Database& database_;
   NodeEditor nodes_;
+  std::optional<Expiry>* put_off_;
   TxnInfo txn_;
   bool has_redirects_ = false;
   bool dropped_slices_ = false;

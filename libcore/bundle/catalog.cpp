@@ -1,5 +1,7 @@
 #include "bundle/catalog.hpp"
 
+#include <algorithm>
+
 #include "bundle/expiry_sql.hpp"
 #include "bundle/nodes.hpp"
 
@@ -210,6 +212,13 @@ std::vector<std::string> volume_stamps_beneath(Bundle& bundle, std::string_view 
 
 std::vector<Tag> all_tags(Bundle& bundle) {
   return all_of<Tag>(bundle.database().query("SELECT name, txn FROM tags ORDER BY name"));
+}
+
+std::vector<TxnId> tagged_versions(Bundle& bundle) {
+  std::vector<TxnId> tagged;
+  for (const Tag& tag : all_tags(bundle)) tagged.push_back(tag.txn);
+  std::ranges::sort(tagged);
+  return tagged;
 }
 
 TxnId find_tag(Bundle& bundle, std::string_view name) {

@@ -55,6 +55,8 @@ std::optional<Entry> find_root(Bundle& bundle, TxnId at);
 std::vector<std::string> volume_stamps_beneath(Bundle& bundle, std::string_view directory, TxnId at);
 
 std::vector<Tag> all_tags(Bundle& bundle);
+/// In ascending order.
+std::vector<TxnId> tagged_versions(Bundle& bundle);
 TxnId find_tag(Bundle& bundle, std::string_view name);
 /// Whether no row of this version has been forgotten.
 bool is_version_whole(Bundle& bundle, TxnId txn);

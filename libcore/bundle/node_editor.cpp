@@ -1,5 +1,8 @@
 #include "bundle/node_editor.hpp"
 
+#include <algorithm>
+
+#include "bundle/catalog.hpp"
 #include "bundle/expiry_sql.hpp"
 
 // reference_weight of a row of nodes.
@@ -36,7 +39,7 @@ void NodeEditor::apply(const NodeChange& change, TxnId txn) {
   }
 }
 
-void NodeEditor::insert(const Entry& entry, TxnId born, TxnId died) {
+void NodeEditor::insert_row(const Entry& entry, TxnId born, TxnId died) {
   const int64_t attributes = bundle_.intern(entry.attributes);
   // Signed, because SQLite stores that in four bytes.
   const auto stamp = static_cast<int32_t>(entry.stamp);
@@ -48,7 +51,32 @@ void NodeEditor::insert(const Entry& entry, TxnId born, TxnId died) {
   if (!entry.is_file() || entry.attributes.origin) row.bind(6, Blob{entry.target});
   row.next();
   bundle_.state().reference_sum += reference_weight(entry.chunk.value + entry.extents.value);
+}
+
+void NodeEditor::insert(const Entry& entry, TxnId born) {
+  insert_row(entry, born, {});
   extend_run(entry, born);
+}
+
+TxnId NodeEditor::first_whole_version_from(TxnId txn) {
+  if (!tagged_) tagged_ = tagged_versions(bundle_);
+  const TxnId by_horizon = std::max(txn, bundle_.state().retention.horizon);
+  const auto by_tag = std::ranges::lower_bound(*tagged_, txn);
+  return by_tag == tagged_->end() ? by_horizon : std::min(by_horizon, *by_tag);
+}
+
+// Only whole versions are ever compared, so all that came between two of them can share runs.
+void NodeEditor::restore(const NodeVersion& version) {
+  const Entry& entry = version.entry;
+  insert_row(entry, entry.born, version.died);
+  if (!has_lasting_runs()) return extend_run(entry, entry.born);
+  const TxnId born = first_whole_version_from(entry.born);
+  const bool was_there = entry.path == last_restored_.entry.path && entry.id == last_restored_.entry.id &&
+                         first_whole_version_from(last_restored_.died) == born;
+  if (!was_there) extend_run(entry, born);
+  last_restored_.entry.path = entry.path;
+  last_restored_.entry.id = entry.id;
+  last_restored_.died = version.died;
 }
 
 void NodeEditor::extend_run(const Entry& entry, TxnId born) {
@@ -87,9 +115,11 @@ void NodeEditor::close(const std::string& path, TxnId txn) {
   bundle_.state().reference_sum -= weight;
 }
 
+// The node stays where its run finds it, and the end of the old row shows the change.
 void NodeEditor::replace(const Entry& entry, TxnId txn) {
   close(entry.path, txn);
-  insert(entry, txn);
+  insert_row(entry, txn, {});
+  if (!has_lasting_runs()) extend_run(entry, txn);
 }
 
 void NodeEditor::move_contents(const std::string& from, const std::string& to, TxnId txn) {
@@ -112,7 +142,7 @@ void NodeEditor::move_contents(const std::string& from, const std::string& to, T
   } while (page.size() == page_size);
 }
 
-void NodeEditor::expire(TxnId cutoff) {
+void NodeEditor::expire(TxnId cutoff, ExtentListId first_new_list) {
   flush();
   Database& database = bundle_.database();
   BundleState& state = bundle_.state();
@@ -124,17 +154,18 @@ void NodeEditor::expire(TxnId cutoff) {
   state.retention.horizon = std::max(state.retention.horizon, last_death);
   database.run("DELETE" SF_EXPIRABLE, cutoff);
 
-#define SF_UNUSED_EXTENTS " FROM extents WHERE list NOT IN (SELECT -content FROM nodes WHERE content < 0)"
+#define SF_UNUSED_EXTENTS \
+  " FROM extents WHERE list < ? AND list NOT IN (SELECT -content FROM nodes WHERE content < 0)"
   if (database.value<bool>("SELECT 1 FROM extents")) {
-    weight += database.value<int64_t>("SELECT sum(chunk % 65521 + 1)" SF_UNUSED_EXTENTS);
-    database.run("DELETE" SF_UNUSED_EXTENTS);
+    weight += database.value<int64_t>("SELECT sum(chunk % 65521 + 1)" SF_UNUSED_EXTENTS, first_new_list);
+    database.run("DELETE" SF_UNUSED_EXTENTS, first_new_list);
   }
   state.reference_sum -= weight;
   database.run(
-      "DELETE FROM runs WHERE born < ? AND NOT EXISTS (SELECT 1 FROM nodes n WHERE n.path BETWEEN first_path "
-      "AND last_path"
-      " AND +n.born = +runs.born AND n.id - first_id BETWEEN 0 AND count - 1)",
-      last_death);
+      "DELETE FROM runs WHERE born < ?1 AND NOT EXISTS (SELECT 1 FROM nodes n WHERE n.path BETWEEN "
+      "first_path AND last_path"
+      " AND n.id - first_id BETWEEN 0 AND count - 1 AND (?2 OR +n.born = +runs.born))",
+      last_death, has_lasting_runs());
   database.run("DELETE FROM attributes WHERE id NOT IN (SELECT DISTINCT attributes FROM nodes)");
   bundle_.forget_attributes();
 }

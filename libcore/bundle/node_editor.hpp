@@ -10,8 +10,10 @@ class NodeEditor {
   explicit NodeEditor(Bundle& bundle) : bundle_{bundle} {}
 
   void apply(const NodeChange& change, TxnId txn);
-  void insert(const Entry& entry, TxnId born, TxnId died = {});
-  void expire(TxnId cutoff);
+  /// For the rows of a snapshot, which come by path and age, after its tags and its horizon.
+  void restore(const NodeVersion& version);
+  /// Only the lists of extents before `first_new_list` can be dropped.
+  void expire(TxnId cutoff, ExtentListId first_new_list);
   /// Must be called before a look-up by id, and before the commit.
   void flush();
 
@@ -24,6 +26,10 @@ class NodeEditor {
     std::string last_path;
   };
 
+  void insert(const Entry& entry, TxnId born);
+  void insert_row(const Entry& entry, TxnId born, TxnId died);
+  bool has_lasting_runs() const { return bundle_.format() >= first_format_with_lasting_runs; }
+  TxnId first_whole_version_from(TxnId txn);
   void close(const std::string& path, TxnId txn);
   void replace(const Entry& entry, TxnId txn);
   void move_contents(const std::string& from, const std::string& to, TxnId txn);
@@ -31,6 +37,8 @@ class NodeEditor {
 
   Bundle& bundle_;
   Run run_;
+  NodeVersion last_restored_;
+  std::optional<std::vector<TxnId>> tagged_;
 };
 
 }  // namespace sf

@@ -9,7 +9,7 @@
 
 #define SF_OF_NODE                                                                                        \
   " FROM runs r CROSS JOIN nodes n WHERE r.first_id BETWEEN ?2 - ?3 AND ?2 AND r.first_id + r.count > ?2" \
-  " AND n.path BETWEEN r.first_path AND r.last_path AND n.id = ?2 AND +n.born = +r.born "
+  " AND n.path BETWEEN r.first_path AND r.last_path  AND n.id = ?2 "
 
 namespace sf {
 namespace {
@@ -115,22 +115,21 @@ std::vector<Entry> last_entries(Bundle& bundle, const PathRange& range, TxnId at
 
 std::vector<Entry> find_node(Bundle& bundle, NodeId id, TxnId at) {
   std::vector<Entry> names = entries_of(
-      bundle, bundle.database().query("SELECT " SF_ENTRY SF_OF_NODE "AND +r.born <= ?1 AND" SF_VISIBLE, at,
-                                      id, max_run_length));
+      bundle,
+      bundle.database().query("SELECT " SF_ENTRY SF_OF_NODE "AND" SF_VISIBLE, at, id, max_run_length));
   std::ranges::sort(names, {}, &Entry::path);
   names.erase(std::ranges::unique(names, {}, &Entry::path).begin(), names.end());
   return names;
 }
 
 std::optional<Entry> find_any_name(Bundle& bundle, NodeId id, TxnId at) {
-  Rows row = bundle.database().query("SELECT " SF_ENTRY SF_OF_NODE "AND +r.born <= ?1 AND" SF_VISIBLE
-                                     "ORDER BY r.first_id DESC",
-                                     at, id, max_run_length);
+  Rows row = bundle.database().query(
+      "SELECT " SF_ENTRY SF_OF_NODE "AND" SF_VISIBLE "ORDER BY r.first_id DESC", at, id, max_run_length);
   return row.next() ? std::optional{entry_of(bundle, row)} : std::nullopt;
 }
 
 std::vector<Entry> find_node_versions(Bundle& bundle, NodeId id) {
-  return entries_of(bundle, bundle.database().query("SELECT " SF_ENTRY SF_OF_NODE "AND +r.born <= ?1",
+  return entries_of(bundle, bundle.database().query("SELECT " SF_ENTRY SF_OF_NODE "AND +n.born <= ?1",
                                                     end_of_time, id, max_run_length));
 }
 
@@ -166,7 +165,8 @@ void scan_changed_paths(Bundle& bundle, TxnId from, TxnId to,
   Rows rows = bundle.database().query(
       "SELECT path FROM nodes WHERE died > ?1 AND died <= ?2 UNION ALL"
       " SELECT n.path FROM runs r CROSS JOIN nodes n WHERE r.born > ?1 AND r.born <= ?2"
-      " AND n.path BETWEEN r.first_path AND r.last_path AND +n.born = +r.born AND n.id - r.first_id BETWEEN "
+      " AND n.path BETWEEN r.first_path AND r.last_path AND +n.born > ?1 AND +n.born <= ?2 AND n.id - "
+      "r.first_id BETWEEN "
       "0 AND r.count - 1",
       from, to);
   while (rows.next()) visit(rows.bytes(0));

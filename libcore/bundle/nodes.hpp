@@ -51,7 +51,7 @@ void scan_versions(Bundle& bundle, const PathRange& range,
                    const std::function<bool(const NodeVersion&)>& visit);
 
 /// Calls `visit`, in no order and perhaps twice, for each path that a transaction after `from`, up to `to`,
-/// changed.
+/// changed. Both versions must be whole.
 void scan_changed_paths(Bundle& bundle, TxnId from, TxnId to,
                         const std::function<void(std::string_view)>& visit);
 

@@ -10,6 +10,8 @@ namespace sf {
 /// Of new stores. An older store stays in its format.
 inline constexpr int64_t format_version = 2;
 inline constexpr int64_t first_format_with_root = 2;
+/// Before it, each row of the tree needs a run of its own transaction.
+inline constexpr int64_t first_format_with_lasting_runs = 2;
 
 using StoreId = Digest;
 

@@ -166,8 +166,9 @@ void Log::apply(Bundle& bundle, TxnId head, const Continuation& next, TxnId limi
   Bundle::Writing scope{bundle};
   if (bundle.state().head != head) return;
   uint64_t bytes = 0;
+  std::optional<Applier::Expiry> expiry;
   for (const LogBody& body : next.bodies) {
-    Applier applier{bundle};
+    Applier applier{bundle, &expiry};
     if (next.snapshot) applier.reset();
     read(body, [&](const Record& record) { applier.apply(record); });
     if (!next.snapshot) applier.seal(body.entry.digest);
@@ -177,6 +178,7 @@ void Log::apply(Bundle& bundle, TxnId head, const Continuation& next, TxnId limi
     bytes += body.entry.length;
     if (bytes > most_log_bytes_at_once || bundle.state().head >= limit) break;
   }
+  Applier{bundle, &expiry}.finish_expiry();
   scope.commit();
 }
 

@@ -8,9 +8,7 @@ namespace sf {
 Liveness::Liveness(Bundle& bundle, TxnId cutoff) {
   const Bundle::Reading scope{bundle};
   cutoff = std::max(cutoff, bundle.state().retention.horizon);
-  std::vector<TxnId> tagged;
-  for (const Tag& each : all_tags(bundle)) tagged.push_back(each.txn);
-  std::ranges::sort(tagged);
+  const std::vector<TxnId> tagged = tagged_versions(bundle);
   std::array<IdSet<ExtentListId>, nobody> lists;
   const auto visit_node = [&](const ContentUse& use) {
     Holder holder = newest;

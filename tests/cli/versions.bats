@@ -192,3 +192,44 @@ load common
   diff <(sfdedup s.sf --list) <(sfdedup s.sf --list -0 | tr '\0' '\n')
   prints 5 wc -l < <(sfdedup s.sf --list)
 }
+
+@test "updates add no runs, and versions still compare after a snapshot" {
+  noise_files src 300 10
+  sfpack s.sf -C src . --tag first
+  runs() { sqlite3 "$1" 'SELECT count(*) FROM runs'; }
+  before=$(runs s.sf)
+  for round in {0..9}; do
+    for name in src/f00??"$round"; do echo "$round" >"$name"; done
+    sfpack s.sf -C src .
+    ((round != 4)) || sfstream tag s.sf middle
+    sfcompact s.sf -q --expire-now
+  done
+  prints "$before" runs s.sf
+  sfmv s.sf f00000 away
+  sfstream tag s.sf moved
+  sfmv s.sf away f00000
+  sfcompact s.sf -q --expire-now --snapshot
+  sfstream pull new.sf --data s.sf.data
+  (($(runs new.sf) <= before + 3))
+  for bundle in s.sf new.sf; do
+    prints 150 wc -l < <(sfls "$bundle" --diff first middle)
+    prints 150 wc -l < <(sfls "$bundle" --diff middle)
+    prints $'D\taway A\tf00000' sfls "$bundle" --diff moved
+  done
+}
+
+@test "a replay that expires once agrees with the store that expired every time" {
+  noise 2000000 >large
+  for round in {1..12}; do
+    echo "$round" >>large
+    echo "$round" >small
+    sfpack s.sf large small
+    sfstream tag s.sf "t$round"
+    ((round % 3 != 0)) || sfstream tag s.sf "t$((round - 2))" --delete
+    ((round % 2 != 0)) || sfcompact s.sf -q --expire-now
+    sfcheck s.sf -q
+  done
+  sfstream tag s.sf t2 --delete
+  sfcheck s.sf -q
+  prints 1 sqlite3 s.sf "SELECT count(*) FROM sqlite_schema WHERE name = 'tags_by_txn'"
+}
