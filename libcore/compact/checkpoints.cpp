@@ -159,17 +159,24 @@ void LogFolder::drop_old_history(TxnId cutoff, bool forced) {
   despite_folding(storage_, [&] {
     uint64_t snapshot_size = 0;
     uint64_t history_size = 0;
+    TxnId snapshot_end;
     TxnId last;
     for (const Piece& piece : chain_to(cutoff)) {
       if (piece.span.last > cutoff) break;
       (piece.span.is_snapshot() ? snapshot_size : history_size) += piece.size;
       last = piece.span.last;
+      if (piece.span.is_snapshot()) snapshot_end = last;
     }
-    // A snapshot is under half the size of the bundle. Replaying the log pays only once that has doubled or
-    // the store has shrunk.
-    const uint64_t bundle_size = store_.read([](Bundle& bundle) { return bundle.size_in_bytes(); });
-    const bool pays = snapshot_size + history_size > bundle_size &&
-                      (history_size > snapshot_size || snapshot_size > bundle_size);
+    const auto [bundle_size, horizon] = store_.read(
+        [](Bundle& bundle) { return std::pair{bundle.size_in_bytes(), bundle.state().retention.horizon}; });
+    const uint64_t log_size = snapshot_size + history_size;
+    // A snapshot is about a quarter of the size of the bundle.
+    const bool has_outgrown =
+        log_size > bundle_size && (history_size > snapshot_size || snapshot_size > bundle_size);
+    // Changes take longer to replay than a snapshot's rows, so a log with expired ones goes sooner.
+    const bool has_aged = horizon > snapshot_end && history_size > std::max(snapshot_size / 3, MiB / 4) &&
+                          log_size > bundle_size / 4;
+    const bool pays = has_outgrown || has_aged;
     if (history_size == 0 || !(pays || forced)) return;
     // The log is the truth, so the snapshot comes from it and not from the bundle.
     const std::unique_ptr<Bundle> replayed = Bundle::create("", store_.id(), "");

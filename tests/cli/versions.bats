@@ -233,3 +233,15 @@ load common
   sfcheck s.sf -q
   prints 1 sqlite3 s.sf "SELECT count(*) FROM sqlite_schema WHERE name = 'tags_by_txn'"
 }
+
+@test "a snapshot replaces a log of expired versions before it outgrows the bundle" {
+  noise_files src 60000 8
+  sfpack s.sf -C src .
+  sfcompact s.sf -q --expire-now
+  prints 0 wc -l < <(find s.sf.data/log -name '000000000000-*')
+  noise_files src 30000 9
+  sfpack s.sf -C src .
+  sfcompact s.sf -q --expire-now
+  prints 1 wc -l < <(find s.sf.data/log -name '000000000000-*')
+  sfcheck s.sf -q
+}
