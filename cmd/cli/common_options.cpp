@@ -74,7 +74,7 @@ std::optional<PathList> CommonOptions::open_list(const Console& console) const {
   return PathList{File::open_input(list_file), console.nul_separated};
 }
 
-std::optional<std::string> CommonOptions::read_list(const Console& console, Spool& paths) const {
+std::optional<std::string> CommonOptions::read_list(const Console& console, SpillBuffer& paths) const {
   std::optional<PathList> list = open_list(console);
   while (auto path = list ? list->next() : std::nullopt) {
     paths.add_record(*path);
@@ -87,11 +87,11 @@ std::optional<std::string> CommonOptions::read_list(const Console& console, Spoo
 
 std::optional<PathList> CommonOptions::open_whole_list(const Console& console) const {
   if (list_file.empty() || !console.nul_separated) return open_list(console);
-  Spool paths;
+  SpillBuffer paths;
   read_list(console, paths);
   File copy = File::temporary();
   Output output{File::duplicate(copy.descriptor(), copy.name())};
-  for (Spool::RecordReader reader = paths.records(); const auto path = reader.next();)
+  for (SpillBuffer::RecordReader reader = paths.records(); const auto path = reader.next();)
     output.print(*path, '\0');
   output.flush();
   ::lseek(copy.descriptor(), 0, SEEK_SET);

@@ -4,7 +4,7 @@
 #include "cli/values.hpp"
 #include "dedup/options.hpp"
 #include "io/line_reader.hpp"
-#include "io/spool.hpp"
+#include "io/spill_buffer.hpp"
 
 namespace sf {
 
@@ -37,7 +37,7 @@ struct CommonOptions {
   std::optional<PathList> open_list(const Console& console) const;
   /// Adds all of the list. A writer does this before it takes the lock, which the list's source may need.
   /// Throws if a NUL-separated list is cut short. Returns the last path of another, if no newline ends it.
-  std::optional<std::string> read_list(const Console& console, Spool& paths) const;
+  std::optional<std::string> read_list(const Console& console, SpillBuffer& paths) const;
   /// The list for a tool that acts as it reads, and changes files: it is known not to be cut short.
   std::optional<PathList> open_whole_list(const Console& console) const;
 };

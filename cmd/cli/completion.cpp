@@ -1,7 +1,6 @@
 #include "base/quoting.hpp"
-#include "bundle/catalog.hpp"
 #include "cli/command.hpp"
-#include "store/snapshot.hpp"
+#include "tree/history.hpp"
 
 namespace sf {
 namespace {
@@ -22,9 +21,9 @@ void offer_entries(Store& store, const std::string& start,
       std::string_view{start}.substr(0, start.size() - name_of(start).size());
   const std::string directory = EntryPath::parse(concat("./", typed_directory)).str();
   const std::string_view after = name_of(start);
-  const Snapshot snapshot{store};
-  std::vector<Entry> found = snapshot.children(directory, after, most, Detail::listing);
-  if (const auto exact = after.empty() ? std::nullopt : snapshot.find(join_path(directory, after)))
+  const Version version{store};
+  std::vector<Entry> found = version.children(directory, after, most, Detail::listing);
+  if (const auto exact = after.empty() ? std::nullopt : version.find(join_path(directory, after)))
     found.push_back(*exact);
   for (const Entry& entry : found)
     offer(concat(typed_directory, name_of(entry.path), entry.is_directory() ? "/" : ""));
@@ -61,8 +60,7 @@ bool print_completions(const Command& command, std::span<const std::string> word
   } else if ((kind == Completes::entry || kind == Completes::version) && !operands.empty()) {
     Store store{{.bundle = operands[0]}};
     if (kind == Completes::entry) offer_entries(store, start, offer);
-    for (const Tag& tag : kind == Completes::version ? store.read(all_tags) : std::vector<Tag>{})
-      offer(tag.name);
+    for (const Tag& tag : kind == Completes::version ? list_tags(store) : std::vector<Tag>{}) offer(tag.name);
   }
   return kind != Completes::file;
 }

@@ -6,19 +6,18 @@
 namespace sf {
 namespace {
 
-void add_file(ContentReader& reader, Entry& entry, ByteRange range) {
-  if (entry.is_file()) return reader.add(std::move(entry), range);
+void add_file(ReadAhead& ahead, Entry& entry, ByteRange range) {
+  if (entry.is_file()) return ahead.add(std::move(entry), range);
   const PathError error = entry.is_symlink()
-                              ? PathError{"is a symlink to ", entry.target, ", not a file"}
+                              ? PathError{"is a symlink to ", entry.target(), ", not a file"}
                               : PathError{"is a ", type_name(entry.attributes.mode), ", not a file"};
-  reader.add_failure(entry.path.empty() ? "." : std::move(entry.path), std::make_exception_ptr(error));
+  ahead.add_failure(entry.path.empty() ? "." : std::move(entry.path), std::make_exception_ptr(error));
 }
 
 }  // namespace
 
-void write_contents(const Snapshot& snapshot, const Selection& selection, ByteRange range, WorkerPool& pool,
+void write_contents(const Reader& reader, const Selection& selection, ByteRange range, WorkerPool& pool,
                     Console& console) {
-  PartReader parts{snapshot.store()};
   // Files mostly lie end to end in the reader's memory, and are then written from there at once.
   std::string_view run;
   const auto end_run = [&] { console.out().write(std::exchange(run, {})); };
@@ -30,20 +29,20 @@ void write_contents(const Snapshot& snapshot, const Selection& selection, ByteRa
     run = {run.empty() ? part.bytes.data() : run.data(), run.size() + part.bytes.size()};
     console.advance(part.last ? 1 : 0, part.length);
   };
-  ContentReader reader{parts, pool, {.in_order = write, .before_reuse = end_run}};
-  visit_selection(snapshot, selection, false, pool,
-                  {.found = [&](Entry& entry) { add_file(reader, entry, range); },
+  ReadAhead ahead{reader, pool, {.in_order = write, .before_reuse = end_run}};
+  visit_selection(reader, selection, false, pool,
+                  {.found = [&](Entry& entry) { add_file(ahead, entry, range); },
                    .missing = [&](const std::string& path,
-                                  const std::exception_ptr& error) { reader.add_failure(path, error); },
+                                  const std::exception_ptr& error) { ahead.add_failure(path, error); },
                    .idle =
                        [&] {
-                         reader.drain();
+                         ahead.drain();
                          console.out().flush();
                        }});
-  reader.drain();
+  ahead.drain();
 }
 
-void serve_batch(const Snapshot& snapshot, PathList& requests, ByteRange range, WorkerPool& pool,
+void serve_batch(const Reader& reader, PathList& requests, ByteRange range, WorkerPool& pool,
                  Console& console) {
   Output& out = console.out();
   const std::exception_ptr missing = std::make_exception_ptr(no_such_entry());
@@ -60,25 +59,23 @@ void serve_batch(const Snapshot& snapshot, PathList& requests, ByteRange range, 
       return;
     }
   };
-  PartReader parts{snapshot.store()};
-  ContentReader reader{parts, pool, {.in_order = [&](const Part& part) {
-                         if (part.error) return answer_error(part);
-                         if (part.first)
-                           out.print(std::min(range.length, part.entry.size - part.offset), '\n');
-                         part.hole ? out.write_zeros(part.length) : out.write(part.bytes);
-                         if (part.last) out.write("\n");
-                       }}};
-  PathResolver resolver{snapshot, pool, [&](PathResolver::Answer& answer) {
-                          if (answer.entry) return add_file(reader, *answer.entry, range);
-                          reader.add_failure(std::move(answer.given),
-                                             answer.malformed ? answer.malformed : missing);
+  ReadAhead ahead{reader, pool, {.in_order = [&](const Part& part) {
+                    if (part.error) return answer_error(part);
+                    if (part.first) out.print(std::min(range.length, part.entry.size - part.offset), '\n');
+                    part.hole ? out.write_zeros(part.length) : out.write(part.bytes);
+                    if (part.last) out.write("\n");
+                  }}};
+  PathResolver resolver{reader, pool, [&](PathResolver::Answer& answer) {
+                          if (answer.entry) return add_file(ahead, *answer.entry, range);
+                          ahead.add_failure(std::move(answer.given),
+                                            answer.malformed ? answer.malformed : missing);
                         }};
   for (;;) {
     const bool is_waiting = requests.lines().ready();
     const std::optional<std::string_view> line = is_waiting ? requests.lines().next() : std::nullopt;
     if (!line) {
       resolver.drain();
-      reader.drain();
+      ahead.drain();
       out.flush();
       if (is_waiting) return;
       requests.lines().ready(-1);

@@ -1,5 +1,5 @@
 #include "cli/common_options.hpp"
-#include "read/extractor.hpp"
+#include "extract/extractor.hpp"
 #include "sfcat/content_output.hpp"
 #include "tar/sampler.hpp"
 #include "tar/tar_writer.hpp"
@@ -70,48 +70,46 @@ class CatTool {
     std::optional<PathList> list =
         directory_.empty() ? common_.open_list(*console_) : common_.open_whole_list(*console_);
     Store store{address};
-    const Snapshot snapshot{store, common_.version};
+    const Reader reader{store, common_.version};
     WorkerPool pool{common_.threads};
     const Selection selection{std::move(operands), list ? &*list : nullptr};
-    if (!directory_.empty()) return extract(snapshot, selection, pool);
+    if (!directory_.empty()) return extract(reader, selection, pool);
     console_->share_terminal_with_data();
     if (tar_) {
-      write_tar(snapshot, selection, pool);
+      write_tar(reader, selection, pool);
     } else if (batch_) {
-      serve_batch(snapshot, list.value(), range_.value_or(ByteRange{}), pool, *console_);
+      serve_batch(reader, list.value(), range_.value_or(ByteRange{}), pool, *console_);
     } else {
-      write_contents(snapshot, selection, range_.value_or(ByteRange{}), pool, *console_);
+      write_contents(reader, selection, range_.value_or(ByteRange{}), pool, *console_);
     }
     note_if_cut(list, *console_);
   }
 
-  void visit_trees(const Snapshot& snapshot, const Selection& selection, WorkerPool& pool,
+  void visit_trees(const Reader& reader, const Selection& selection, WorkerPool& pool,
                    const std::function<void(Entry&)>& found) {
     visit_selection(
-        snapshot, selection, true, pool,
+        reader, selection, true, pool,
         {.found = found, .missing = [&](const std::string& path, const std::exception_ptr& error) {
            console_->failed(path, error);
          }});
   }
 
-  void extract(const Snapshot& snapshot, const Selection& selection, WorkerPool& pool) {
-    PartReader parts{snapshot.store()};
-    Extractor extractor{parts, pool, directory_, *console_};
-    visit_trees(snapshot, selection, pool, [&](Entry& entry) { extractor.add(std::move(entry), snapshot); });
+  void extract(const Reader& reader, const Selection& selection, WorkerPool& pool) {
+    Extractor extractor{reader, pool, directory_, *console_};
+    visit_trees(reader, selection, pool, [&](Entry& entry) { extractor.add(std::move(entry), reader); });
     extractor.finish();
   }
 
-  void write_tar(const Snapshot& snapshot, const Selection& selection, WorkerPool& pool) {
-    PartReader parts{snapshot.store()};
-    TarWriter writer{parts, pool, console_->out(), !sampling_, *console_};
+  void write_tar(const Reader& reader, const Selection& selection, WorkerPool& pool) {
+    TarWriter writer{reader, pool, console_->out(), !sampling_, *console_};
     const auto write = [&](Entry& entry) { writer.add(std::move(entry)); };
     if (sampling_) {
       Sampler sampler{*sampling_};
-      visit_trees(snapshot, selection, pool, [&](const Entry& entry) { sampler.add(entry); });
+      visit_trees(reader, selection, pool, [&](const Entry& entry) { sampler.add(entry); });
       sampler.finish(write);
       if (const std::string why = sampler.why_empty(); !why.empty()) console_->note(why);
     } else {
-      visit_trees(snapshot, selection, pool, write);
+      visit_trees(reader, selection, pool, write);
     }
     writer.finish();
   }

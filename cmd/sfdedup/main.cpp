@@ -34,7 +34,7 @@ class DedupTool {
     if (!list_ && !(common_.version.empty() && common_.address.cache.directory.empty()))
       throw UsageError{"--at and --cache need --list"};
     Store store{common_.take_bundle(operands)};
-    if (list_) return list(Snapshot{store, common_.version}, console);
+    if (list_) return list(Version{store, common_.version}, console);
     console.unit = "chunk";
     request_.threads = common_.threads;
     const DedupReport report = deduplicate(store, request_, console);
@@ -56,7 +56,7 @@ class DedupTool {
     }
   }
 
-  void list(const Snapshot& snapshot, Console& console) const {
+  void list(const Version& version, Console& console) const {
     console.share_terminal_with_data();
     uint64_t groups = 0;
     // A group is written as it comes, since it may have millions of members.
@@ -66,7 +66,7 @@ class DedupTool {
       if (group) group->end_array().end_line();
       console.out().write(std::exchange(text, {}));
     };
-    scan_identical_files(snapshot, request_.options, console,
+    scan_identical_files(version, request_.options, console,
                          [&](std::string_view path, uint64_t size, bool starts_group) {
                            if (!console.json) {
                              if (starts_group && groups++ > 0) console.line("");

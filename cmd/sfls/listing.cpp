@@ -3,47 +3,9 @@
 #include "base/id_set.hpp"
 #include "cli/values.hpp"
 #include "format/entry_json.hpp"
-#include "store/chunk_reader.hpp"
+#include "tree/cursor.hpp"
 
 namespace sf {
-
-namespace {
-
-bool is_empty(const Snapshot& snapshot, const Entry& entry) {
-  return entry.is_directory() ? snapshot.children(entry.path, "", 1, Detail::path).empty()
-                              : entry.is_file() && entry.size == 0;
-}
-
-}  // namespace
-
-void EntryFilter::add_types(std::string_view letters) {
-  do {
-    const std::string_view letter = take_until(letters, ',');
-    if (letter.size() != 1 || type_of_letter(letter[0]) == 0)
-      throw UsageError{"\"", letter, "\" is not one of f, d, l, p, s, c and b"};
-    types += letter;
-  } while (!letters.empty());
-}
-
-void EntryFilter::add_size(std::string_view condition) {
-  const char sign = condition.starts_with('+') || condition.starts_with('-') ? condition[0] : '=';
-  const uint64_t size = parse_size(condition.substr(sign == '=' ? 0 : 1), sign == '-' ? 1 : 0);
-  if (sign != '-') smallest = std::max(smallest, sign == '+' ? size + 1 : size);
-  if (sign != '+') largest = std::min(largest, sign == '-' ? size - 1 : size);
-}
-
-Detail EntryFilter::detail() const {
-  if (newer || older || last_arrival != end_of_time) return Detail::all;
-  return empty_in == nullptr && types.empty() && smallest == 0 && largest == UINT64_MAX ? Detail::path
-                                                                                        : Detail::listing;
-}
-
-bool EntryFilter::accepts(const Entry& entry) const {
-  return (types.empty() || types.find(type_letter(entry.attributes.mode)) != std::string::npos) &&
-         entry.size >= smallest && entry.size <= largest && (!newer || entry.mtime > *newer) &&
-         (!older || entry.mtime < *older) && (globs.empty() || globs.matches(entry.path)) &&
-         entry.born <= last_arrival && (empty_in == nullptr || is_empty(*empty_in, entry));
-}
 
 void Listing::print(const Entry& entry) {
   if (!filter_.accepts(entry)) return;
@@ -66,14 +28,14 @@ void Listing::print(const Entry& entry) {
   add_column(entry.size, 11);
   append_time(line_ += ' ', entry.mtime.seconds);
   (line_ += ' ') += console_.shown(entry.path);
-  if (entry.is_symlink()) (line_ += " -> ") += console_.shown(entry.target);
+  if (entry.is_symlink()) (line_ += " -> ") += console_.shown(entry.target());
   console_.line(line_);
 }
 
-void Listing::visit(const Entry& top, Detail detail, const Snapshot::Visit& each) const {
+void Listing::visit(const Entry& top, Detail detail, const Version::Visit& each) const {
   if (Entry file = top; !top.is_directory()) return each(file);
-  if (recursive_) return snapshot_.scan(PathRange::beneath(top.path), detail, each);
-  snapshot_.scan_children(top.path, detail, each);
+  if (recursive_) return reader_.scan(PathRange::beneath(top.path), detail, each);
+  reader_.scan_children(top.path, detail, each);
 }
 
 void Listing::list(const Entry& top) {
@@ -102,7 +64,7 @@ void Listing::sum_sizes(const Entry& top) {
     });
   };
   IdSet<NodeId> counted_links;
-  snapshot_.scan_tree(top, Detail::all, [&](const Entry& entry) {
+  reader_.scan_tree(top, Detail::all, [&](const Entry& entry) {
     while (open.size() > 1 && !is_beneath(entry.path, open.back().path)) close();
     if (entry.is_directory() && entry.path != top.path) open.push_back({entry.path});
     if (!entry.is_file() || !filter_.accepts(entry)) return;
@@ -114,70 +76,63 @@ void Listing::sum_sizes(const Entry& top) {
 
 void Listing::draw_tree(const Entry& top) {
   struct Level {
-    std::string directory;
+    EntryCursor children;
     size_t indent;
-    std::deque<Entry> waiting;
-    std::string after;
-    bool exhausted = false;
   };
-  // Two are kept waiting, which tells whether the first is the last.
-  const auto refill = [&](Level& level) {
-    constexpr size_t page_size = 512;
-    while (level.waiting.size() < 2 && !level.exhausted) {
-      std::vector<Entry> page = snapshot_.children(level.directory, level.after, page_size,
-                                                   std::max(Detail::listing, filter_.detail()));
-      level.exhausted = page.size() < page_size;
-      if (!page.empty()) level.after = name_of(page.back().path);
-      for (Entry& entry : page) {
-        if (entry.is_directory() || filter_.accepts(entry)) level.waiting.push_back(std::move(entry));
-      }
-    }
+  const auto enter = [&](const Entry& directory, size_t indent) {
+    return Level{
+        EntryCursor::over_children(reader_, directory.path, std::max(Detail::listing, filter_.detail())),
+        indent};
+  };
+  const auto next_shown = [&](EntryCursor& children) {
+    Entry* entry = nullptr;
+    while ((entry = children.peek()) != nullptr && !entry->is_directory() && !filter_.accepts(*entry))
+      children.advance();
+    return entry;
   };
   console_.line(top.path.empty() ? "." : console_.shown(top.path));
   std::string indent;
-  for (std::deque<Level> levels{{top.path, 0}}; !levels.empty();) {
+  for (std::deque<Level> levels{enter(top, 0)}; !levels.empty();) {
     Level& level = levels.back();
-    refill(level);
-    if (level.waiting.empty()) {
+    Entry* next = next_shown(level.children);
+    if (next == nullptr) {
       levels.pop_back();
       continue;
     }
-    const Entry entry = std::move(level.waiting.front());
-    level.waiting.pop_front();
+    const Entry entry = std::move(*next);
+    level.children.advance();
+    const bool is_last = next_shown(level.children) == nullptr;
     indent.resize(level.indent);
-    line_ = concat(indent, level.waiting.empty() ? "└── " : "├── ", console_.shown(name_of(entry.path)));
-    if (entry.is_symlink()) (line_ += " -> ") += console_.shown(entry.target);
+    line_ = concat(indent, is_last ? "└── " : "├── ", console_.shown(name_of(entry.path)));
+    if (entry.is_symlink()) (line_ += " -> ") += console_.shown(entry.target());
     console_.line(line_);
-    if (entry.is_directory())
-      levels.push_back({entry.path, (indent += level.waiting.empty() ? "    " : "│   ").size()});
+    if (entry.is_directory()) levels.push_back(enter(entry, (indent += is_last ? "    " : "│   ").size()));
   }
 }
 
+void Listing::print_location(const Entry& file, uint64_t offset, const ChunkLocation& location) {
+  const std::string aggregate_path = aggregate_name(location.aggregate);
+  if (!console_.json) {
+    return console_.line(location.aggregate, '\t', aggregate_path, '\t', location.offset, '\t',
+                         location.stored, '\t', location.codec_name(), '\t', location.dictionary, '\t',
+                         offset, '\t', console_.shown(file.path));
+  }
+  console_.object([&](JsonWriter& json) {
+    location.write(json.text("path", file.path));
+    json.text("aggregate_path", aggregate_path).number("file_offset", offset).number("size", location.length);
+  });
+}
+
 void Listing::locate(const Entry& top) {
-  ChunkReader chunks{snapshot_.store()};
   visit(top, Detail::all, [&](const Entry& file) {
     if (!file.is_file() || !filter_.accepts(file)) return;
     if (file.attributes.origin) return console_.skipped(file.path, "is imported, and lies at its origin");
-    for (const Extent& extent :
-         file.chunk ? std::vector<Extent>{{0, 0, file.chunk}}
-                    : snapshot_.read([&](Bundle& bundle) { return find_extents(bundle, file); })) {
-      const ChunkReader::SliceHandle slice = chunks.slice_of(extent.chunk);
-      if (!slice || !slice->holds(extent.chunk))
-        return console_.damaged(file.path, "no aggregate has its data");
-      const ChunkPlace& place = slice->place(extent.chunk);
-      const DictionaryId dictionary = place.codec == Codec::raw ? DictionaryId{} : slice->dictionary;
-      if (console_.json) {
-        console_.object([&](JsonWriter& json) {
-          write_place(json.text("path", file.path), *slice, extent.chunk);
-          json.text("aggregate_path", aggregate_name(slice->aggregate))
-              .number("file_offset", extent.offset)
-              .number("size", place.length);
-        });
-      } else {
-        console_.line(slice->aggregate, '\t', aggregate_name(slice->aggregate), '\t',
-                      slice->offset + place.offset, '\t', place.stored, '\t', codec_name(place.codec), '\t',
-                      dictionary, '\t', extent.offset, '\t', console_.shown(file.path));
-      }
+    try {
+      reader_.locate(file, [&](uint64_t offset, const ChunkLocation& location) {
+        print_location(file, offset, location);
+      });
+    } catch (const MissingError& error) {
+      console_.damaged(file.path, error.what());
     }
   });
 }

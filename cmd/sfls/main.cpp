@@ -2,9 +2,18 @@
 #include "read/selection.hpp"
 #include "sfls/listing.hpp"
 #include "sfls/reports.hpp"
+#include "tree/history.hpp"
 
 namespace sf {
 namespace {
+
+/// "+1M" for more, "-1M" for less, "1M" for exactly that.
+void add_size(EntryFilter& filter, std::string_view condition) {
+  const char sign = condition.starts_with('+') || condition.starts_with('-') ? condition[0] : '=';
+  const uint64_t size = parse_size(condition.substr(sign == '=' ? 0 : 1), sign == '-' ? 1 : 0);
+  if (sign != '-') filter.smallest = std::max(filter.smallest, sign == '+' ? size + 1 : size);
+  if (sign != '+') filter.largest = std::min(filter.largest, sign == '-' ? size - 1 : size);
+}
 
 class ListTool {
  public:
@@ -31,7 +40,7 @@ class ListTool {
     command.option({"--glob", "GLOB", "only paths that match",
                     [this](const std::string& text) { filter_.globs.add(text); }, Completes::nothing, true});
     command.option({"--size", "[+-]SIZE", "only larger, smaller, or exactly this",
-                    [this](const std::string& text) { filter_.add_size(text); }, Completes::nothing, true});
+                    [this](const std::string& text) { add_size(filter_, text); }, Completes::nothing, true});
     command.option({"--newer", "WHEN", "only modified since, as 2d or 2024-05-31",
                     [this](const std::string& text) { filter_.newer = parse_moment(text); }});
     command.option({"--older", "WHEN", "only modified before",
@@ -74,40 +83,38 @@ class ListTool {
     if (diff_from_ && (diff_from_->empty() || operands.size() > 1))
       throw UsageError{"--diff takes one or two versions"};
     Store store{address};
-    const Snapshot snapshot{store, diff_from_ && !operands.empty() ? operands[0] : common_.version};
-    if (arrived_before_)
-      filter_.last_arrival =
-          store.read([&](Bundle& bundle) { return last_txn_until(bundle, arrived_before_->seconds); });
-    if (empty_) filter_.empty_in = &snapshot;
-    if (stats_) return print_stats(snapshot, *console_);
+    const Reader version{store, diff_from_ && !operands.empty() ? operands[0] : common_.version};
+    if (arrived_before_) filter_.last_arrival = txn_at_time(store, *arrived_before_);
+    if (empty_) filter_.empty_in = &version;
+    if (stats_) return print_stats(version, *console_);
     if (aggregates_) return print_aggregates(store, *console_);
     if (tags_) return print_tags(store, *console_);
     if (diff_from_)
       return print_difference(
-          Snapshot{store, *diff_from_}, snapshot, [&](const Entry& entry) { return filter_.accepts(entry); },
+          Version{store, *diff_from_}, version, [&](const Entry& entry) { return filter_.accepts(entry); },
           *console_);
     std::optional<PathList> list = common_.open_list(*console_);
     if (operands.empty() && !list) {
-      if (history_) return print_transactions(snapshot, *console_);
+      if (history_) return print_transactions(version, *console_);
       operands.emplace_back(".");
     }
-    Listing listing{snapshot, filter_, recursive_, long_form_, *console_};
-    for (const std::string& operand : operands) show(snapshot, listing, operand);
+    Listing listing{version, filter_, recursive_, long_form_, *console_};
+    for (const std::string& operand : operands) show(version, listing, operand);
     if (!list) return;
     itself_ = true;
-    while (const auto path = history_ ? list->next() : std::nullopt) show(snapshot, listing, *path);
+    while (const auto path = history_ ? list->next() : std::nullopt) show(version, listing, *path);
     WorkerPool pool{common_.threads};
-    visit_selection(snapshot, {{}, &*list}, false, pool,
+    visit_selection(version, {{}, &*list}, false, pool,
                     {.found = [&](const Entry& entry) { show(listing, entry); },
                      .missing = [&](const std::string& path,
                                     const std::exception_ptr& error) { console_->failed(path, error); }});
     note_if_cut(list, *console_);
   }
 
-  void show(const Snapshot& snapshot, Listing& listing, const std::string& given) const {
+  void show(const Version& version, Listing& listing, const std::string& given) const {
     try {
-      if (history_) return print_versions(snapshot, EntryPath::parse(given).str(), *console_);
-      show(listing, snapshot.get(given));
+      if (history_) return print_versions(version, EntryPath::parse(given).str(), *console_);
+      show(listing, version.get(given));
     } catch (const PathError& error) {
       console_->skipped(given, error.what());
     }

@@ -1,17 +1,13 @@
 #include "sfls/reports.hpp"
 
-#include "bundle/catalog.hpp"
 #include "cli/values.hpp"
 #include "format/entry_json.hpp"
-#include "store/difference.hpp"
-#include "store/usage.hpp"
+#include "read/inventory.hpp"
+#include "tree/difference.hpp"
+#include "tree/history.hpp"
 
 namespace sf {
 namespace {
-
-std::vector<AggregateUsage> usage_now(Bundle& bundle) {
-  return measure_usage(bundle, {bundle, retention_cutoff(bundle, bundle.state().retention.keep_seconds)});
-}
 
 std::string time_text(int64_t seconds) {
   std::string text;
@@ -19,48 +15,34 @@ std::string time_text(int64_t seconds) {
   return text;
 }
 
-TxnInfo info_of(Store& store, TxnId txn) {
-  return store.read([&](Bundle& bundle) { return find_txn(bundle, txn).value_or(PastTxn{}).txn; });
-}
-
 }  // namespace
 
-void print_stats(const Snapshot& snapshot, Console& console) {
-  uint64_t files = 0;
-  uint64_t directories = 0;
-  uint64_t others = 0;
-  uint64_t bytes = 0;
-  snapshot.scan({}, Detail::listing, [&](const Entry& entry) {
-    ++(entry.is_file() ? files : entry.is_directory() ? directories : others);
-    if (entry.is_file()) bytes += entry.size;
-  });
-  std::vector<std::pair<std::string_view, uint64_t>> rows{
-      {"format", snapshot.read([](Bundle& bundle) { return bundle.format(); })},
-      {"txn", snapshot.txn().value},
-      {"files", files},
-      {"directories", directories},
-      {"other_entries", others},
-      {"bytes", bytes}};
-  snapshot.read([&](Bundle& bundle) {
-    const std::vector<AggregateUsage> all = usage_now(bundle);
-    const auto sum = [&](auto part) {
-      uint64_t total = 0;
-      for (const AggregateUsage& usage : all) total += std::invoke(part, usage);
-      return total;
-    };
-    rows.insert(rows.end(),
-                {{"aggregates", all.size()},
-                 {"chunks", sum(&AggregateUsage::chunks)},
-                 {"stored_bytes", sum([](const AggregateUsage& usage) { return usage.info.size; })},
-                 {"held_bytes", sum(&AggregateUsage::held)},
-                 {"dead_bytes", sum(&AggregateUsage::dead)},
-                 {"bundle_bytes", bundle.size_in_bytes()},
-                 {"tags", all_tags(bundle).size()},
-                 {"keep_seconds", bundle.state().retention.keep_seconds},
-                 {"oldest_txn", bundle.state().retention.horizon.value}});
-  });
-  const std::string id = to_hex(bytes_of(snapshot.store().id()));
-  const std::string& location = snapshot.store().storage().location();
+void print_stats(const Version& version, Console& console) {
+  const StoreTotals totals = count_totals(version);
+  const std::vector<AggregateUsage> all = list_aggregate_usage(version.store());
+  const auto sum = [&](auto part) {
+    uint64_t total = 0;
+    for (const AggregateUsage& usage : all) total += std::invoke(part, usage);
+    return total;
+  };
+  const std::vector<std::pair<std::string_view, uint64_t>> rows{
+      {"format", totals.format},
+      {"txn", version.txn().value},
+      {"files", totals.files},
+      {"directories", totals.directories},
+      {"other_entries", totals.other_entries},
+      {"bytes", totals.bytes},
+      {"aggregates", all.size()},
+      {"chunks", sum(&AggregateUsage::chunks)},
+      {"stored_bytes", sum([](const AggregateUsage& usage) { return usage.info.size; })},
+      {"held_bytes", sum(&AggregateUsage::held)},
+      {"dead_bytes", sum(&AggregateUsage::dead)},
+      {"bundle_bytes", totals.bundle_bytes},
+      {"tags", list_tags(version.store()).size()},
+      {"keep_seconds", totals.retention.keep_seconds},
+      {"oldest_txn", totals.retention.horizon.value}};
+  const std::string id = to_hex(bytes_of(version.store().id()));
+  const std::string& location = version.store().storage().location();
   if (console.json) {
     return console.object([&](JsonWriter& json) {
       json.text("store", id).text("data", location);
@@ -78,7 +60,7 @@ void print_stats(const Snapshot& snapshot, Console& console) {
 void print_aggregates(Store& store, Console& console) {
   if (!console.json && console.out().is_terminal())
     console.line("id\tpath\t\t\tsize\tchunks\theld\tdead\tdead share");
-  for (const AggregateUsage& usage : store.read(usage_now)) {
+  for (const AggregateUsage& usage : list_aggregate_usage(store)) {
     const AggregateInfo& info = usage.info;
     if (console.json) {
       console.object([&](JsonWriter& json) {
@@ -89,7 +71,7 @@ void print_aggregates(Store& store, Console& console) {
         json.number("held_bytes", usage.held())
             .number("dead_bytes", usage.dead())
             .decimal("dead_share", usage.dead_share());
-        json.boolean("large", info.large).text("storage_id", info.tag);
+        json.boolean("large", info.large).text("storage_id", info.storage_id);
       });
     } else {
       console.line(info.id, '\t', aggregate_name(info.id), '\t', info.size, '\t', usage.chunks, '\t',
@@ -99,8 +81,8 @@ void print_aggregates(Store& store, Console& console) {
 }
 
 void print_tags(Store& store, Console& console) {
-  for (const Tag& tag : store.read(all_tags)) {
-    const int64_t time = info_of(store, tag.txn).time;
+  for (const Tag& tag : list_tags(store)) {
+    const int64_t time = summarize_txn(store, tag.txn).info.time;
     if (console.json) {
       console.object(
           [&](JsonWriter& json) { json.text("tag", tag.name).number("txn", tag.txn).number("time", time); });
@@ -110,17 +92,10 @@ void print_tags(Store& store, Console& console) {
   }
 }
 
-void print_transactions(const Snapshot& snapshot, Console& console) {
-  Store& store = snapshot.store();
-  for (TxnId txn{1}; txn <= snapshot.txn(); txn.take()) {
-    const auto [info, records, whole] = store.read([&](Bundle& bundle) {
-      const std::optional<PastTxn> found = find_txn(bundle, txn);
-      if (!found)
-        throw DamageError{bundle.name(), ": the bundle is damaged (transaction ", txn, " is missing)"};
-
-      return std::tuple{found->txn, seq_after(bundle, txn) - found->txn.first_seq,
-                        is_version_whole(bundle, txn)};
-    });
+void print_transactions(const Version& version, Console& console) {
+  Store& store = version.store();
+  for (TxnId txn{1}; txn <= version.txn(); txn.take()) {
+    const auto [info, records, whole] = summarize_txn(store, txn);
     if (console.json) {
       console.object([&, &info = info, records = records, whole = whole](JsonWriter& json) {
         json.number("txn", txn)
@@ -136,17 +111,11 @@ void print_transactions(const Snapshot& snapshot, Console& console) {
   }
 }
 
-void print_versions(const Snapshot& snapshot, const std::string& path, Console& console) {
-  std::vector<NodeVersion> versions;
-  snapshot.read([&](Bundle& bundle) {
-    scan_versions(bundle, {path, path + '\1'}, [&](const NodeVersion& version) {
-      if (version.entry.born <= snapshot.txn()) versions.push_back(version);
-      return true;
-    });
-  });
+void print_versions(const Version& version, const std::string& path, Console& console) {
+  const std::vector<NodeVersion> versions = versions_of_path(version, path);
   if (versions.empty()) throw no_such_entry();
   const auto print = [&](TxnId txn, std::string_view change, const Entry& entry) {
-    const int64_t time = info_of(snapshot.store(), txn).time;
+    const int64_t time = summarize_txn(version.store(), txn).info.time;
     if (!console.json)
       return console.line(txn, '\t', time_text(time), '\t', change, '\t', entry.size, '\t',
                           console.shown(path));
@@ -158,12 +127,12 @@ void print_versions(const Snapshot& snapshot, const std::string& path, Console& 
   for (size_t at = 0; at < versions.size(); ++at) {
     const auto& [entry, died] = versions[at];
     print(entry.born, at > 0 && versions[at - 1].died == entry.born ? "modified" : "added", entry);
-    if (died && died <= snapshot.txn() && (at + 1 == versions.size() || versions[at + 1].entry.born != died))
+    if (died && died <= version.txn() && (at + 1 == versions.size() || versions[at + 1].entry.born != died))
       print(died, "deleted", entry);
   }
 }
 
-void print_difference(const Snapshot& before, const Snapshot& after,
+void print_difference(const Version& before, const Version& after,
                       const std::function<bool(const Entry&)>& wanted, Console& console) {
   scan_difference(before, after, [&](const std::optional<Entry>& old, const std::optional<Entry>& now) {
     if (!(old && wanted(*old)) && !(now && wanted(*now))) return;

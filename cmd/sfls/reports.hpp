@@ -1,19 +1,19 @@
 #pragma once
 
 #include "cli/console.hpp"
-#include "store/snapshot.hpp"
+#include "tree/version.hpp"
 
 // What sfls says about a store as a whole, and about its versions.
 namespace sf {
 
-void print_stats(const Snapshot& snapshot, Console& console);
+void print_stats(const Version& version, Console& console);
 void print_aggregates(Store& store, Console& console);
 void print_tags(Store& store, Console& console);
-void print_transactions(const Snapshot& snapshot, Console& console);
+void print_transactions(const Version& version, Console& console);
 /// Throws PathError if no kept version has the path.
-void print_versions(const Snapshot& snapshot, const std::string& path, Console& console);
+void print_versions(const Version& version, const std::string& path, Console& console);
 /// Only for the entries that `wanted` accepts in either version.
-void print_difference(const Snapshot& before, const Snapshot& after,
+void print_difference(const Version& before, const Version& after,
                       const std::function<bool(const Entry&)>& wanted, Console& console);
 
 }  // namespace sf

@@ -27,7 +27,8 @@ void FailureList::finish() {
   if (!is_regular_) return;
   if (file_.size() > 0) file_.truncate(0);
   Output output{std::move(file_)};
-  for (Spool::RecordReader reader = lines_.records(); const auto line = reader.next();) output.write(*line);
+  for (SpillBuffer::RecordReader reader = lines_.records(); const auto line = reader.next();)
+    output.write(*line);
   output.flush();
 }
 

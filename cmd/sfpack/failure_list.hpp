@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/spool.hpp"
+#include "io/spill_buffer.hpp"
 
 namespace sf {
 
@@ -20,7 +20,7 @@ class FailureList {
   std::string base_;
   bool nul_separated_;
   bool is_regular_;
-  Spool lines_;
+  SpillBuffer lines_;
 };
 
 }  // namespace sf

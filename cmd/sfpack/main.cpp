@@ -109,7 +109,7 @@ class PackTool {
       Store store{address};
       return merge_abandoned_spool(store, request_.content, *console_);
     }
-    Spool listed;
+    SpillBuffer listed;
     if (!common_.list_file.empty()) request_.listed = &listed;
     for (const std::string& path : archives_) request_.archives.push_back(archive_source(path, charset_));
     check_request(request_);

@@ -1,6 +1,6 @@
 #include "cli/common_options.hpp"
 #include "edit/edit.hpp"
-#include "store/snapshot.hpp"
+#include "tree/version.hpp"
 
 namespace sf {
 namespace {
@@ -8,8 +8,8 @@ namespace {
 /// A list that is cut off in the middle of a path often ends with the name of a directory above it.
 void refuse_stump(Store& store, const std::string& last) {
   try {
-    const Snapshot snapshot{store};
-    if (snapshot.children(snapshot.get(last).path, "", 1).empty()) return;
+    const Version version{store};
+    if (!version.has_children(version.get(last).path)) return;
   } catch (const PathError&) {
     return;
   }

@@ -54,7 +54,8 @@ Member describe_member(archive_entry* header) {
   if (entry.is_file())
     entry.size = static_cast<uint64_t>(std::max<la_int64_t>(archive_entry_size(header), 0));
   if (entry.is_device()) entry.set_device(archive_entry_rdevmajor(header), archive_entry_rdevminor(header));
-  if (entry.is_symlink()) entry.target = text_or_empty(archive_entry_symlink(header));
+  if (entry.is_symlink())
+    entry.referent = LinkTarget{std::string{text_or_empty(archive_entry_symlink(header))}};
   if (!entry.is_directory()) member.link_to = text_or_empty(archive_entry_hardlink(header));
   return member;
 }
@@ -90,9 +91,9 @@ std::string_view why_not_storable(const Member& member) {
       entry.path.find("..") == std::string::npos)
     return "has the name of the root, but is not a directory";
   if (entry.is_symlink() && member.link_to.empty() &&
-      (entry.target.empty() || entry.target.find('\0') != std::string::npos))
+      (entry.target().empty() || entry.target().find('\0') != std::string::npos))
     return "is a symlink whose target cannot be read";
-  if (entry.attributes.xattrs.size() > MiB || entry.target.size() > EntryPath::max_length)
+  if (entry.attributes.xattrs.size() > MiB || entry.target().size() > EntryPath::max_length)
     return "its attributes are over the limit of 1 MiB";
   return {};
 }
@@ -166,7 +167,7 @@ class ArchiveReader {
     if (!is_wanted || entry.size == 0) read_content(entry, nullptr);
     if (!is_wanted) return;
     const uint64_t size = entry.size;
-    if (entry.is_symlink()) entry.size = entry.target.size();
+    if (entry.is_symlink()) entry.size = entry.target().size();
     const auto read = [this](ContentSink& content, const Entry& file) { read_content(file, &content); };
     const auto awaiting = awaiting_content_.find(member.link_to);
     if (member.may_await_content && (member.link_to.empty() || awaiting != awaiting_content_.end())) {

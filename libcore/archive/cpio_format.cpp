@@ -38,7 +38,7 @@ class CpioFormat final : public Format {
     Entry& entry = member.entry;
     if (member.has_warning) throw Error{"the archive is damaged: a cpio header is malformed"};
     note_checksum(header, member);
-    for (std::string* name : {&entry.path, &entry.target, &member.link_to}) reading_.convert(*name);
+    for (std::string* name : names_in(member)) reading_.convert(*name);
     if (cpio_header_size(header) != newc_header_size) link_by_more_than_inode(member);
     member.may_await_content = cpio_header_size(header) == newc_header_size && entry.is_file() &&
                                entry.size == 0 && archive_entry_nlink(member.header) > 1;
@@ -71,7 +71,7 @@ class CpioFormat final : public Format {
     std::from_chars(header.data() + newc_header_size - digits, header.data() + newc_header_size, checksum,
                     16);
     const Entry& entry = member.entry;
-    sum_ = sum_of(entry.target);
+    sum_ = sum_of(entry.target());
     // Some writers sum a symlink's target, and some do not. Only one name of a linked file has its content.
     const bool has_sum = entry.is_symlink()
                              ? checksum != 0

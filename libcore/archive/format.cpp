@@ -16,7 +16,7 @@ void Reading::convert(std::string& name) const {
 }
 
 void Reading::convert_legacy_names(Member& member) const {
-  for (std::string* name : {&member.entry.path, &member.entry.target, &member.link_to}) {
+  for (std::string* name : names_in(member)) {
     if (!is_utf8(*name)) convert(*name);
   }
 }
@@ -25,6 +25,12 @@ uint32_t crc_of(std::string_view bytes, uint32_t crc) {
   // zlib starts afresh when it is given a null pointer.
   if (bytes.empty()) return crc;
   return static_cast<uint32_t>(crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+}
+
+std::vector<std::string*> names_in(Member& member) {
+  std::vector<std::string*> names{&member.entry.path, &member.link_to};
+  if (auto* link = std::get_if<LinkTarget>(&member.entry.referent)) names.push_back(&link->path);
+  return names;
 }
 
 }  // namespace sf

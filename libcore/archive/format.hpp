@@ -83,4 +83,7 @@ inline constexpr std::string_view needs_password =
 /// Continues the CRC-32 of zip, rar and 7z, which starts as 0.
 uint32_t crc_of(std::string_view bytes, uint32_t crc = 0);
 
+/// Its own name, and those that it links to.
+std::vector<std::string*> names_in(Member& member);
+
 }  // namespace sf

@@ -23,7 +23,7 @@ class RarFormat final : public Format {
     const RarRecord& record = records_[next_++];
     Entry& entry = member.entry;
     expected_crc_ = entry.is_file() || entry.is_symlink() ? record.crc : std::nullopt;
-    crc_ = crc_of(entry.target);
+    crc_ = crc_of(entry.target());
     // libarchive puts the second of the minute there.
     if (!is_rar5_ && entry.mtime.nanoseconds < 100) entry.mtime.nanoseconds = 0;
     if (record.is_reference || !member.link_to.empty()) entry.size = 0;

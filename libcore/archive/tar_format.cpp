@@ -65,7 +65,7 @@ class TarFormat final : public Format {
     for (const PaxRecord& record : records_) apply(record, *header, member);
     set_name(member.entry.path, pax_path_);
     if (!member.link_to.empty() || header->type() == '1') set_name(member.link_to, pax_link_);
-    if (member.entry.is_symlink()) set_name(member.entry.target, pax_link_);
+    if (member.entry.is_symlink()) set_name(std::get<LinkTarget>(member.entry.referent).path, pax_link_);
     check_type(header->type(), member);
   }
 

@@ -38,10 +38,10 @@ class ZipFormat final : public Format {
     entry.path = path_of(record);
     // libarchive verifies only content that it is asked for.
     if ((record.size == 0 || entry.is_symlink()) &&
-        (entry.target.size() != record.size || crc_of(entry.target) != record.crc))
+        (entry.target().size() != record.size || crc_of(entry.target()) != record.crc))
       throw Error{entry.path, " is damaged: its CRC does not match"};
     if (entry.is_symlink()) {
-      if (!record.name_is_utf8()) reading_.convert(entry.target);
+      if (!record.name_is_utf8()) reading_.convert(std::get<LinkTarget>(entry.referent).path);
       return;
     }
     correct_type(record, entry);

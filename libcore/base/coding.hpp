@@ -44,6 +44,8 @@ inline uint64_t load_sortable(const char* bytes) {
 template <class Self, class Type>
 concept Is = std::same_as<std::remove_const_t<Self>, Type>;
 
+class Decoder;
+
 void fields(auto& io, Is<Timestamp> auto& time) {
   io(time.seconds, time.nanoseconds);
 }
@@ -53,8 +55,11 @@ void fields(auto& io, Is<Extent> auto& extent) {
 void fields(auto& io, Is<Attributes> auto& a) {
   io(a.mode, a.uid, a.gid, a.device, a.linked, a.origin, a.xattrs);
 }
-void fields(auto& io, Is<Entry> auto& e) {
-  io(e.path, e.id, e.attributes, e.size, e.mtime, e.chunk, e.extents, e.target, e.stamp, e.born);
+template <Is<Entry> Self>
+void fields(auto& io, Self& e) {
+  std::string_view referent = e.stored_referent();
+  io(e.path, e.id, e.attributes, e.size, e.mtime, e.chunk, e.extents, referent, e.stamp, e.born);
+  if constexpr (std::same_as<std::remove_cvref_t<decltype(io)>, Decoder>) e.set_stored_referent(referent);
 }
 
 /// Appends numbers as LEB128 (signed ones zigzagged), and strings and lists after their length.

@@ -35,7 +35,7 @@ Timestamp Timestamp::minus(double duration) const {
 
 bool same_content(const Entry& a, const Entry& b) {
   return a.type() == b.type() && a.size == b.size && a.chunk == b.chunk && a.extents == b.extents &&
-         a.target == b.target;
+         a.stored_referent() == b.stored_referent();
 }
 
 bool same_state(const Entry& a, const Entry& b) {

@@ -4,6 +4,7 @@
 
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "base/ids.hpp"
@@ -34,6 +35,19 @@ struct Attributes {
   bool operator==(const Attributes&) const = default;
 };
 
+/// Where a symlink leads.
+struct LinkTarget {
+  std::string path;
+};
+/// Where an imported file lies at its origin: an encoded Layout.
+struct OriginLayout {
+  std::string encoded;
+};
+/// For the extractor: the name under which it has already written this node.
+struct FirstName {
+  std::string path;
+};
+
 /// One name in the tree. All names of a node agree in everything but `path` and `born`.
 struct Entry {
   std::string path;
@@ -43,9 +57,9 @@ struct Entry {
   Timestamp mtime;
   ChunkId chunk;         ///< the whole content, where that is one chunk
   ExtentListId extents;  ///< else its pieces; neither is set for a file that is empty or one hole
-  std::string target;    ///< of a symlink; for a file with an origin, its layout there
-  uint32_t stamp = 0;    ///< hash of the source's inode number and ctime; 0 if it had none
-  TxnId born;            ///< the transaction that wrote this version
+  std::variant<std::monostate, LinkTarget, OriginLayout, FirstName> referent;
+  uint32_t stamp = 0;  ///< hash of the source's inode number and ctime; 0 if it had none
+  TxnId born;          ///< the transaction that wrote this version
 
   /// The stamp of a directory that was made up for the entries beneath it.
   static constexpr uint32_t implied = 1;
@@ -57,6 +71,32 @@ struct Entry {
   /// 0 if it has none.
   uint32_t volume_stamp() const {
     return is_directory() && stamp >= first_volume_stamp && stamp <= last_volume_stamp ? stamp : 0;
+  }
+
+  /// Each is empty if the entry refers to something else.
+  std::string_view target() const {
+    const auto* link = std::get_if<LinkTarget>(&referent);
+    return link != nullptr ? std::string_view{link->path} : "";
+  }
+  std::string_view layout() const {
+    const auto* layout = std::get_if<OriginLayout>(&referent);
+    return layout != nullptr ? std::string_view{layout->encoded} : "";
+  }
+  /// Also sets the size, which is the target's length.
+  void set_target(std::string_view link_target) {
+    size = link_target.size();
+    referent = LinkTarget{std::string{link_target}};
+  }
+  /// The log and the bundle keep a target and a layout in one field, and the entry's type tells which it is.
+  std::string_view stored_referent() const { return is_symlink() ? target() : layout(); }
+  void set_stored_referent(std::string_view stored) {
+    if (stored.empty()) {
+      referent = std::monostate{};
+    } else if (is_symlink()) {
+      referent = LinkTarget{std::string{stored}};
+    } else {
+      referent = OriginLayout{std::string{stored}};
+    }
   }
 
   uint32_t type() const { return attributes.mode & S_IFMT; }

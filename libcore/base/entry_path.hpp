@@ -79,4 +79,9 @@ struct PathRange {
   static PathRange beneath(std::string_view directory);
 };
 
+/// The first path that sorts after `path`.
+inline std::string just_after(std::string_view path) {
+  return std::string{path} + '\1';
+}
+
 }  // namespace sf

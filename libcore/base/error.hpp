@@ -28,6 +28,11 @@ struct MissingError : DamageError {
   using DamageError::DamageError;
 };
 
+/// The version asked for is no longer whole.
+struct ExpiredError : Error {
+  using Error::Error;
+};
+
 /// Another process holds the store, and the wait has run out.
 struct BusyError : Error {
   using Error::Error;

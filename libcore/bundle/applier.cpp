@@ -104,7 +104,7 @@ void Applier::carry_out(const HooksAdded& added) {
 
 void Applier::carry_out(const AggregateInfo& aggregate) {
   database_.run("INSERT INTO aggregates VALUES(?, ?, ?, ?)", aggregate.id, aggregate.size, aggregate.large,
-                aggregate.tag);
+                aggregate.storage_id);
 }
 
 void Applier::carry_out(const AggregatesRetired& retired) {

@@ -207,6 +207,7 @@ int64_t Bundle::intern(const Attributes& a) {
 }
 
 uint64_t Bundle::size_in_bytes() {
+  const Reading scope{*this};
   return database_.value<uint64_t>("PRAGMA page_count") * database_.value<uint64_t>("PRAGMA page_size");
 }
 

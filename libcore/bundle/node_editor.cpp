@@ -48,7 +48,7 @@ void NodeEditor::insert_row(const Entry& entry, TxnId born, TxnId died) {
                                std::nullopt, attributes, entry.size, entry.chunk.value - entry.extents.value,
                                entry.mtime.seconds, entry.mtime.nanoseconds, entry.id, stamp);
   if (died) row.bind(3, died);
-  if (!entry.is_file() || entry.attributes.origin) row.bind(6, Blob{entry.target});
+  if (!entry.is_file() || entry.attributes.origin) row.bind(6, Blob{entry.stored_referent()});
   row.next();
   bundle_.state().reference_sum += reference_weight(entry.chunk.value + entry.extents.value);
 }

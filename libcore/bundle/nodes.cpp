@@ -33,9 +33,9 @@ void read_entry(Bundle& bundle, const Rows& row, Detail detail, Entry& entry) {
   entry.size = static_cast<uint64_t>(std::max<int64_t>(row.integer(2), 0));
   entry.chunk = {};
   entry.extents = {};
-  entry.target.clear();
+  entry.referent = {};
   if (!entry.is_file() || entry.attributes.origin) {
-    entry.target = row.bytes(3);
+    entry.set_stored_referent(row.bytes(3));
   } else if (detail == Detail::all) {
     read_content(row, 3, entry.chunk, entry.extents);
   }
@@ -106,11 +106,34 @@ std::string next_path(Bundle& bundle, std::string_view path) {
   return bundle.database().value<std::string>("SELECT path FROM nodes WHERE path > ? ORDER BY path", path);
 }
 
-std::vector<Entry> last_entries(Bundle& bundle, const PathRange& range, TxnId at, size_t limit) {
-  Rows rows = query_range(
-      bundle, "SELECT " SF_ENTRY SF_IN_RANGE "AND" SF_VISIBLE "ORDER BY n.path DESC LIMIT ?4", range, at);
-  rows.bind(4, limit);
-  return entries_of(bundle, std::move(rows));
+void scan_entries_backwards(Bundle& bundle, const PathRange& range, TxnId at,
+                            const std::function<bool(Entry&)>& visit) {
+  Entry entry;
+  for (Rows rows = query_range(bundle, "SELECT " SF_ENTRY SF_IN_RANGE "AND" SF_VISIBLE "ORDER BY n.path DESC",
+                               range, at);
+       rows.next();) {
+    read_entry(bundle, rows, Detail::all, entry);
+    if (!visit(entry)) return;
+  }
+}
+
+void scan_shallow(Bundle& bundle, PathRange range, size_t name_at, TxnId at, Detail detail,
+                  const std::function<bool(Entry&)>& visit) {
+  for (;;) {
+    std::string leap;
+    scan_entries(bundle, range, at, detail, [&](Entry& entry) {
+      const size_t slash = entry.path.find('/', name_at);
+      if (slash == std::string::npos) return visit(entry);
+      leap = PathRange::beneath(entry.path.substr(0, slash)).end;
+      return false;
+    });
+    if (leap <= range.first) return;
+    range.first = std::move(leap);
+  }
+}
+
+bool has_entries(Bundle& bundle, const PathRange& range, TxnId at) {
+  return query_range(bundle, "SELECT 1" SF_IN_RANGE "AND" SF_VISIBLE, range, at).next();
 }
 
 std::vector<Entry> find_node(Bundle& bundle, NodeId id, TxnId at) {

@@ -27,10 +27,16 @@ std::optional<Entry> find_entry(Bundle& bundle, std::string_view path, TxnId at)
 void scan_entries(Bundle& bundle, const PathRange& range, TxnId at, Detail detail,
                   const std::function<bool(Entry&)>& visit);
 
+/// The same from the last entry to the first, with every detail.
+void scan_entries_backwards(Bundle& bundle, const PathRange& range, TxnId at,
+                            const std::function<bool(Entry&)>& visit);
+/// The same as scan_entries, but it leaps over the paths that have a slash at or after position `name_at`.
+void scan_shallow(Bundle& bundle, PathRange range, size_t name_at, TxnId at, Detail detail,
+                  const std::function<bool(Entry&)>& visit);
+
 /// The first path after `path` that any kept version has; empty if there is none.
 std::string next_path(Bundle& bundle, std::string_view path);
-/// The last entries of `range`, last first.
-std::vector<Entry> last_entries(Bundle& bundle, const PathRange& range, TxnId at, size_t limit);
+bool has_entries(Bundle& bundle, const PathRange& range, TxnId at);
 
 /// Every name of a node, sorted.
 std::vector<Entry> find_node(Bundle& bundle, NodeId id, TxnId at);

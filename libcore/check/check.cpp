@@ -2,8 +2,8 @@
 
 #include "bundle/catalog.hpp"
 #include "check/data_check.hpp"
-#include "compact/checkpoints.hpp"
 #include "compact/rewriter.hpp"
+#include "log/checkpoints.hpp"
 
 namespace sf {
 namespace {
@@ -32,7 +32,7 @@ MetadataFaults check_metadata(Store& store, bool quick) {
   try {
     const Bundle::Reading scope{*bundle};
     bundle->check_structure();
-    plan_compaction(*bundle, {});
+    measure_usage(*bundle, Liveness{*bundle, {}});
     content = quick ? BundleContent{bundle->state().head, {}} : content_of(*bundle);
   } catch (const DamageError& error) {
     faults.bundle = error.what();
@@ -41,7 +41,7 @@ MetadataFaults check_metadata(Store& store, bool quick) {
     Log log = store.log();
     if (faults.bundle.empty()) log.check_head(*bundle, content.head);
     if (quick) {
-      if (store.storage().can_list()) LogFolder{store}.check_whole(content.head);
+      if (store.storage().can_list()) LogFolder{store.log()}.check_whole(content.head);
       return faults;
     }
     const std::unique_ptr<Bundle> replayed = Bundle::create("", store.id(), "");
@@ -127,7 +127,7 @@ void mend_log(Store& store, bool force, Observer& observer) {
   Log log = store.log();
   refuse_diverged_copy(log, *bundle);
   if (!force) refuse_older_copy(store, log, *bundle);
-  LogFolder folder{store};
+  LogFolder folder{store.log()};
   folder.publish_snapshot(*bundle);
   folder.delete_covered();
 }
@@ -163,7 +163,7 @@ class Check {
     Writer writer{*store_, observer_};
     DataFaults faults = check_data(*store_, request_, report_, observer_);
     quarantine(writer, faults);
-    mend_frames(writer, faults);
+    mend_envelopes(writer, faults);
     report(faults);
     return report_;
   }
@@ -225,18 +225,19 @@ class Check {
 
   void report(const DataFaults& faults) {
     // A compaction may have run meanwhile, so what matters is what the newest state still uses.
-    const Store::Lease bundle = report_.other_faults > 0 || (faults.chunks.empty() && faults.frames.empty())
-                                    ? store_->borrow()
-                                    : store_->newest();
+    const Store::Lease bundle =
+        report_.other_faults > 0 || (faults.chunks.empty() && faults.envelopes.empty()) ? store_->borrow()
+                                                                                        : store_->newest();
     report_.txn = bundle->fresh_state().head;
     if (!faults.chunks.empty()) name_damaged_files(*bundle, faults, report_, observer_);
-    if (faults.frames.empty()) return;
+    if (faults.envelopes.empty()) return;
     std::vector<std::string> unexplained;
     {
       const Bundle::Reading scope{*bundle};
       for (const AggregateUsage& usage : measure_usage(*bundle, {*bundle, {}})) {
-        const auto fault = faults.frames.find(usage.info.id);
-        if (fault != faults.frames.end() && usage.live_chunks > 0 && !has_quarantine(*bundle, usage.info.id))
+        const auto fault = faults.envelopes.find(usage.info.id);
+        if (fault != faults.envelopes.end() && usage.live_chunks > 0 &&
+            !has_quarantine(*bundle, usage.info.id))
           unexplained.push_back(fault->second);
       }
     }
@@ -266,13 +267,12 @@ class Check {
                       "; packing damaged files again heals them"));
   }
 
-  void mend_frames(Writer& writer, DataFaults& faults) {
-    if (faults.frames.empty()) return;
-    const CompactRequest keep_all{.keep_seconds = INT32_MAX, .threads = request_.threads};
-    const CompactionPlan plan = plan_compaction(*store_->borrow(), keep_all);
-    Rewriter rewriter{writer, plan, keep_all, observer_};
+  void mend_envelopes(Writer& writer, DataFaults& faults) {
+    if (faults.envelopes.empty()) return;
+    Liveness liveness{*store_->borrow(), {}};
+    Rewriter rewriter{writer, liveness, {.threads = request_.threads}, observer_};
     for (const AggregateInfo& aggregate : store_->read(all_aggregates)) {
-      if (!faults.frames.contains(aggregate.id) ||
+      if (!faults.envelopes.contains(aggregate.id) ||
           store_->read([&](Bundle& bundle) { return has_quarantine(bundle, aggregate.id); }))
         continue;
       CompactReport done;

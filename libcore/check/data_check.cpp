@@ -3,9 +3,10 @@
 #include "base/ordered_queue.hpp"
 #include "bundle/catalog.hpp"
 #include "bundle/nodes.hpp"
-#include "io/spool.hpp"
-#include "store/chunk_reader.hpp"
-#include "store/usage.hpp"
+#include "content/chunk_reader.hpp"
+#include "content/container.hpp"
+#include "content/liveness.hpp"
+#include "io/spill_buffer.hpp"
 
 namespace sf {
 namespace {
@@ -13,22 +14,10 @@ namespace {
 struct ContainerJob {
   AggregateInfo aggregate;
   SliceRow row;
-  bool checks_frame = false;
+  bool checks_envelope = false;
   std::vector<ChunkRead> reads;
-  std::string frame_fault;
+  std::string envelope_fault;
 };
-
-void check_frame(Store& store, const AggregateInfo& aggregate) {
-  Storage& storage = store.storage();
-  const std::string name = aggregate_name(aggregate.id);
-  const std::optional<ObjectInfo> object = storage.find(name);
-  if (!object) throw MissingError{storage.describe(name), " is missing"};
-  if (object->size != aggregate.size)
-    throw DamageError{storage.describe(name), " has ", object->size, " bytes instead of ", aggregate.size};
-  if (storage.read_start(name, aggregate_header_size) != aggregate_header(store.id(), aggregate.id)) {
-    throw DamageError{storage.describe(name), " has a damaged header"};
-  }
-}
 
 void check_container(ChunkReader& chunks, ContainerJob& job, bool quick) {
   const Slice slice{job.row};
@@ -37,10 +26,10 @@ void check_container(ChunkReader& chunks, ContainerJob& job, bool quick) {
   }
   if (!quick) chunks.read(job.reads);
   try {
-    if (job.checks_frame) check_frame(chunks.store(), job.aggregate);
+    if (job.checks_envelope) check_envelope(chunks.store(), job.aggregate);
     if (!quick) chunks.fingerprints(slice);
   } catch (const DamageError& error) {
-    job.frame_fault = error.what();
+    job.envelope_fault = error.what();
   }
 }
 
@@ -74,7 +63,7 @@ DataFaults check_data(Store& store, const CheckRequest& request, CheckReport& re
         bytes += read.length;
         if (read.error) faults.add(read.chunk, message_of(read.error));
       }
-      if (!job.frame_fault.empty()) faults.frames.emplace(job.aggregate.id, job.frame_fault);
+      if (!job.envelope_fault.empty()) faults.envelopes.emplace(job.aggregate.id, job.envelope_fault);
       if (!counts) return;
       report.chunks += job.reads.size();
       report.bytes += bytes;
@@ -96,7 +85,7 @@ DataFaults check_data(Store& store, const CheckRequest& request, CheckReport& re
   if (!request.quick) return faults;
   // Even a quick check reads what is suspect, to name just the files that are hurt.
   std::erase_if(aggregates, [&](const AggregateInfo& aggregate) {
-    return !faults.frames.contains(aggregate.id) &&
+    return !faults.envelopes.contains(aggregate.id) &&
            !store.read([&](Bundle& bundle) { return has_quarantine(bundle, aggregate.id); });
   });
   scan(aggregates, false, false);
@@ -105,7 +94,7 @@ DataFaults check_data(Store& store, const CheckRequest& request, CheckReport& re
 
 void name_damaged_files(Bundle& bundle, const DataFaults& faults, CheckReport& report, Observer& observer) {
   // Collected first, because the observer may wait on a pipe.
-  Spool found;
+  SpillBuffer found;
   {
     const Bundle::Reading scope{bundle};
 
@@ -128,7 +117,7 @@ void name_damaged_files(Bundle& bundle, const DataFaults& faults, CheckReport& r
       return true;
     });
   }
-  for (Spool::RecordReader records = found.records(); const auto record = records.next();
+  for (SpillBuffer::RecordReader records = found.records(); const auto record = records.next();
        ++report.damaged_files) {
     Decoder damage{*record};
     const auto path = damage.next<std::string_view>();

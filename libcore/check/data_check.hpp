@@ -15,7 +15,7 @@ struct DataFaults {
   };
   std::map<ChunkId, Run> chunks;
   /// Aggregates with a wrong header, size or fingerprints.
-  std::map<AggregateId, std::string> frames;
+  std::map<AggregateId, std::string> envelopes;
 
   void add(ChunkId chunk, std::string cause);
   /// Null if the chunk is sound.

@@ -4,8 +4,8 @@
 #include <climits>
 
 #include "bundle/catalog.hpp"
-#include "compact/checkpoints.hpp"
 #include "compact/rewriter.hpp"
+#include "log/checkpoints.hpp"
 
 namespace sf {
 namespace {
@@ -48,7 +48,7 @@ CompactReport preview(Store& store, const CompactRequest& request) {
     ++report.aggregates_written;
   }
   const std::vector<StoredAggregate> stored = list_aggregates(store.storage(), request);
-  report.log_files_folded = LogFolder{store}.count_foldable(plan.head);
+  report.log_files_folded = LogFolder{store.log()}.count_foldable(plan.head);
   const Bundle::Reading scope{*bundle};
   report.versions_expired = find_expirable(*bundle, plan.cutoff).count;
   for (const StoredAggregate& aggregate : stored) {
@@ -69,10 +69,10 @@ class Compaction {
 
   CompactReport run() {
     // Nothing is deleted on the word of a log that lacks a part.
-    LogFolder{store_}.check_whole(writer_.start());
+    LogFolder{store_.log()}.check_whole(writer_.start());
     const uint64_t bundle_size = store_.read([](Bundle& bundle) { return bundle.size_in_bytes(); });
-    const CompactionPlan plan = free_dead_aggregates();
-    Rewriter rewriter{writer_, plan, request_, observer_};
+    CompactionPlan plan = free_dead_aggregates();
+    Rewriter rewriter{writer_, plan.liveness, request_, observer_};
     for (const AggregateGroup& group : plan.groups) {
       if (&group != &plan.groups.front() && out_of_time()) break;
       rewrite(rewriter, group);
@@ -177,9 +177,9 @@ class Compaction {
     const auto [head, cutoff] = store_.read([&](Bundle& bundle) {
       return std::pair{bundle.state().head, retention_cutoff(bundle, report_.keep_seconds)};
     });
-    LogFolder folder{store_};
-    folder.drop_old_history(request_.snapshot ? head : cutoff, request_.snapshot);
-    folder.fold(head);
+    LogFolder folder{store_.log()};
+    folder.drop_old_history(*store_.borrow(), request_.snapshot ? head : cutoff, request_.snapshot);
+    folder.fold(*store_.borrow(), head);
     report_.log_files_folded = folder.delete_covered();
   }
 

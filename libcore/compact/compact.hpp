@@ -1,6 +1,6 @@
 #pragma once
 
-#include "store/aggregate_writer.hpp"
+#include "content/aggregate_writer.hpp"
 
 namespace sf {
 

@@ -56,9 +56,8 @@ CompactionPlan plan_compaction(Bundle& bundle, const CompactRequest& request) {
                       .report = {.keep_seconds = keep}};
   std::array<std::vector<AggregateUsage>, 2> chosen;
   std::array<std::vector<AggregateUsage>, 2> small;
-  uint64_t live_chunks = 0;
+
   for (AggregateUsage& usage : measure_usage(bundle, plan.liveness)) {
-    live_chunks += usage.live_chunks;
     plan.report.held_by_tags += usage.bytes[Liveness::tag];
     plan.report.held_by_window += usage.bytes[Liveness::window];
     const auto kind = static_cast<size_t>(usage.info.large);
@@ -72,11 +71,7 @@ CompactionPlan plan_compaction(Bundle& bundle, const CompactRequest& request) {
       plan.report.below_threshold += usage.dead();
     }
   }
-  if (live_chunks != plan.liveness.live_chunks()) {
-    throw DamageError{
-        bundle.name(),
-        ": the bundle is damaged (files use chunks that no aggregate has); sfcheck --rebuild makes it anew"};
-  }
+
   for (size_t kind = 0; kind < chosen.size(); ++kind) {
     choose_undersized(small[kind], chosen[kind]);
     for (const AggregateUsage& usage : small[kind]) plan.report.below_threshold += usage.dead();

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compact/compact.hpp"
-#include "store/usage.hpp"
+#include "content/liveness.hpp"
 
 namespace sf {
 

@@ -23,52 +23,16 @@ uint64_t delete_retired(Store& store, std::span<const AggregateId> candidates) {
   return retired.size();
 }
 
-void Rewriter::copy_live_chunks(Job& job) {
-  const Slice slice{job.row};
-  Storage& storage = writer_.store().storage();
-  const std::string name = aggregate_name(slice.aggregate);
-  Buffer source;
-  source.resize(slice.container_size());
-  source.resize(storage.read(name, slice.offset, source.data(), source.size()));
-  const std::string_view fingerprints =
-      source.view().substr(std::min<size_t>(slice.data_size(), source.size()));
-  const bool fingerprints_are_sound =
-      source.size() == slice.container_size() && checksum_of(fingerprints) == slice.fingerprints_checksum;
-  const auto dictionary =
-      writer_.store().read([&](Bundle& bundle) { return chunks_.dictionary(slice.dictionary, bundle); });
-  job.copy.bytes.reserve(source.size());
-  Buffer plain;
-  size_t present = 0;
-  for (size_t at = 0; at < slice.chunks.size(); ++at) {
-    const ChunkPlace& place = slice.chunks[at];
-    present += static_cast<size_t>(place.length != 0);
-    if (place.length == 0 || !plan_.liveness.is_live(slice.first + at)) {
-      job.copy.note_gap();
-      continue;
-    }
-    plain.resize(place.length);
-    if (place.offset + place.stored > source.size() ||
-        !decode_chunk(place, source.view(place.offset, place.stored), dictionary.get(), plain.data())) {
-      throw DamageError{storage.describe(name), " is damaged at offset ", slice.offset + place.offset};
-    }
-    job.copy.bytes.append(source.view(place.offset, place.stored));
-    job.copy.note_chunk(place, fingerprints_are_sound
-                                   ? load<Fingerprint>(&fingerprints[(present - 1) * sizeof(Fingerprint)])
-                                   : fingerprint_of(plain.view()));
-  }
-  job.copy.seal();
-}
-
 // Another writer may have moved these chunks first, or used one that was dead.
 bool Rewriter::is_still_right(Bundle& bundle, std::span<const AggregateInfo> sources) {
-  if (writer_.last_rival() <= plan_.head) return true;
+  if (writer_.last_rival() <= liveness_.head()) return true;
   if (std::exchange(rechecked_at_, writer_.last_rival()) != writer_.last_rival())
     rechecked_.emplace(bundle, TxnId{});
   for (const AggregateInfo& source : sources) {
     if (!has_aggregate(bundle, source.id)) return false;
     for (const SliceRow& row : slices_in(bundle, source.id)) {
       for (ChunkId chunk = row.first; chunk < row.first + row.count; chunk.take()) {
-        if (rechecked_ && rechecked_->is_live(chunk) && !plan_.liveness.is_live(chunk)) return false;
+        if (rechecked_ && rechecked_->is_live(chunk) && !liveness_.is_live(chunk)) return false;
       }
     }
   }
@@ -78,12 +42,12 @@ bool Rewriter::is_still_right(Bundle& bundle, std::span<const AggregateInfo> sou
 void Rewriter::rewrite(std::span<const AggregateInfo> sources, CompactReport& report,
                        const std::string& spare_directory) {
   Store& store = writer_.store();
-  AggregateWriter output{writer_, request_.aggregate_size, sources[0].large, spare_directory};
+  AggregateWriter output{writer_, aggregate_size_, sources[0].large, spare_directory};
   std::map<AggregateId, std::exception_ptr> damaged;
   std::map<ChunkId, AggregateId> copied_from;
   const auto copy = [&](Job& job) {
     try {
-      copy_live_chunks(job);
+      job.copy = copy_live_chunks(chunks_, job.row, liveness_);
     } catch (const DamageError&) {
       job.damage = std::current_exception();
     }
@@ -92,12 +56,12 @@ void Rewriter::rewrite(std::span<const AggregateInfo> sources, CompactReport& re
                             if (job.damage) return void(damaged.emplace(job.row.aggregate, job.damage));
                             output.add(job.copy, job.row.first, job.row.dictionary);
                             copied_from[job.row.first] = job.row.aggregate;
-                            observer_.advance(job.copy.fingerprints.size(), job.copy.bytes.size());
+                            observer_.advance(job.copy.table.present(), job.copy.bytes.size());
                           }};
   for (const AggregateInfo& source : sources) {
     for (SliceRow& row : store.read([&](Bundle& bundle) { return slices_in(bundle, source.id); })) {
       ChunkId chunk = row.first;
-      while (chunk < row.first + row.count && !plan_.liveness.is_live(chunk)) chunk.take();
+      while (chunk < row.first + row.count && !liveness_.is_live(chunk)) chunk.take();
       if (chunk < row.first + row.count) queue.submit({.row = std::move(row)}, 1);
     }
   }

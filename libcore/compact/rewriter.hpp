@@ -1,17 +1,19 @@
 #pragma once
 
+#include "commit/writer.hpp"
 #include "compact/plan.hpp"
-#include "store/chunk_reader.hpp"
+#include "content/chunk_reader.hpp"
+#include "content/container.hpp"
 
 namespace sf {
 
 /// Copies the live chunks of aggregates to new ones, commits that, and deletes the old.
 class Rewriter {
  public:
-  Rewriter(Writer& writer, const CompactionPlan& plan, const CompactRequest& request, Observer& observer)
+  Rewriter(Writer& writer, Liveness& liveness, const CompactRequest& request, Observer& observer)
       : writer_{writer},
-        plan_{plan},
-        request_{request},
+        liveness_{liveness},
+        aggregate_size_{request.aggregate_size},
         observer_{observer},
         chunks_{writer.store()},
         pool_{request.threads} {}
@@ -28,12 +30,12 @@ class Rewriter {
     Container copy;
     std::exception_ptr damage;
   };
-  void copy_live_chunks(Job& job);
+
   bool is_still_right(Bundle& bundle, std::span<const AggregateInfo> sources);
 
   Writer& writer_;
-  const CompactionPlan& plan_;
-  const CompactRequest& request_;
+  Liveness& liveness_;
+  uint64_t aggregate_size_;
   Observer& observer_;
   ChunkReader chunks_;
   WorkerPool pool_;

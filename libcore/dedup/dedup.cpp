@@ -2,9 +2,9 @@
 
 #include "base/ordered_queue.hpp"
 #include "bundle/catalog.hpp"
+#include "commit/writer.hpp"
+#include "content/liveness.hpp"
 #include "io/sorter.hpp"
-#include "store/usage.hpp"
-#include "store/writer.hpp"
 
 namespace sf {
 namespace {
@@ -32,7 +32,7 @@ class DuplicateSearch {
         by_original_{request.options.memory / 8} {}
 
   /// Fills `verified` with the duplicates whose original was read back.
-  DedupReport run(Spool& verified) {
+  DedupReport run(SpillBuffer& verified) {
     if (request_.exact) {
       search_by_sorting();
     } else {
@@ -120,7 +120,7 @@ class DuplicateSearch {
     }
   }
 
-  void verify(Spool& verified) {
+  void verify(SpillBuffer& verified) {
     struct Job {
       std::vector<Duplicate> duplicates;
       std::vector<ChunkRead> reads;
@@ -169,12 +169,12 @@ DedupReport deduplicate(Store& store, const DedupRequest& request, Observer& obs
   std::optional<Writer> writer;
   if (!request.dry_run) writer.emplace(store, observer, Writer::ReserveUse::spend);
   store.check_pairing();
-  Spool duplicates;
+  SpillBuffer duplicates;
   DedupReport report = DuplicateSearch{store, request, observer}.run(duplicates);
   if (!writer) return report;
   report.txn = writer->commit("dedup", [&](Transaction& transaction) {
     SoundChunks sound{transaction.bundle()};
-    for (Spool::RecordReader records = duplicates.records(); const auto record = records.next();) {
+    for (SpillBuffer::RecordReader records = duplicates.records(); const auto record = records.next();) {
       const auto duplicate = load<Duplicate>(*record);
       if (!writer->last_rival() || sound.contains(duplicate.original))
         transaction.add(Redirect{duplicate.copy, duplicate.original});

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "dedup/matcher.hpp"
-#include "store/snapshot.hpp"
+#include "tree/version.hpp"
 
 namespace sf {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "io/spool.hpp"
-#include "store/chunk_reader.hpp"
+#include "content/chunk_reader.hpp"
+#include "io/spill_buffer.hpp"
 
 namespace sf {
 
@@ -33,7 +33,7 @@ class FingerprintCache {
 
   ChunkReader& chunks_;
   SharedCache<uint64_t, std::vector<Fingerprint>> cache_;
-  Spool provisional_{2 * MiB};
+  SpillBuffer provisional_{2 * MiB};
   std::vector<std::pair<uint64_t, size_t>> provisional_places_;
   uint64_t loads_ = 0;
 };

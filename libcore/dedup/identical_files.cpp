@@ -6,14 +6,14 @@ namespace sf {
 namespace {
 
 /// Equal for files whose chunks are equal and lie at the same offsets.
-Fingerprint content_key(const Snapshot& snapshot, FingerprintCache& cache, const Entry& file) {
+Fingerprint content_key(const Version& version, FingerprintCache& cache, const Entry& file) {
   const auto known = [&](ChunkId chunk) {
     if (const auto fingerprint = cache.of_chunk(chunk)) return *fingerprint;
     throw DamageError{"its fingerprints are damaged or missing"};
   };
   if (file.chunk) return known(file.chunk);
   Fingerprint key{};
-  for (const Extent& extent : snapshot.read([&](Bundle& bundle) { return find_extents(bundle, file); })) {
+  for (const Extent& extent : version.read([&](Bundle& bundle) { return find_extents(bundle, file); })) {
     key = fingerprint_of(encode(key, extent.offset, known(extent.chunk)));
   }
   return key;
@@ -21,16 +21,16 @@ Fingerprint content_key(const Snapshot& snapshot, FingerprintCache& cache, const
 
 }  // namespace
 
-void scan_identical_files(const Snapshot& snapshot, const DedupOptions& options, Observer& observer,
+void scan_identical_files(const Version& version, const DedupOptions& options, Observer& observer,
                           const std::function<void(std::string_view, uint64_t, bool)>& visit) {
-  snapshot.store().check_pairing();
-  ChunkReader chunks{snapshot.store()};
+  version.store().check_pairing();
+  ChunkReader chunks{version.store()};
   FingerprintCache cache{chunks, options.cache_memory()};
   Sorter sorted{options.memory / 4};
-  snapshot.scan({}, Detail::all, [&](const Entry& entry) {
+  version.scan({}, Detail::all, [&](const Entry& entry) {
     if (!entry.is_file() || entry.size == 0 || entry.attributes.origin) return;
     try {
-      sorted.add(concat(bytes_of(content_key(snapshot, cache, entry)), bytes_of(entry.size), entry.path));
+      sorted.add(concat(bytes_of(content_key(version, cache, entry)), bytes_of(entry.size), entry.path));
     } catch (const DamageError& error) {
       observer.damaged(entry.path, error.what());
     }

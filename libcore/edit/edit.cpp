@@ -1,22 +1,22 @@
 #include "edit/edit.hpp"
 
 #include "bundle/catalog.hpp"
-#include "store/snapshot.hpp"
-#include "store/tags.hpp"
-#include "store/tree_editor.hpp"
-#include "store/writer.hpp"
+#include "commit/tags.hpp"
+#include "commit/tree_editor.hpp"
+#include "commit/writer.hpp"
+#include "tree/version.hpp"
 
 namespace sf {
 namespace {
 
 /// Commits what `change` does for each path, and reports the paths that it refuses once that is final.
-void change_each(Writer& writer, std::string_view action, const Spool& paths, Observer& observer,
+void change_each(Writer& writer, std::string_view action, const SpillBuffer& paths, Observer& observer,
                  const std::function<void(TreeEditor&, std::string_view)>& change) {
-  Spool refusals;
+  SpillBuffer refusals;
   writer.commit(action, [&](Transaction& transaction) {
-    refusals = Spool{};
+    refusals = SpillBuffer{};
     TreeEditor tree{transaction};
-    for (Spool::RecordReader reader = paths.records(); const auto path = reader.next();) {
+    for (SpillBuffer::RecordReader reader = paths.records(); const auto path = reader.next();) {
       try {
         change(tree, *path);
       } catch (const PathError& error) {
@@ -24,7 +24,7 @@ void change_each(Writer& writer, std::string_view action, const Spool& paths, Ob
       }
     }
   });
-  for (Spool::RecordReader reader = refusals.records(); const auto record = reader.next();) {
+  for (SpillBuffer::RecordReader reader = refusals.records(); const auto record = reader.next();) {
     Decoder refusal{*record};
     const auto path = refusal.next<std::string_view>();
     observer.skipped(path, refusal.next<std::string_view>());
@@ -42,16 +42,15 @@ bool check_removal(const RemoveRequest& request, const std::optional<Entry>& ent
 }
 
 void preview_removal(Store& store, const RemoveRequest& request, Observer& observer) {
-  const Snapshot snapshot{store};
-  for (Spool::RecordReader reader = request.paths.records(); const auto path = reader.next();) {
+  const Version version{store};
+  for (SpillBuffer::RecordReader reader = request.paths.records(); const auto path = reader.next();) {
     try {
-      const std::optional<Entry> entry = snapshot.find(EntryPath::parse(*path).str());
-      if (!check_removal(request, entry, [&] { return !snapshot.children(entry->path, "", 1).empty(); }))
-        continue;
+      const std::optional<Entry> entry = version.find(EntryPath::parse(*path).str());
+      if (!check_removal(request, entry, [&] { return version.has_children(entry->path); })) continue;
       if (!entry->path.empty()) request.dry_run(entry->path);
       if (entry->is_directory())
-        snapshot.scan(PathRange::beneath(entry->path), Detail::path,
-                      [&](const Entry& below) { request.dry_run(below.path); });
+        version.scan(PathRange::beneath(entry->path), Detail::path,
+                     [&](const Entry& below) { request.dry_run(below.path); });
     } catch (const PathError& error) {
       observer.skipped(*path, error.what());
     }
@@ -100,7 +99,7 @@ void remove_paths(Store& store, const RemoveRequest& request, Observer& observer
 }
 
 void move_paths(Store& store, const MoveRequest& request, Observer& observer) {
-  Spool sources;
+  SpillBuffer sources;
   for (const std::string& source : request.sources) sources.add_record(source);
   Writer writer{store, observer};
   change_each(writer, "move", sources, observer,

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "io/spool.hpp"
+#include "io/spill_buffer.hpp"
 #include "store/store.hpp"
 
 // Changes that write metadata only. Each is one transaction.
 namespace sf {
 
 struct RemoveRequest {
-  Spool paths;
+  SpillBuffer paths;
   bool recursive = false;
   /// Takes directories that are empty.
   bool empty_directories = false;

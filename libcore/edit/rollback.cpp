@@ -1,8 +1,8 @@
 #include "bundle/scratch_map.hpp"
+#include "commit/tree_editor.hpp"
+#include "commit/writer.hpp"
 #include "edit/edit.hpp"
-#include "store/difference.hpp"
-#include "store/tree_editor.hpp"
-#include "store/writer.hpp"
+#include "tree/difference.hpp"
 
 namespace sf {
 namespace {

@@ -33,22 +33,13 @@ void write_attributes(JsonWriter& json, const Entry& entry) {
       .number("mode", entry.permissions());
   json.number("uid", entry.attributes.uid).number("gid", entry.attributes.gid);
   json.number("mtime", entry.mtime.seconds).number("mtime_ns", entry.mtime.nanoseconds);
-  if (entry.is_symlink()) json.text("target", entry.target);
+  if (entry.is_symlink()) json.text("target", entry.target());
   if (entry.is_device()) json.number("major", entry.device_major()).number("minor", entry.device_minor());
   if (entry.attributes.xattrs.empty()) return;
   json.begin_array("xattrs");
   for (const auto& [name, value] : decode_xattrs(entry.attributes.xattrs))
     json.begin_object().text("name", name).text("value", value).end_object();
   json.end_array();
-}
-
-void write_place(JsonWriter& json, const Slice& slice, ChunkId chunk) {
-  const ChunkPlace& place = slice.place(chunk);
-  json.number("aggregate", slice.aggregate)
-      .number("offset", slice.offset + place.offset)
-      .number("length", place.stored)
-      .word("codec", codec_name(place.codec));
-  if (place.codec != Codec::raw && slice.dictionary) json.number("dictionary", slice.dictionary);
 }
 
 }  // namespace sf

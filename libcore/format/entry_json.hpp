@@ -10,12 +10,7 @@ namespace sf {
 std::string_view type_name(uint32_t mode);
 /// The file type bits for such a name or for `find`'s letter, or 0.
 uint32_t type_of_name(std::string_view name);
-inline std::string_view codec_name(Codec codec) {
-  return codec == Codec::raw ? "raw" : "zstd";
-}
 
 void write_attributes(JsonWriter& json, const Entry& entry);
-/// Where a chunk lies.
-void write_place(JsonWriter& json, const Slice& slice, ChunkId chunk);
 
 }  // namespace sf

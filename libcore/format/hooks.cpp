@@ -31,7 +31,8 @@ std::vector<Hook> choose_hooks(std::span<const Fingerprint> fingerprints, uint32
     }
     round.resize((round.size() + 1) / 2);
   }
-  // The last two outlast every rate that a container's size can tell apart.
+  // Keep the two finalists at every sampling rate. A small container would otherwise get no hook at a low
+  // rate, and never be found.
   for (const Contender& finalist : round) hooks[finalist.hook].level = top_hook_level - 1;
   return hooks;
 }

@@ -34,7 +34,7 @@ void RecordCoder::write_entry(Encoder& out, const Entry& entry) {
   out(shared, std::string_view{entry.path}.substr(shared), new_attributes);
   if (new_attributes) out(entry.attributes);
   out(difference(entry.id.value, previous_.id.value), difference(entry.chunk.value, previous_.chunk.value),
-      entry.extents, entry.target, difference(entry.mtime.seconds, previous_.mtime.seconds),
+      entry.extents, entry.stored_referent(), difference(entry.mtime.seconds, previous_.mtime.seconds),
       difference(entry.mtime.nanoseconds, previous_.mtime.nanoseconds), entry.size);
   out.raw(bytes_of(entry.stamp));
   previous_ = entry;
@@ -48,7 +48,8 @@ void RecordCoder::read_entry(Decoder& in, Entry& entry) {
   if (in.next<bool>()) in(previous_.attributes);
   previous_.id.value = read_sum(in, previous_.id.value);
   previous_.chunk.value = read_sum(in, previous_.chunk.value);
-  in(previous_.extents, previous_.target);
+  in(previous_.extents);
+  previous_.set_stored_referent(in.next<std::string_view>());
   previous_.mtime.seconds = static_cast<int64_t>(read_sum(in, previous_.mtime.seconds));
   previous_.mtime.nanoseconds = static_cast<uint32_t>(read_sum(in, previous_.mtime.nanoseconds));
   in(previous_.size);

@@ -87,11 +87,11 @@ void fields(auto& io, Is<HooksAdded> auto& r) {
 struct AggregateInfo {
   AggregateId id;
   uint64_t size = 0;
-  bool large = false;  ///< holds chunks of large files
-  std::string tag;     ///< the storage's own id; informative only
+  bool large = false;      ///< holds chunks of large files
+  std::string storage_id;  ///< the storage's own id; informative only
 };
 void fields(auto& io, Is<AggregateInfo> auto& r) {
-  io(r.id, r.size, r.large, r.tag);
+  io(r.id, r.size, r.large, r.storage_id);
 }
 
 /// These ids may be deleted, and are never used again.

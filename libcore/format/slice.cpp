@@ -55,22 +55,6 @@ Slice::Slice(const SliceRow& row)
   if (chunks.size() != row.count || offset > INT64_MAX / 2) Decoder::malformed();
 }
 
-void Container::note_chunk(ChunkPlace place, const Fingerprint& fingerprint) {
-  place.offset = table.data_size();
-  place.stored = static_cast<uint32_t>(bytes.size()) - place.offset;
-  table.chunks.push_back(place);
-  fingerprints.push_back(fingerprint);
-}
-
-void Container::note_gap() {
-  table.chunks.push_back({.offset = table.data_size()});
-}
-
-void Container::seal() {
-  bytes.append(bytes_of_all(fingerprints));
-  table.fingerprints_checksum = checksum_of(bytes_of_all(fingerprints));
-}
-
 bool decode_chunk(const ChunkPlace& place, std::string_view stored, const Dictionary* dictionary,
                   char* into) {
   return decompress_chunk(place.codec, stored, dictionary, into, place.length) &&

@@ -62,19 +62,6 @@ struct Slice : SliceTable {
   const ChunkPlace& place(ChunkId chunk) const { return chunks[chunk - first]; }
 };
 
-/// The bytes of a container: its stored chunks, then their fingerprints.
-struct Container {
-  Buffer bytes;
-  SliceTable table;
-  std::vector<Fingerprint> fingerprints;
-
-  /// Records the chunk that was just appended to `bytes`.
-  void note_chunk(ChunkPlace place, const Fingerprint& fingerprint);
-  /// Keeps the position of a chunk that is left out.
-  void note_gap();
-  void seal();
-};
-
 inline std::string_view bytes_of_all(std::span<const Fingerprint> fingerprints) {
   return {reinterpret_cast<const char*>(fingerprints.data()), fingerprints.size_bytes()};
 }

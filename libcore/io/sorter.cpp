@@ -26,7 +26,7 @@ void Sorter::sort_keys() {
 }
 
 void Sorter::spill() {
-  if (!spilled_) spilled_ = std::make_unique<Spool>(256 * KiB);
+  if (!spilled_) spilled_ = std::make_unique<SpillBuffer>(256 * KiB);
   sort_keys();
   const uint64_t first = spilled_->size();
   for (const Key& key : keys_) spilled_->add_record(record_of(key));

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "io/spool.hpp"
+#include "io/spill_buffer.hpp"
 
 namespace sf {
 
@@ -26,7 +26,7 @@ class Sorter {
     uint32_t length;
   };
   struct Run {
-    Spool::RecordReader reader;
+    SpillBuffer::RecordReader reader;
     std::string_view head;
   };
 
@@ -42,7 +42,7 @@ class Sorter {
   std::vector<Key> keys_;
   size_t position_ = 0;
   bool reading_ = false;
-  std::unique_ptr<Spool> spilled_;
+  std::unique_ptr<SpillBuffer> spilled_;
   std::vector<Run> runs_;  ///< a heap once reading has begun, with the run last read from at the back
 };
 

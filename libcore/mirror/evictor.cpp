@@ -12,7 +12,7 @@ bool Evictor::is_leaving(std::string_view path) {
     bool leaves = false;
     for (std::string_view above = path; !above.empty() && !leaves; above = parent_of(above)) {
       const std::optional<Placed> placed = ledger_.find(above);
-      leaves = placed && placed->entry.id != snapshot_.find(above).value_or(Entry{}).id;
+      leaves = placed && placed->entry.id != version_.find(above).value_or(Entry{}).id;
     }
     leaving_ = {std::string{path}, leaves};
   }
@@ -23,7 +23,7 @@ void Evictor::evict(std::vector<std::string>& paths) {
   std::vector<Departure> departures;
   IdSet<NodeId> parked;
   std::erase_if(paths, [&](const std::string& path) { return !ledger_.find(path); });
-  const std::vector<std::optional<Entry>> all_wanted = find_all(snapshot_, paths);
+  const std::vector<std::optional<Entry>> all_wanted = version_.find_all(paths);
   for (size_t at = 0; at < paths.size(); ++at) {
     const std::string& path = paths[at];
     const std::optional<Entry>& wanted = all_wanted[at];
@@ -35,8 +35,8 @@ void Evictor::evict(std::vector<std::string>& paths) {
       const MirrorTarget::Found found = target_.look_at(path);
       if (!found.own) return give_up(path, found.status && !wanted);
       const NodeId id = placed->entry.id;
-      const bool lives = snapshot_.read(
-          [&](Bundle& bundle) { return find_any_name(bundle, id, snapshot_.txn()).has_value(); });
+      const bool lives = version_.read(
+          [&](Bundle& bundle) { return find_any_name(bundle, id, version_.txn()).has_value(); });
       const bool parks = lives && !found.is_outdated && !reserved_.lie_beneath(path) && parked.insert(id) &&
                          !target_.status_of(target_.parking_place(id));
       departures.push_back(
@@ -66,7 +66,7 @@ void Evictor::depart(const Departure& departure) {
   if (!departure.parked.empty()) {
     target_.rename(path, departure.parked, false);
     target_.put_with_new_ctime(departure.parked, departure.placed);
-  } else if (!target_.remove(path, is_directory) && !snapshot_.find(path)) {
+  } else if (!target_.remove(path, is_directory) && !version_.find(path)) {
     observer_.note(concat(path, ": stays, because it holds files that the mirror did not put there"));
   }
   ledger_.erase(path);

@@ -3,18 +3,18 @@
 #include "io/metadata.hpp"
 #include "mirror/reserved_paths.hpp"
 #include "mirror/target.hpp"
-#include "store/snapshot.hpp"
+#include "tree/version.hpp"
 
 namespace sf {
 
 /// Removes from a mirror what a version no longer has, and parks in the stage what goes elsewhere.
 class Evictor {
  public:
-  Evictor(MirrorTarget& target, const ReservedPaths& reserved, const Snapshot& snapshot, Observer& observer)
+  Evictor(MirrorTarget& target, const ReservedPaths& reserved, const Version& version, Observer& observer)
       : target_{target},
         ledger_{target.ledger()},
         reserved_{reserved},
-        snapshot_{snapshot},
+        version_{version},
         observer_{observer} {}
 
   /// The paths come deepest first.
@@ -35,7 +35,7 @@ class Evictor {
   MirrorTarget& target_;
   MirrorLedger& ledger_;
   const ReservedPaths& reserved_;
-  Snapshot snapshot_;
+  Version version_;
   Observer& observer_;
   std::pair<std::string, bool> leaving_;
 };

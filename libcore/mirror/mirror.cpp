@@ -1,37 +1,37 @@
 #include "mirror/mirror.hpp"
 
 #include "bundle/catalog.hpp"
+#include "content/stored_content.hpp"
+#include "extract/extractor.hpp"
 #include "mirror/batch.hpp"
 #include "mirror/evictor.hpp"
 #include "mirror/renumbering.hpp"
 #include "mirror/reserved_paths.hpp"
 #include "mirror/target.hpp"
-#include "read/extractor.hpp"
-#include "read/stored_content.hpp"
 #include "store/bundle_file.hpp"
-#include "store/snapshot.hpp"
+#include "tree/version.hpp"
 
 namespace sf {
 namespace {
 
 constexpr size_t batch_size = 16384;
 
-HistoryMark history_of(const Snapshot& snapshot) {
-  return {snapshot.txn(), snapshot.read([&](Bundle& bundle) { return digest_of(bundle, snapshot.txn()); })};
+HistoryMark history_of(const Version& version) {
+  return {version.txn(), version.read([&](Bundle& bundle) { return digest_of(bundle, version.txn()); })};
 }
 
 /// Brings the directory to one version. The ledger is committed before each rename that it foretells,
 /// so that whatever a crash leaves on disk is known to be the mirror's own.
 class MirrorRun final : public Observer {
  public:
-  MirrorRun(MirrorTarget& target, const ReservedPaths& reserved, const Snapshot& snapshot, unsigned threads,
+  MirrorRun(MirrorTarget& target, const ReservedPaths& reserved, const Version& version, unsigned threads,
             Observer& observer)
       : target_{target},
         ledger_{target.ledger()},
         reserved_{reserved},
-        snapshot_{snapshot},
+        version_{version},
         observer_{observer},
-        parts_{snapshot.store()},
+
         pool_{threads} {}
 
   /// Returns whether all is in place.
@@ -53,7 +53,7 @@ class MirrorRun final : public Observer {
     in_batches(left_out, [&](std::vector<std::string>& paths) { leave_out(paths); });
     // A run that is killed must not leave a ledger that calls a version complete, and knows of no other.
     if (has_work) ledger_.commit();
-    Evictor evictor{target_, reserved_, snapshot_, *this};
+    Evictor evictor{target_, reserved_, version_, *this};
     in_batches(deepest_first, [&](std::vector<std::string>& paths) { evictor.evict(paths); });
     has_parked_ = target_.status_of(target_.stage()).has_value();
     in_batches(parents_first, [&](std::vector<std::string>& paths) {
@@ -61,7 +61,7 @@ class MirrorRun final : public Observer {
     });
     target_.finish([&](const std::string& path) { failed(path, std::current_exception()); });
     // After a fault the next run looks at these paths again.
-    if (!has_faults_) ledger_.set_complete_at(snapshot_.txn());
+    if (!has_faults_) ledger_.set_complete_at(version_.txn());
     target_.commit();
     return !has_faults_;
   }
@@ -93,16 +93,16 @@ class MirrorRun final : public Observer {
 
   void join_history() {
     const std::optional<HistoryMark> known = ledger_.history();
-    const bool is_ours = known && snapshot_.read([&](Bundle& bundle) {
+    const bool is_ours = known && version_.read([&](Bundle& bundle) {
       return digest_of(bundle, known->txn) == known->digest;
     });
-    if (!is_ours) renumber_ledger(target_, snapshot_);
+    if (!is_ours) renumber_ledger(target_, version_);
     // Up to the head, since the ledger may keep entries of a version later than the one that is asked for.
-    ledger_.set_history(history_of(Snapshot{snapshot_.store()}));
+    ledger_.set_history(history_of(Version{version_.store()}));
   }
 
   void leave_out(const std::vector<std::string>& paths) {
-    for (const std::optional<Entry>& wanted : find_all(snapshot_, paths)) {
+    for (const std::optional<Entry>& wanted : version_.find_all(paths)) {
       if (wanted)
         skipped(wanted->path, "is left out: its name is that of a file of the store or of the mirror");
     }
@@ -111,8 +111,8 @@ class MirrorRun final : public Observer {
 
   void collect_paths(bool full, const std::function<void(std::string_view)>& add) {
     const TxnId done = ledger_.complete_at();
-    const bool has_history = !full && done && snapshot_.read([&](Bundle& bundle) {
-      if (done > snapshot_.txn() || done < bundle.state().retention.horizon) return false;
+    const bool has_history = !full && done && version_.read([&](Bundle& bundle) {
+      if (done > version_.txn() || done < bundle.state().retention.horizon) return false;
       // Up to the head, since a run that was interrupted may have gone that far.
       scan_changed_paths(bundle, done, bundle.state().head, add);
       return true;
@@ -120,7 +120,7 @@ class MirrorRun final : public Observer {
     if (has_history) return;
     ledger_.set_complete_at({});
     ledger_.scan_paths(add);
-    snapshot_.scan({}, Detail::path, [&](const Entry& entry) { add(entry.path); });
+    version_.scan({}, Detail::path, [&](const Entry& entry) { add(entry.path); });
   }
 
   static void in_batches(Sorter& paths, const std::function<void(std::vector<std::string>&)>& step) {
@@ -183,7 +183,7 @@ class MirrorRun final : public Observer {
     };
     if (const auto known = good_names_.find(key); known && link_from(*known)) return true;
     return std::ranges::any_of(
-        snapshot_.read([&](Bundle& bundle) { return find_node(bundle, wanted.id, snapshot_.txn()); }),
+        version_.read([&](Bundle& bundle) { return find_node(bundle, wanted.id, version_.txn()); }),
         link_from, &Entry::path);
   }
 
@@ -193,7 +193,7 @@ class MirrorRun final : public Observer {
     std::vector<std::string> later;
     IdSet<NodeId> arriving;
     std::optional<Extractor> extractor;
-    for (const std::optional<Entry>& wanted : find_all(snapshot_, paths)) {
+    for (const std::optional<Entry>& wanted : version_.find_all(paths)) {
       if (!wanted) continue;
       const std::string& path = wanted->path;
       guarded(*this, path, [&] {
@@ -209,7 +209,7 @@ class MirrorRun final : public Observer {
             found.own ? MirrorTarget::mark_of(*found.status, found.mark().checksums) : DiskMark{}};
         if (!reuse(arrival)) {
           target_.open_parent(arrival.staged);
-          if (!extractor) extractor.emplace(parts_, pool_, target_.stage_on_disk(), *this);
+          if (!extractor) extractor.emplace(version_, pool_, target_.stage_on_disk(), *this);
           Entry staged = *wanted;
           staged.path = name_of(arrival.staged);
           staged.attributes.linked = false;
@@ -231,10 +231,10 @@ class MirrorRun final : public Observer {
 
   /// Gives each arrival its mark, and drops those that did not reach the stage.
   void mark_all(std::vector<Arrival>& arrivals) {
-    snapshot_.store().read([&](Bundle& bundle) {
+    version_.store().read([&](Bundle& bundle) {
       for (Arrival& arrival : arrivals) {
         if (arrival.entry.is_file() && !arrival.entry.attributes.origin && !arrival.mark.checksums)
-          arrival.mark.checksums = find_checksums(parts_.chunks(), bundle, arrival.entry);
+          arrival.mark.checksums = find_checksums(version_.chunks(), bundle, arrival.entry);
       }
     });
     for (Arrival& arrival : arrivals) {
@@ -274,9 +274,9 @@ class MirrorRun final : public Observer {
   MirrorTarget& target_;
   MirrorLedger& ledger_;
   const ReservedPaths& reserved_;
-  Snapshot snapshot_;
+  Reader version_;
   Observer& observer_;
-  PartReader parts_;
+
   WorkerPool pool_;
   std::unordered_map<std::string, std::string> extracting_;
   ScratchMap good_names_;
@@ -296,7 +296,7 @@ void mirror(Store& store, const MirrorRequest& request, Observer& observer) {
   const bool is_new = !status_if_exists(request.directory);
   MirrorTarget target{request.directory, state,
                       request.state.empty() ? store.access().for_writers() : Access{}, store.id()};
-  if (const auto root = is_new ? Snapshot{store, request.version}.packed_root() : std::nullopt)
+  if (const auto root = is_new ? Version{store, request.version}.packed_root() : std::nullopt)
     Restorer::set_metadata(open_directory(request.directory), ".", Restorer::open_to_owner(*root));
   if (!request.full && target.is_deserted())
     throw Error{request.directory,
@@ -309,15 +309,15 @@ void mirror(Store& store, const MirrorRequest& request, Observer& observer) {
   std::chrono::seconds pause{1};
   do {
     if (request.follow) store.follow();
-    const Snapshot snapshot{store, request.version};
+    const Version version{store, request.version};
     try {
-      const HistoryMark version = history_of(snapshot);
-      if (done == version && Clock::now() < retry_at) continue;
+      const HistoryMark mark = history_of(version);
+      if (done == mark && Clock::now() < retry_at) continue;
       const bool is_complete =
-          MirrorRun{target, reserved, snapshot, request.threads, observer}.run(request.full && !done);
+          MirrorRun{target, reserved, version, request.threads, observer}.run(request.full && !done);
       retry_at = is_complete ? Clock::time_point::max() : Clock::now() + pause;
       pause = is_complete ? std::chrono::seconds{1} : std::min(2 * pause, std::chrono::seconds{600});
-      done = version;
+      done = mark;
     } catch (const ExpiredError&) {
       // A follower goes on with the version that replaced it.
       if (!request.follow) throw;

@@ -1,7 +1,7 @@
 #include "mirror/renumbering.hpp"
 
-#include "io/spool.hpp"
-#include "read/stored_content.hpp"
+#include "content/stored_content.hpp"
+#include "io/spill_buffer.hpp"
 
 namespace sf {
 namespace {
@@ -13,11 +13,11 @@ struct StoredEntry {
 };
 
 /// What the store has that may be what was placed: the same version, and whatever has its path now.
-std::vector<StoredEntry> find_candidates(const Snapshot& snapshot, ChunkReader& chunks, const Entry& placed) {
-  return snapshot.read([&](Bundle& bundle) {
+std::vector<StoredEntry> find_candidates(const Version& version, ChunkReader& chunks, const Entry& placed) {
+  return version.read([&](Bundle& bundle) {
     std::vector<StoredEntry> found;
     for (const std::optional<Entry>& entry :
-         {find_version(bundle, placed.path, placed.born), find_entry(bundle, placed.path, snapshot.txn())}) {
+         {find_version(bundle, placed.path, placed.born), find_entry(bundle, placed.path, version.txn())}) {
       if (!entry || entry->type() != placed.type() || entry->size != placed.size) continue;
       const bool is_packed = entry->is_file() && !entry->attributes.origin;
       found.push_back({*entry, is_packed ? find_checksums(chunks, bundle, *entry) : std::nullopt});
@@ -45,7 +45,8 @@ bool can_stand_for(const StoredEntry& stored, const Placed& placed) {
   // Names that share an inode on the disk must stay the names of one node.
   if (entry.attributes.linked != placed.entry.attributes.linked) return false;
   if (entry.attributes.linked && entry.id != placed.entry.id) return false;
-  if (entry.target != placed.entry.target || entry.attributes.device != placed.entry.attributes.device)
+  if (entry.stored_referent() != placed.entry.stored_referent() ||
+      entry.attributes.device != placed.entry.attributes.device)
     return false;
   if (!entry.is_file() || entry.attributes.origin) return true;
   return stored.checksums && stored.checksums == placed.mark.checksums;
@@ -53,15 +54,15 @@ bool can_stand_for(const StoredEntry& stored, const Placed& placed) {
 
 }  // namespace
 
-void renumber_ledger(MirrorTarget& target, const Snapshot& snapshot) {
+void renumber_ledger(MirrorTarget& target, const Version& version) {
   MirrorLedger& ledger = target.ledger();
-  ChunkReader chunks{snapshot.store()};
-  Spool paths;
+  ChunkReader chunks{version.store()};
+  SpillBuffer paths;
   ledger.scan_paths([&](std::string_view path) { paths.add_record(path); });
-  for (Spool::RecordReader reader = paths.records(); const auto next = reader.next();) {
+  for (SpillBuffer::RecordReader reader = paths.records(); const auto next = reader.next();) {
     const std::string path{*next};
     Placed placed = ledger.find(path).value();
-    const std::vector<StoredEntry> candidates = find_candidates(snapshot, chunks, placed.entry);
+    const std::vector<StoredEntry> candidates = find_candidates(version, chunks, placed.entry);
     if (placed.entry.is_file() && !placed.mark.checksums) learn_checksums(target, path, placed, candidates);
     const auto match = std::ranges::find_if(
         candidates, [&](const StoredEntry& stored) { return can_stand_for(stored, placed); });

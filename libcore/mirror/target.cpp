@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "base/entry_path.hpp"
+#include "extract/restorer.hpp"
 #include "io/disk.hpp"
 #include "io/metadata.hpp"
 #include "mirror/disk_content.hpp"
-#include "read/restorer.hpp"
 
 namespace sf {
 namespace {
@@ -209,10 +209,10 @@ bool MirrorTarget::was_edited_in_stage(const std::string& path, const struct sta
 }
 
 void MirrorTarget::clear_stage(const std::function<void(const std::string&)>& fail) {
-  Spool left;
+  SpillBuffer left;
   read_directory(root_.open_at(stage_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW),
                  [&](const char* name, unsigned char) { left.add_record(name); });
-  for (Spool::RecordReader names = left.records(); const auto name = names.next();) {
+  for (SpillBuffer::RecordReader names = left.records(); const auto name = names.next();) {
     const std::string path = join_path(stage_, *name);
     try {
       const std::optional<struct stat> status = status_of(path);

@@ -16,12 +16,12 @@ constexpr size_t most_pending_changes = 200'000;
 
 FileSystemEditor::FileSystemEditor(FileSystem& tree, const ContentOptions& content, Observer& observer)
     : tree_{tree}, content_{content}, observer_{observer}, spool_{tree.store()} {
-  tree_.spooled_files_ = &spool_.files();
+  tree_.use_spool(spool_.files());
   merge();
 }
 
 std::unique_lock<std::recursive_mutex> FileSystemEditor::begin() {
-  std::unique_lock lock{tree_.changing_};
+  std::unique_lock lock = tree_.begin_change();
   if (spool_.pending().size() >= most_pending_changes || next_id_ == end_id_ || spool_.is_in_doubt()) {
     lock.unlock();
     merge();
@@ -33,16 +33,16 @@ std::unique_lock<std::recursive_mutex> FileSystemEditor::begin() {
 
 Node FileSystemEditor::current(Handle handle) {
   Node node = tree_.node(handle);
-  if (!tree_.overlay_.is_pending(handle.id())) {
-    if (!node.entry.is_directory() && !tree_.packed_.is_current(handle)) throw Refusal{ESTALE};
-    if (!tree_.packed_.find(handle.id())) node.names = 0;
+  if (!tree_.overlay().is_pending(handle.id())) {
+    if (!node.entry.is_directory() && !tree_.packed().generations().is_current(handle)) throw Refusal{ESTALE};
+    if (!tree_.packed().find(handle.id())) node.names = 0;
   }
   return node;
 }
 
 std::string FileSystemEditor::path_in(Handle directory, const std::string& name) {
   if (current(directory).names == 0) throw Refusal{ENOENT};
-  std::string path = join_path(tree_.overlay_.path_of(directory.id()), name);
+  std::string path = join_path(tree_.overlay().path_of(directory.id()), name);
   if (path.size() > EntryPath::max_length || name.size() > NAME_MAX) throw Refusal{ENAMETOOLONG};
   return path;
 }
@@ -52,11 +52,16 @@ void FileSystemEditor::add_update(const Node& node, std::vector<SpoolOp>& ops) {
   if (node.names == 0 || node.entry.id == root_node) return;
   ops.push_back({SpoolOp::Kind::update, node.entry, "", node.is_spooled});
   try {
-    ops.back().entry.path = tree_.overlay_.path_of(node.entry.id);
+    ops.back().entry.path = tree_.overlay().path_of(node.entry.id);
   } catch (const Refusal&) {
     // Another writer has removed it, and the merge brings it back under the path that it had.
     return;
   }
+}
+
+void FileSystemEditor::journal(const std::vector<SpoolOp>& ops) {
+  if (!ops.empty()) spool_.append(ops);
+  has_news_ = has_changed_ = true;
 }
 
 void FileSystemEditor::record(std::vector<SpoolOp> ops, std::initializer_list<Handle> directories,
@@ -66,12 +71,11 @@ void FileSystemEditor::record(std::vector<SpoolOp> ops, std::initializer_list<Ha
     touched.emplace_back(current(directory)).entry.mtime = Timestamp::now();
     add_update(touched.back(), ops);
   }
-  if (!ops.empty()) spool_.append(ops);
-  has_news_ = has_changed_ = true;
-  const std::unique_lock lock{tree_.state_};
-  for (const Node& directory : touched) tree_.overlay_.set_node(directory);
-  show(tree_.overlay_);
-  if (tree_.overlay_.is_pending(root_node)) tree_.root_ = tree_.overlay_.resolve({}).entry;
+  journal(ops);
+  tree_.show([&](Overlay& overlay) {
+    for (const Node& directory : touched) overlay.set_node(directory);
+    show(overlay);
+  });
 }
 
 void FileSystemEditor::record_attributes(const Node& node, bool needs_journal) {
@@ -95,14 +99,14 @@ Node FileSystemEditor::create(Handle directory, const std::string& name, Entry e
     entry.attributes.gid = parent.attributes.gid;
     if (entry.is_directory()) entry.attributes.mode |= S_ISGID;
   }
-  const Node node{tree_.packed_.handle_of(entry), entry, 1, entry.is_file()};
+  const Node node{tree_.packed().handle_of(entry), entry, 1, entry.is_file()};
   if (node.is_spooled) spool_.create_file(entry.id);
   record({{SpoolOp::Kind::create, entry, "", node.is_spooled, directory.id()}}, {directory},
          [&](Overlay& overlay) {
            overlay.set_node(node);
            overlay.set_name(directory.id(), name, entry.id);
          });
-  if (opened_to_write.has_value()) add_user(node.handle, *opened_to_write);
+  if (opened_to_write.has_value()) tree_.note_open(entry.id, *opened_to_write);
   return tree_.node(node.handle);
 }
 
@@ -112,7 +116,7 @@ Node FileSystemEditor::link(Handle handle, Handle directory, const std::string& 
   if (node.entry.is_directory()) throw Refusal{EPERM};
   if (node.names++ == 0) throw Refusal{ENOENT};
   if (tree_.look_up(directory, name)) throw Refusal{EEXIST};
-  SpoolOp op{SpoolOp::Kind::link, node.entry, tree_.overlay_.path_of(handle.id()), false, directory.id()};
+  SpoolOp op{SpoolOp::Kind::link, node.entry, tree_.overlay().path_of(handle.id()), false, directory.id()};
   op.entry.path = path_in(directory, name);
   record({op}, {directory}, [&](Overlay& overlay) {
     overlay.set_node(node);
@@ -157,7 +161,7 @@ void FileSystemEditor::rename(Handle from_directory, const std::string& from_nam
     replaced->entry.path = node->entry.path;
     ops.push_back({SpoolOp::Kind::remove, replaced->entry, "", false, to_directory.id()});
     // Programs replace a file by renaming a new one over it, and a power cut must leave one of the two.
-    if (node->is_spooled) spool_.sync_file(*spooled_file(node->entry.id));
+    if (node->is_spooled) spool_.sync_file(*tree_.spooled_file(node->entry.id));
   }
   ops.push_back({SpoolOp::Kind::move, node->entry, from, false, to_directory.id(), from_directory.id()});
   record(std::move(ops), {from_directory, to_directory}, [&](Overlay& overlay) {
@@ -172,7 +176,7 @@ Node FileSystemEditor::spool_content(Node node, uint64_t kept_bytes) {
   if (node.is_spooled) return node;
   auto file = std::make_shared<File>(spool_.start_file());
   const uint64_t size = std::min(kept_bytes, node.entry.size);
-  tree_.packed_.copy_content(node.entry, size, *file);
+  tree_.packed().content().copy(node.entry, size, *file);
   const std::array<timespec, 2> times{timespec{0, UTIME_OMIT}, node.entry.mtime.to_timespec()};
   ::futimens(file->descriptor(), times.data());
   // The journal must never name a copy that a power cut can tear.
@@ -180,11 +184,8 @@ Node FileSystemEditor::spool_content(Node node, uint64_t kept_bytes) {
   node.is_spooled = true;
   std::vector<SpoolOp> ops;
   add_update(node, ops);
-  record(std::move(ops), {}, [&](Overlay& overlay) {
-    overlay.set_node(node);
-    if (const auto open = tree_.open_.find(node.entry.id); open != tree_.open_.end())
-      open->second.spooled = file;
-  });
+  journal(ops);
+  tree_.show_spooled(node, file);
   return node;
 }
 
@@ -194,7 +195,7 @@ Node FileSystemEditor::change(Handle handle, const AttributeChange& change) {
   if (change.size && !node.entry.is_file()) throw Refusal{EINVAL};
   if (change.size) {
     node = spool_content(std::move(node), *change.size);
-    spooled_file(handle.id())->truncate(*change.size);
+    tree_.spooled_file(handle.id())->truncate(*change.size);
   }
   Attributes& attributes = node.entry.attributes;
   if (change.permissions) {
@@ -206,7 +207,7 @@ Node FileSystemEditor::change(Handle handle, const AttributeChange& change) {
   node.entry.mtime = change.mtime.value_or(node.entry.mtime);
   if (change.mtime && node.is_spooled) {
     const std::array<timespec, 2> times{timespec{0, UTIME_OMIT}, change.mtime->to_timespec()};
-    if (::futimens(spooled_file(handle.id())->descriptor(), times.data()) != 0) throw Refusal{errno};
+    if (::futimens(tree_.spooled_file(handle.id())->descriptor(), times.data()) != 0) throw Refusal{errno};
   }
   record_attributes(node, !node.is_spooled || change.permissions || change.uid || change.gid);
   return tree_.node(handle);
@@ -227,47 +228,25 @@ void FileSystemEditor::open(Handle handle, bool writes) {
   // A merge must not be reading a file that is about to be written.
   const auto changing = writes ? begin() : std::unique_lock<std::recursive_mutex>{};
   if (writes) current(handle);
-  add_user(handle, writes);
-}
-
-void FileSystemEditor::add_user(Handle handle, bool writes) {
-  const std::unique_lock lock{tree_.state_};
-  const bool is_spooled = tree_.overlay_.is_spooled(handle.id());
-  auto spooled = is_spooled ? tree_.spooled_file(handle.id()) : nullptr;
-  FileSystem::OpenFile& open = tree_.open_[handle.id()];
-  if (spooled) open.spooled = std::move(spooled);
-  ++open.handles;
-  if (writes) ++open.writers;
+  tree_.note_open(handle.id(), writes);
 }
 
 bool FileSystemEditor::release(Handle handle, bool wrote) {
-  const std::unique_lock lock{tree_.state_};
-  FileSystem::OpenFile& open = tree_.open_.at(handle.id());
-  const bool is_done = wrote && --open.writers == 0 && open.spooled;
-  const bool is_large = is_done && open.spooled->size() >= content_.small_file_limit;
-  if (is_done) has_news_ = has_changed_ = true;
-  if (--open.handles == 0) tree_.open_.erase(handle.id());
-  return is_large;
+  const std::optional<uint64_t> size = tree_.note_closed(handle.id(), wrote);
+  if (size) has_news_ = has_changed_ = true;
+  return size && *size >= content_.small_file_limit;
 }
 
 std::shared_ptr<const File> FileSystemEditor::writable_file(Handle handle) {
-  {
-    const std::shared_lock lock{tree_.state_};
-    if (auto spooled = tree_.open_.at(handle.id()).spooled) return spooled;
-  }
+  if (auto spooled = tree_.open_spooled_file(handle.id())) return spooled;
   const auto changing = begin();
   spool_content(current(handle), UINT64_MAX);
-  return spooled_file(handle.id());
-}
-
-std::shared_ptr<const File> FileSystemEditor::spooled_file(NodeId id) {
-  const std::shared_lock lock{tree_.state_};
-  return tree_.spooled_file(id);
+  return tree_.spooled_file(handle.id());
 }
 
 void FileSystemEditor::sync(Handle handle) {
   const auto changing = begin();
-  if (tree_.node(handle).is_spooled) tree_.store().disk().sync(*spooled_file(handle.id()));
+  if (tree_.node(handle).is_spooled) tree_.store().disk().sync(*tree_.spooled_file(handle.id()));
   spool_.sync();
 }
 
@@ -276,24 +255,19 @@ void FileSystemEditor::merge() {
   if (!has_news_ && !spool_.is_in_doubt()) return;
   // Changes go on while this waits for another writer.
   Writer writer{tree_.store(), observer_, Writer::ReserveUse::spend};
-  const std::lock_guard changing{tree_.changing_};
+  const auto changing = tree_.begin_change();
   if (spool_.is_in_doubt()) writer.with_room([&] { spool_.recover(); });
   MergeRequest request{.content = content_,
                        .ids_wanted = end_id_ - next_id_ < ids_per_reservation / 2 ? ids_per_reservation : 0,
                        .is_abandoned = !has_merged_};
-  {
-    const std::shared_lock lock{tree_.state_};
-    has_news_ = has_changed_ = false;
-    for (const auto& [id, open] : tree_.open_) {
-      if (open.writers > 0) request.held.insert(id);
-    }
-  }
+  // In this order, so that a file that is closed in between is news again.
+  has_news_ = has_changed_ = false;
+  request.held = tree_.nodes_being_written();
   std::optional<MergeResult> result;
   try {
     result = merge_spool(writer, spool_, request, observer_);
     if (request.ids_wanted > 0) end_id_ = (next_id_ = result->first_free_id) + request.ids_wanted;
-    tree_.advance(
-        Snapshot{tree_.store()}.txn(), [&](TxnId txn) { return writer.made(txn); }, [&] { show_pending(); });
+    tree_.show_merge([&](TxnId txn) { return writer.made(txn); }, spool_.pending());
   } catch (...) {
     has_news_ = true;
     if (result) spool_.mark_in_doubt();
@@ -321,35 +295,6 @@ void FileSystemEditor::make_room(bool frees) {
     tree_.store().release_reserve();
   } else if (has_changed_) {
     merge();
-  }
-}
-
-// Only files that are open or have failed are left.
-void FileSystemEditor::show_pending() {
-  Overlay& overlay = tree_.overlay_;
-  std::ranges::move(tree_.packed_.settle_contested([&](NodeId id) { return overlay.is_spooled(id); }),
-                    std::back_inserter(tree_.stale_));
-  for (const NodeId id : overlay.pending_ids()) {
-    // A node without names may have lost its file.
-    if (const Node& node = overlay.pending_node(id); node.names > 0)
-      tree_.packed_.note_ctime(id, tree_.with_spooled_state(node).ctime);
-  }
-  overlay.clear([&](const Node& node) { return node.names == 0 && tree_.open_.contains(node.entry.id); });
-  for (const SpoolOp& op : spool_.pending()) {
-    if (op.kind == SpoolOp::Kind::remove) continue;
-    const Handle handle = tree_.packed_.handle_of(op.entry);
-    const std::optional<Entry> packed =
-        op.kind == SpoolOp::Kind::update ? tree_.packed_.find(op.entry.id) : std::nullopt;
-    const uint32_t names = packed                           ? tree_.packed_.count_names(*packed)
-                           : op.kind == SpoolOp::Kind::link ? overlay.resolve(handle).names + 1
-                                                            : 1;
-    overlay.restore_node({handle, op.entry, names, true, tree_.packed_.ctime_of(op.entry)});
-    const std::optional<Entry> parent =
-        packed ? std::nullopt : tree_.packed_.snapshot().find(parent_of(op.entry.path));
-    if (parent) overlay.set_name(parent->id, std::string{name_of(op.entry.path)}, op.entry.id);
-  }
-  for (auto& [id, open] : tree_.open_) {
-    if (!overlay.is_pending(id)) open.spooled = nullptr;
   }
 }
 

@@ -48,7 +48,7 @@ class FileSystemEditor {
   bool is_short_of_room() const { return is_short_of_room_; }
 
  private:
-  /// Holds `changing_`, with the journal fit for more.
+  /// Keeps other changes out, with the journal fit for more.
   std::unique_lock<std::recursive_mutex> begin();
   /// The node as it is now. Refuses a handle that another writer has outdated.
   Node current(Handle handle);
@@ -59,9 +59,7 @@ class FileSystemEditor {
   void record(std::vector<SpoolOp> ops, std::initializer_list<Handle> directories,
               const std::function<void(Overlay&)>& show);
   Node spool_content(Node node, uint64_t kept_bytes);
-  std::shared_ptr<const File> spooled_file(NodeId id);
-  void add_user(Handle handle, bool writes);
-  void show_pending();
+  void journal(const std::vector<SpoolOp>& ops);
 
   FileSystem& tree_;
   ContentOptions content_;

@@ -26,9 +26,34 @@ class FileSystem {
   Store& store() { return store_; }
   bool has_access_lists();
 
- private:
-  friend class FileSystemEditor;
+  // The rest is for whoever changes the tree.
 
+  /// Keeps other changes out for as long as it is held, and lets readers go on. Whoever holds it may look at
+  /// packed() and overlay().
+  std::unique_lock<std::recursive_mutex> begin_change() { return std::unique_lock{changing_}; }
+  const PackedView& packed() const { return packed_; }
+  const Overlay& overlay() const { return overlay_; }
+  /// Says where the content of pending files lies.
+  void use_spool(const File& directory) { spooled_files_ = &directory; }
+  /// Lets `change` alter the overlay, at one moment for all readers.
+  void show(const std::function<void(Overlay&)>& change);
+  /// Moves on to the version that a merge has made, and shows the changes that it has left `pending`.
+  void show_merge(const std::function<bool(TxnId)>& is_own, const std::vector<SpoolOp>& pending);
+
+  // These need no begin_change().
+
+  void note_open(NodeId id, bool writes);
+  /// If this was the last writer of a file in the spool, returns the file's size.
+  std::optional<uint64_t> note_closed(NodeId id, bool wrote);
+  std::set<NodeId> nodes_being_written() const;
+  /// The file in the spool that an open node has; null if its content is still packed.
+  std::shared_ptr<const File> open_spooled_file(NodeId id) const;
+  /// The node's content must be in the spool.
+  std::shared_ptr<const File> spooled_file(NodeId id) const;
+  /// Shows a node whose content has just been copied to `file` in the spool.
+  void show_spooled(const Node& node, const std::shared_ptr<const File>& file);
+
+ private:
   struct OpenFile {
     unsigned handles = 0;
     unsigned writers = 0;
@@ -40,7 +65,8 @@ class FileSystem {
   auto reading(Read read);
   /// These need one of the locks.
   Node with_spooled_state(Node node) const;
-  std::shared_ptr<const File> spooled_file(NodeId id) const;
+  std::shared_ptr<const File> find_spooled_file(NodeId id) const;
+  void show_pending(const std::vector<SpoolOp>& pending);
   void take_packed_root();
   /// Needs `changing_`. `also` runs while readers are still kept out.
   void advance(TxnId head, const std::function<bool(TxnId)>& is_own, const std::function<void()>& also = {});

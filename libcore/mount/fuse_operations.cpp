@@ -120,7 +120,7 @@ void on_getattr(fuse_req_t request, fuse_ino_t handle, fuse_file_info* /*file*/)
 
 void on_readlink(fuse_req_t request, fuse_ino_t handle) {
   answer(request, [&](FuseContext& context) {
-    fuse_reply_readlink(request, context.tree.node({handle}).entry.target.c_str());
+    fuse_reply_readlink(request, std::string{context.tree.node({handle}).entry.target()}.c_str());
   });
 }
 
@@ -259,7 +259,7 @@ void on_mkdir(fuse_req_t request, fuse_ino_t parent, const char* name, mode_t mo
 void on_symlink(fuse_req_t request, const char* target, fuse_ino_t parent, const char* name) {
   answer(request, [&](FuseContext& context) {
     Entry entry = new_entry(request, S_IFLNK | 0777);
-    entry.size = (entry.target = target).size();
+    entry.set_target(target);
     reply_node(request, context,
                context.editor->create({parent}, name, std::move(entry), fuse_req_ctx(request)->umask));
   });

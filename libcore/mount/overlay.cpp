@@ -47,7 +47,7 @@ void Overlay::merge_children(NodeId directory, std::string_view after, size_t li
     return replaced;
   };
   if (const std::optional<Entry> parent = packed_.find(directory)) {
-    packed_.snapshot().visit_children(parent->path, after, detail, [&](const Entry& entry) {
+    packed_.version().visit_children(parent->path, after, detail, [&](const Entry& entry) {
       const std::string_view name = relative_to(entry.path, parent->path);
       if (take_pending(name) || limit == 0) return limit > 0;
       take(name, entry);
@@ -79,8 +79,7 @@ std::vector<Node> Overlay::child_nodes(NodeId directory, std::string_view after,
 Overlay::Place Overlay::place_of(NodeId id) const {
   if (const auto placed = places_.find(id); placed != places_.end()) return placed->second;
   const std::optional<Entry> packed = packed_.find(id);
-  const std::optional<Entry> parent =
-      packed ? packed_.snapshot().find(parent_of(packed->path)) : std::nullopt;
+  const std::optional<Entry> parent = packed ? packed_.version().find(parent_of(packed->path)) : std::nullopt;
   if (!packed || !parent) throw Refusal{ESTALE};
   return {parent->id, std::string{name_of(packed->path)}};
 }

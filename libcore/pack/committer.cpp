@@ -5,16 +5,16 @@
 
 namespace sf {
 
-void Committer::start(NewData data, Spool changes) {
+void Committer::start(NewData data, SpillBuffer changes) {
   if (running_.valid()) running_.get();
   running_ =
       std::async(std::launch::async, [this, data = std::move(data), changes = std::move(changes)]() mutable {
-        const Spool released_when_done = std::move(changes);
+        const SpillBuffer released_when_done = std::move(changes);
         commit(data, released_when_done, {});
       });
 }
 
-PackReport Committer::finish(const NewData& data, const Spool& changes, const Last& last) {
+PackReport Committer::finish(const NewData& data, const SpillBuffer& changes, const Last& last) {
   if (running_.valid()) running_.get();
   // A source that cannot be removed is a failure too, and comes after its commit.
   const bool removes_first = request_.remove_source && !request_.tag.empty();
@@ -23,15 +23,15 @@ PackReport Committer::finish(const NewData& data, const Spool& changes, const La
   return report_;
 }
 
-void Committer::commit(const NewData& data, const Spool& changes, const Last& last) {
+void Committer::commit(const NewData& data, const SpillBuffer& changes, const Last& last) {
   // A crash may orphan an aggregate. It must never leave a record that points at nothing.
   data.wait();
   const NewData committed_before;
   const NewData* unnumbered = &data;
-  Spool::RecordReader rest = changes.records();
+  SpillBuffer::RecordReader rest = changes.records();
   do {
     Outcome outcome;
-    Spool::RecordReader reader = rest;
+    SpillBuffer::RecordReader reader = rest;
     writer_.commit("pack", [&](Transaction& transaction) {
       outcome = {.counts = report_};
       reader = rest;
@@ -40,7 +40,7 @@ void Committer::commit(const NewData& data, const Spool& changes, const Last& la
       for (uint64_t count = 0; count < request_.names_per_commit && !reader.done(); ++count)
         apply(tree, *reader.next(), true, outcome);
       if (last && reader.done()) {
-        for (Spool::RecordReader links = early_links_.records(); const auto link = links.next();)
+        for (SpillBuffer::RecordReader links = early_links_.records(); const auto link = links.next();)
           apply(tree, *link, false, outcome);
         for (const std::string& link : std::exchange(outcome.early_links, {}))
           apply(tree, link, false, outcome);
@@ -63,7 +63,8 @@ void Committer::conclude(Outcome& outcome) {
   report_ = outcome.counts;
   for (const auto& [path, cause] : outcome.failures) observer_.skipped(path, cause);
   for (const std::string& link : outcome.early_links) early_links_.add_record(link);
-  for (Spool::RecordReader sources = outcome.stored_sources.records(); const auto record = sources.next();) {
+  for (SpillBuffer::RecordReader sources = outcome.stored_sources.records();
+       const auto record = sources.next();) {
     std::string path;
     SourceState state;
     Decoder{*record}(path, state);

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "bundle/scratch_map.hpp"
+#include "commit/tree_editor.hpp"
 #include "pack/pack.hpp"
 #include "pack/source_remover.hpp"
-#include "store/tree_editor.hpp"
 
 namespace sf {
 
@@ -19,22 +19,22 @@ class Committer {
         remover_{request.min_age_seconds} {}
 
   /// Waits for the batch before this one.
-  void start(NewData data, Spool changes);
+  void start(NewData data, SpillBuffer changes);
   /// Commits the last batch, with whatever `last` adds once all else is known to have worked or failed.
   using Last = std::function<void(TreeEditor&, PackReport&)>;
-  PackReport finish(const NewData& data, const Spool& changes, const Last& last);
+  PackReport finish(const NewData& data, const SpillBuffer& changes, const Last& last);
 
  private:
   /// What one attempt at a commit found. It counts only if the attempt wins.
   struct Outcome {
     PackReport counts;
     std::vector<std::pair<std::string, std::string>> failures;
-    Spool stored_sources;
+    SpillBuffer stored_sources;
     std::vector<std::string> early_links;
     std::optional<Entry> root;
   };
 
-  void commit(const NewData& data, const Spool& changes, const Last& last);
+  void commit(const NewData& data, const SpillBuffer& changes, const Last& last);
   void apply(TreeEditor& tree, std::string_view encoded, bool links_may_wait, Outcome& outcome);
   bool apply_entry(TreeEditor& tree, PendingChange& change, PackReport& counts);
   bool apply_link(TreeEditor& tree, PendingChange& change, PackReport& counts);
@@ -55,7 +55,7 @@ class Committer {
   PackReport report_;
   PendingChange change_;
   /// Hard links whose target had not come yet.
-  Spool early_links_;
+  SpillBuffer early_links_;
   /// For each of those, whether a later member has taken its name.
   std::unordered_map<std::string, bool> is_superseded_;
   /// The names that files were given in place of their own, for their hard links.

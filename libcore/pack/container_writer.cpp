@@ -65,14 +65,7 @@ void ContainerWriter::close(Job& open, bool full) {
 }
 
 void ContainerWriter::compress(Job& job) const {
-  size_t offset = 0;
-  for (size_t at = 0; at < job.chunks.size(); offset += job.chunks[at++].length) {
-    ChunkPlace& place = job.chunks[at];
-    place.codec = compress_chunk(job.plain.view(offset, place.length), level_, job.dictionary.get(),
-                                 job.container.bytes);
-    job.container.note_chunk(place, job.fingerprints[at]);
-  }
-  job.container.seal();
+  fill_container(job.container, job.plain.view(), job.chunks, job.fingerprints, level_, job.dictionary.get());
 }
 
 void ContainerWriter::append(Job& job) {

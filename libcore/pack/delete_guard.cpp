@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "format/entry_json.hpp"
+#include "tree/cursor.hpp"
 
 namespace sf {
 namespace {
@@ -116,7 +117,7 @@ bool DeleteGuard::is_unmounted(const Operand& operand, const Entry& stored_direc
 }
 
 void DeleteGuard::check(const Operand& operand) {
-  const Snapshot& base = intake_.base();
+  const Version& base = intake_.base();
   const std::optional<Entry> stored =
       operand.path.empty() ? base.packed_root().value_or(root_entry()) : base.find(operand.path);
   if (!stored || stored->is_symlink()) return;

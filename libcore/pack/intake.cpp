@@ -1,8 +1,8 @@
 #include "pack/intake.hpp"
 
 #include "bundle/catalog.hpp"
+#include "commit/tags.hpp"
 #include "pack/numbered_name.hpp"
-#include "store/tags.hpp"
 
 namespace sf {
 namespace {
@@ -16,7 +16,8 @@ Intake::Intake(Store& store, Writer* writer, const PackRequest& request, Observe
     : writer_{writer},
       request_{request},
       observer_{observer},
-      base_{store},
+      // Rows that a compaction has expired meanwhile only make this run read more.
+      base_{Version{store}.as_far_as_kept()},
 
       changes_{changes_in_memory},
       pool_{request.threads},
@@ -27,32 +28,10 @@ Intake::Intake(Store& store, Writer* writer, const PackRequest& request, Observe
                 request.remove_source,
                 [this](PackItem& item) { receive(item); }} {
   if (writer != nullptr) committer_.emplace(*writer, request, observer);
-  // An empty store needs no look-ups.
-  if (base_.txn()) page_range_ = {"/", "/"};
 }
 
 const Entry* Intake::previous(const std::string& path) {
-  if (path < page_range_.first || (!page_range_.end.empty() && path >= page_range_.end)) {
-    // Pages grow while paths come in order, and shrink to one look-up when they do not.
-    const size_t size = std::clamp<size_t>(4 * std::min(page_hits_, page_.size() + 1), 2, 1024);
-    page_.clear();
-    page_hits_ = 0;
-    page_range_ = {path, ""};
-    // Rows that another writer has expired meanwhile only make this run read more.
-    base_.store().read([&](Bundle& bundle) {
-      scan_entries(bundle, {path, ""}, base_.txn(), Detail::all, [&](Entry& entry) {
-        if (page_.size() + 1 == size) {
-          page_range_.end = entry.path;
-          return false;
-        }
-        page_.push_back(std::move(entry));
-        return true;
-      });
-    });
-  }
-  ++page_hits_;
-  const auto found = std::ranges::lower_bound(page_, path, {}, &Entry::path);
-  return found != page_.end() && found->path == path ? &*found : nullptr;
+  return base_.txn() ? stored_.seek(path) : nullptr;
 }
 
 bool Intake::is_damaged(const Entry& file) {
@@ -124,7 +103,7 @@ void Intake::receive(PackItem& item) {
     return;
   change_count_ = 0;
   NewData data = pipeline_.placer().cut();
-  committer_->start(std::move(data), std::exchange(changes_, Spool{changes_in_memory}));
+  committer_->start(std::move(data), std::exchange(changes_, SpillBuffer{changes_in_memory}));
 }
 
 void Intake::preview(const PendingChange& change) {
@@ -185,7 +164,7 @@ bool Intake::may_delete(const std::string& path) {
 PackReport Intake::finish() {
   pipeline_.drain();
   // Deepest first, so that a directory is empty when its turn comes, unless something in it was spared.
-  Spool doomed;
+  SpillBuffer doomed;
   while (const auto path = vanished_.next()) {
     if (!may_delete(std::string{*path})) continue;
     doomed.add_record(*path);
@@ -194,7 +173,7 @@ PackReport Intake::finish() {
     ++report_.deleted;
   }
   const auto last = [&](TreeEditor& tree, PackReport& counts) {
-    for (Spool::RecordReader paths = doomed.records(); const auto path = paths.next();) {
+    for (SpillBuffer::RecordReader paths = doomed.records(); const auto path = paths.next();) {
       const std::optional<Entry> entry = tree.find(*path);
       if (!entry || entry->born > base_.txn() || (entry->is_directory() && tree.has_children(*path)))
         continue;

@@ -6,7 +6,8 @@
 #include "io/sorter.hpp"
 #include "pack/committer.hpp"
 #include "pack/pipeline.hpp"
-#include "store/snapshot.hpp"
+#include "tree/cursor.hpp"
+#include "tree/version.hpp"
 
 namespace sf {
 
@@ -18,7 +19,7 @@ class Intake {
   Intake(Store& store, Writer* writer, const PackRequest& request, Observer& observer);
 
   const PackRequest& request() const { return request_; }
-  const Snapshot& base() const { return base_; }
+  const Version& base() const { return base_; }
   WorkerPool& pool() { return pool_; }
   Observer& observer() { return observer_; }
 
@@ -66,11 +67,9 @@ class Intake {
   Writer* writer_;
   const PackRequest& request_;
   Observer& observer_;
-  Snapshot base_;
+  Version base_;
 
-  PathRange page_range_;
-  std::vector<Entry> page_;
-  size_t page_hits_ = 0;
+  EntryCursor stored_{base_, {}, Detail::all};
   std::optional<ScratchMap> claims_;
   ScratchMap spared_directories_;
   std::optional<ScratchMap> unreadable_;
@@ -78,7 +77,7 @@ class Intake {
   IdSet<NodeId> kept_nodes_;
   Sorter vanished_{16 * MiB, Sorter::Order::descending};
   PackReport report_;
-  Spool changes_;
+  SpillBuffer changes_;
   uint64_t change_count_ = 0;
   std::string encoded_;
   bool holding_ = false;

@@ -2,8 +2,9 @@
 
 #include <map>
 
-#include "store/aggregate_writer.hpp"
-#include "store/usage.hpp"
+#include "commit/writer.hpp"
+#include "content/aggregate_writer.hpp"
+#include "content/liveness.hpp"
 
 namespace sf {
 

@@ -1,8 +1,8 @@
 #include "pack/pack.hpp"
 
+#include "commit/tags.hpp"
 #include "pack/delete_guard.hpp"
 #include "pack/file_intake.hpp"
-#include "store/tags.hpp"
 
 namespace sf {
 namespace {
@@ -74,7 +74,7 @@ class MemberIntake final : public MemberSink {
 
 void for_each_listed(const PackRequest& request, const std::function<void(const std::string&)>& visit) {
   if (request.listed == nullptr) return;
-  for (Spool::RecordReader names = request.listed->records(); const auto name = names.next();)
+  for (SpillBuffer::RecordReader names = request.listed->records(); const auto name = names.next();)
     visit(std::string{*name});
 }
 

@@ -34,7 +34,7 @@ struct PackRequest {
   std::string directory;
   std::vector<std::string> operands;
   /// Records that each name one source, which is not descended into.
-  const Spool* listed = nullptr;
+  const SpillBuffer* listed = nullptr;
   std::vector<ArchiveSource> archives;
 
   EntryPath prefix;

@@ -98,8 +98,7 @@ void read_source(PackItem& item, DirectoryCache& directories, ContentSink& sink,
     const File& directory = directories.open(item.source.directory);
     if (entry.is_file()) return read_regular_file(item, directory, sink, leave_open_files);
     if (entry.is_symlink()) {
-      entry.target = read_link(directory, item.source.name);
-      entry.size = entry.target.size();
+      entry.set_target(read_link(directory, item.source.name));
     }
     entry.attributes.xattrs = read_xattrs(directory, item.source.name);
   } catch (const PathError&) {

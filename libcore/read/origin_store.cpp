@@ -1,7 +1,7 @@
 #include "read/origin_store.hpp"
 
+#include "content/stored_content.hpp"
 #include "io/file.hpp"
-#include "read/stored_content.hpp"
 
 namespace sf {
 namespace {
@@ -14,13 +14,13 @@ Store open_origin_store(const std::string& location, const CacheOptions& cache) 
 
 /// All that decides which content an imported file stands for.
 std::string claim_of(const Entry& file) {
-  return encode(file.target, file.size, file.mtime);
+  return encode(file.layout(), file.size, file.mtime);
 }
 
 }  // namespace
 
 OriginStore::OriginStore(const std::string& location, const CacheOptions& cache)
-    : store_{open_origin_store(location, cache)}, parts_{store_} {}
+    : store_{open_origin_store(location, cache)}, reader_{store_} {}
 
 void OriginStore::read(const Layout& layout, const Part& part, char* into) {
   if (short_store_id(store_.id()) != layout.store)
@@ -44,7 +44,7 @@ void OriginStore::read(const Layout& layout, const Part& part, char* into) {
 
 // Spares a small file a query, and a large one a check of all its extents for each of its parts.
 std::optional<Entry> OriginStore::known_copy(const Layout& layout, const Entry& file) {
-  const ChunkReader::SliceHandle slice = layout.chunk ? parts_.chunks().slice_of(layout.chunk) : nullptr;
+  const ChunkReader::SliceHandle slice = layout.chunk ? reader_.chunks().slice_of(layout.chunk) : nullptr;
   if (slice && slice->holds(layout.chunk) && slice->place(layout.chunk).checksum == layout.checksum)
     return Entry{.size = file.size, .chunk = layout.chunk};
   const auto checked = checked_.find(claim_of(file));
@@ -52,19 +52,20 @@ std::optional<Entry> OriginStore::known_copy(const Layout& layout, const Entry& 
 }
 
 std::vector<Entry> OriginStore::copies_of(const Layout& layout, const Entry& file) {
+  std::vector<Entry> copies;
   const auto find = [&](Bundle& bundle) {
-    const Bundle::Reading scope{bundle};
-    return find_copies(parts_.chunks(), bundle, layout, file.size, file.mtime);
+    copies = find_copies(reader_.chunks(), bundle, layout, file.size, file.mtime);
   };
-  const std::vector<Entry> copies = store_.read(find);
+  store_.read(find);
   // The stream may have come from a bundle that is ahead of this one.
-  return copies.empty() ? find(*store_.newest()) : copies;
+  if (copies.empty()) reader_.chunks().look_again(find);
+  return copies;
 }
 
 std::exception_ptr OriginStore::try_read(const Entry& copy, const Part& wanted, char* into) {
   Part part{.entry = copy, .offset = wanted.offset, .length = wanted.length};
   Buffer buffer;
-  parts_.read({&part, 1}, buffer);
+  reader_.read_many({&part, 1}, buffer);
   if (!part.error) part.bytes.copy(into, part.length);
   return part.error;
 }

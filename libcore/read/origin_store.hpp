@@ -1,7 +1,7 @@
 #pragma once
 
 #include "format/layout.hpp"
-#include "read/part_reader.hpp"
+#include "read/reader.hpp"
 
 namespace sf {
 
@@ -25,7 +25,7 @@ class OriginStore {
   std::exception_ptr try_read(const Entry& copy, const Part& wanted, char* into);
 
   Store store_;
-  PartReader parts_;
+  Reader reader_;
   SharedCache<std::string, Entry> checked_{1024};
 };
 

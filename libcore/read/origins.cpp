@@ -76,13 +76,13 @@ Origins::Opened& Origins::open(OriginId id, Layout::Kind kind) {
 
 void Origins::read(Part& part, char* into) {
   try {
-    const Layout layout = Layout::decode(part.entry.target);
+    const Layout layout = Layout::decode(part.entry.layout());
     Opened& origin = open(part.entry.attributes.origin, layout.kind);
     if (origin.store) return origin.store->read(layout, part, into);
     if (!is_normal_path(layout.path)) Decoder::malformed();
     if (origin.directory) return read_plain_file(origin.directory, layout, part, into);
     if (layout.etag.empty()) throw DamageError{"has no ETag, so it cannot be told from a newer object"};
-    if (!origin.bucket->read_if_tagged(layout.path, layout.etag, part.offset, into, part.length))
+    if (!origin.bucket->read_if_unchanged(layout.path, layout.etag, part.offset, into, part.length))
       throw changed_at_origin(origin.location);
   } catch (const DamageError&) {
     part.error = std::current_exception();

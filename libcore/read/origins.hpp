@@ -2,7 +2,7 @@
 
 #include "format/layout.hpp"
 #include "io/file.hpp"
-#include "read/part_reader.hpp"
+#include "read/reader.hpp"
 
 namespace sf {
 

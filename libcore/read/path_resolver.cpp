@@ -4,8 +4,8 @@
 
 namespace sf {
 
-PathResolver::PathResolver(const Snapshot& snapshot, WorkerPool& pool, std::function<void(Answer&)> answer)
-    : snapshot_{snapshot},
+PathResolver::PathResolver(const Version& version, WorkerPool& pool, std::function<void(Answer&)> answer)
+    : version_{version},
       queue_{pool, 6 * MiB * (1 + pool.cores()), [this](Job& job) { look_up(job); },
              [answer = std::move(answer)](Job& job) { std::ranges::for_each(job, answer); }} {}
 
@@ -31,19 +31,19 @@ void PathResolver::look_up(Job& job) const {
     if (!answer.malformed) sorted.emplace_back(answer.given, &answer);
   }
   std::ranges::sort(sorted, {}, &std::pair<std::string_view, Answer*>::first);
-  snapshot_.store().read([&](Bundle& bundle) {
+  version_.store().read([&](Bundle& bundle) {
     for (Answer* answer : sorted | std::views::values) {
       try {
         const bool normal = is_normal_path(answer->given);
         const std::string parsed = normal ? "" : EntryPath::parse(answer->given).str();
         answer->entry = normal || !parsed.empty()
-                            ? find_entry(bundle, normal ? answer->given : parsed, snapshot_.txn())
+                            ? find_entry(bundle, normal ? answer->given : parsed, version_.txn())
                             : root_entry();
       } catch (const PathError&) {
         answer->malformed = std::current_exception();
       }
       // A row that is found is right even if others of its version have expired. An absence is not.
-      if (!answer->entry) snapshot_.check_whole(bundle);
+      if (!answer->entry) version_.check_whole(bundle);
     }
   });
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/ordered_queue.hpp"
-#include "store/snapshot.hpp"
+#include "tree/version.hpp"
 
 namespace sf {
 
@@ -18,7 +18,7 @@ class PathResolver {
       return malformed ? malformed : std::make_exception_ptr(no_such_entry());
     }
   };
-  PathResolver(const Snapshot& snapshot, WorkerPool& pool, std::function<void(Answer&)> answer);
+  PathResolver(const Version& version, WorkerPool& pool, std::function<void(Answer&)> answer);
 
   void add(std::string given, std::exception_ptr malformed = nullptr);
   void drain();
@@ -27,7 +27,7 @@ class PathResolver {
   using Job = std::vector<Answer>;
   void look_up(Job& job) const;
 
-  Snapshot snapshot_;
+  Version version_;
   Job open_;
   size_t open_bytes_ = 0;
   size_t job_size_ = 128;

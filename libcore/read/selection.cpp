@@ -2,15 +2,15 @@
 
 namespace sf {
 
-void visit_selection(const Snapshot& snapshot, const Selection& selection, bool descend, WorkerPool& pool,
+void visit_selection(const Version& version, const Selection& selection, bool descend, WorkerPool& pool,
                      const SelectionVisitor& visitor) {
   if (selection.operands.empty() && selection.list == nullptr)
-    return snapshot.scan_tree(root_entry(), Detail::all, visitor.found);
-  PathResolver resolver{snapshot, pool, [&](PathResolver::Answer& answer) {
+    return version.scan_tree(root_entry(), Detail::all, visitor.found);
+  PathResolver resolver{version, pool, [&](PathResolver::Answer& answer) {
                           if (!answer.entry) {
                             visitor.missing(answer.given, answer.error());
                           } else if (descend) {
-                            snapshot.scan_tree(*answer.entry, Detail::all, visitor.found);
+                            version.scan_tree(*answer.entry, Detail::all, visitor.found);
                           } else {
                             visitor.found(*answer.entry);
                           }

@@ -20,7 +20,7 @@ struct SelectionVisitor {
 };
 
 /// Visits in the order asked. With `descend`, an operand that is a directory stands for its whole tree.
-void visit_selection(const Snapshot& snapshot, const Selection& selection, bool descend, WorkerPool& pool,
+void visit_selection(const Version& version, const Selection& selection, bool descend, WorkerPool& pool,
                      const SelectionVisitor& visitor);
 
 }  // namespace sf

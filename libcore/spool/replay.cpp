@@ -129,8 +129,8 @@ bool SpoolReplay::is_newer(const Entry& current, const Entry& seen) {
 }
 
 bool SpoolReplay::has_other_content(const Entry& current, const Entry& seen) {
-  return is_newer(current, seen) &&
-         (current.chunk != seen.chunk || current.extents != seen.extents || current.target != seen.target);
+  return is_newer(current, seen) && (current.chunk != seen.chunk || current.extents != seen.extents ||
+                                     current.stored_referent() != seen.stored_referent());
 }
 
 std::string SpoolReplay::step_aside(const Entry& newer) {
@@ -180,7 +180,7 @@ Entry SpoolReplay::final_state(const NodeOutcome& node, const std::optional<Entr
   entry.mtime = read.mtime;
   entry.stamp = 0;
   entry.attributes.origin = {};
-  entry.target.clear();
+  entry.referent = {};
   if (!is_same) numbering_.attach(entry, node.content->extents);
   return entry;
 }

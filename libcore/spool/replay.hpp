@@ -2,10 +2,10 @@
 
 #include <set>
 
+#include "commit/tree_editor.hpp"
 #include "pack/new_data.hpp"
 #include "pack/pending_change.hpp"
 #include "spool/spool_directory.hpp"
-#include "store/tree_editor.hpp"
 
 namespace sf {
 

@@ -6,9 +6,9 @@
 
 #include "base/entry_path.hpp"
 #include "bundle/catalog.hpp"
+#include "commit/writer.hpp"
 #include "io/disk.hpp"
 #include "store/bundle_file.hpp"
-#include "store/writer.hpp"
 
 namespace sf {
 namespace {

@@ -59,7 +59,7 @@ class DirectoryStorage::FileUpload : public Upload {
     disk_.sync_directory(storage_.path_of(parent_of(name)));
   }
 
-  std::string tag() const override { return concat(file_.status().st_ino); }
+  std::string storage_id() const override { return concat(file_.status().st_ino); }
 
  private:
   // The bytes must be durable before the name is, or a power cut could publish a torn object.
@@ -102,7 +102,7 @@ class DirectoryStorage::SpareUpload : public Upload {
   void replace(const std::string& name) override {
     throw IoError{"replace", storage_.path_of(name), ENOTSUP};
   }
-  std::string tag() const override { return ""; }
+  std::string storage_id() const override { return ""; }
 
  private:
   DirectoryStorage& storage_;

@@ -68,10 +68,10 @@ bool HttpStorage::distrust(const std::string& name, uint64_t offset, uint64_t le
   return cache != nullptr;
 }
 
-bool HttpStorage::read_if_tagged(const std::string& name, const std::string& tag, uint64_t offset, char* into,
-                                 size_t length) {
+bool HttpStorage::read_if_unchanged(const std::string& name, const std::string& storage_id, uint64_t offset,
+                                    char* into, size_t length) {
   const std::optional<HttpResponse> response = get(name, offset, {into, length});
-  return response && response->received == length && unquoted(response->etag) == tag;
+  return response && response->received == length && unquoted(response->etag) == storage_id;
 }
 
 // A HEAD has no body, and so could not tell a missing key from a missing bucket.

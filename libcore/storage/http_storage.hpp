@@ -16,8 +16,8 @@ class HttpStorage : public Storage {
   bool can_list() const override { return false; }
 
   size_t read(const std::string& name, uint64_t offset, char* into, size_t length) override;
-  bool read_if_tagged(const std::string& name, const std::string& tag, uint64_t offset, char* into,
-                      size_t length) override;
+  bool read_if_unchanged(const std::string& name, const std::string& storage_id, uint64_t offset, char* into,
+                         size_t length) override;
   bool distrust(const std::string& name, uint64_t offset, uint64_t length) override;
   std::optional<ObjectInfo> find(const std::string& name) override;
   void scan(const std::string& folder, const std::function<void(ObjectInfo)>& visit) override;

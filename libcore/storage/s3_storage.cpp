@@ -53,7 +53,7 @@ class S3Storage::ObjectUpload : public Upload {
   void write(uint64_t offset, std::string_view bytes) override { file_.write_at(offset, bytes); }
   bool publish(const std::string& name) override { return put(name, true); }
   void replace(const std::string& name) override { put(name, false); }
-  std::string tag() const override { return etag_; }
+  std::string storage_id() const override { return etag_; }
 
  private:
   bool put(const std::string& name, bool only_if_free) {

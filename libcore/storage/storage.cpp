@@ -34,11 +34,11 @@ void Storage::remove_all(const std::vector<std::string>& names) {
   queue.drain();
 }
 
-bool Storage::read_if_tagged(const std::string& name, const std::string& tag, uint64_t offset, char* into,
-                             size_t length) {
+bool Storage::read_if_unchanged(const std::string& name, const std::string& storage_id, uint64_t offset,
+                                char* into, size_t length) {
   if (read(name, offset, into, length) != length) return false;
   const std::optional<ObjectInfo> object = find(name);
-  return object && object->tag == tag;
+  return object && object->storage_id == storage_id;
 }
 
 std::optional<std::string> Storage::read_start(const std::string& name, size_t limit) {

@@ -24,14 +24,14 @@ class Upload {
   /// Makes it durable as `name`, in place of what was there.
   virtual void replace(const std::string& name) = 0;
   /// The published object's inode number or ETag.
-  virtual std::string tag() const = 0;
+  virtual std::string storage_id() const = 0;
 };
 
 struct ObjectInfo {
   std::string name;  ///< relative to the folder that was listed
   uint64_t size = 0;
-  int64_t modified = 0;  ///< seconds since the epoch
-  std::string tag;       ///< inode number or ETag
+  int64_t modified = 0;    ///< seconds since the epoch
+  std::string storage_id;  ///< inode number or ETag
 };
 
 /// Keeps other writers waiting, as far as the back end can, for as long as it exists.
@@ -62,9 +62,9 @@ class Storage {
   /// Returns less than `length` only at the object's end. Throws MissingError.
   virtual size_t read(const std::string& name, uint64_t offset, char* into, size_t length) = 0;
   /// Reads a range of an object that may change. Returns false unless it is all there and the object has this
-  /// tag.
-  virtual bool read_if_tagged(const std::string& name, const std::string& tag, uint64_t offset, char* into,
-                              size_t length);
+  /// id.
+  virtual bool read_if_unchanged(const std::string& name, const std::string& storage_id, uint64_t offset,
+                                 char* into, size_t length);
   /// Says that this range is about to be read.
   virtual void prefetch(const std::string& /*name*/, uint64_t /*offset*/, uint64_t /*length*/) {}
   virtual std::optional<ObjectInfo> find(const std::string& name) = 0;

@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "base/observer.hpp"
+#include "log/log.hpp"
 #include "store/location.hpp"
-#include "store/log.hpp"
 
 namespace sf {
 

@@ -1,9 +1,9 @@
-#include "read/stored_content.hpp"
-#include "store/snapshot.hpp"
-#include "store/usage.hpp"
-#include "store/writer.hpp"
+#include "commit/writer.hpp"
+#include "content/liveness.hpp"
+#include "content/stored_content.hpp"
 #include "stream/replayer.hpp"
 #include "stream/stream.hpp"
+#include "tree/version.hpp"
 
 namespace sf {
 namespace {
@@ -84,7 +84,7 @@ class ChangeReplayer final : public Replayer {
       content = *sound;
     }
     entry.attributes.origin = {};
-    entry.target.clear();
+    entry.referent = {};
     entry.stamp = 0;
     entry.chunk = content.chunk;
     entry.extents = content.extents;

@@ -1,6 +1,7 @@
 #include "bundle/catalog.hpp"
+#include "content/chunk_location.hpp"
+#include "content/stored_content.hpp"
 #include "format/entry_json.hpp"
-#include "read/stored_content.hpp"
 #include "stream/record_writer.hpp"
 #include "stream/redirects.hpp"
 #include "stream/replayer.hpp"
@@ -35,7 +36,7 @@ class Exporter {
 
   void run() {
     if (request_.follow) store_.follow();
-    TxnId done = Snapshot{store_, request_.version}.txn();
+    TxnId done = Version{store_, request_.version}.txn();
     StreamPosition reached = store_.read([&](Bundle& bundle) { return position_after(bundle, done); });
     // With nothing to pass over, an empty store gives its whole stream.
     if (request_.since && (*request_.since > 0 || reached.seq > 0)) {
@@ -50,7 +51,7 @@ class Exporter {
       output_.flush();
       if (!request_.follow()) return;
       store_.follow();
-      const TxnId head = Snapshot{store_}.txn();
+      const TxnId head = Version{store_}.txn();
       check_history(reached);
       if (head <= done) continue;
       reached = store_.read([&](Bundle& bundle) { return position_after(bundle, head); });
@@ -75,10 +76,10 @@ class Exporter {
            despite_folding(store_.storage(), [&] { return store_.log().after({}).snapshot.has_value(); });
   }
 
-  void write_merged(const Snapshot& snapshot, StreamPosition last) {
-    redirects_.emplace(chunks_, snapshot.txn());
-    writer_.write_merged([&](const auto& visit) { snapshot.scan({}, Detail::all, visit); },
-                         snapshot.txn().value, last);
+  void write_merged(const Version& version, StreamPosition last) {
+    redirects_.emplace(chunks_, version.txn());
+    writer_.write_merged([&](const auto& visit) { version.scan({}, Detail::all, visit); },
+                         version.txn().value, last);
   }
 
   void write_since(uint64_t since, TxnId last, uint64_t last_seq) {
@@ -137,7 +138,7 @@ class Exporter {
               .value_or(0);
     }
     write_layout(json.begin_object("layout"), layout);
-    if (is_stored) write_place(json, *slice_, layout.chunk);
+    if (is_stored) ChunkLocation::of(*slice_, layout.chunk).write(json);
     json.end_object();
   }
 

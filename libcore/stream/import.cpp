@@ -1,6 +1,6 @@
 #include "bundle/catalog.hpp"
 #include "bundle/nodes.hpp"
-#include "store/writer.hpp"
+#include "commit/writer.hpp"
 #include "stream/importer.hpp"
 #include "stream/stream.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "store/tree_editor.hpp"
+#include "commit/tree_editor.hpp"
 #include "stream/import_memory.hpp"
 
 namespace sf {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "store/transaction.hpp"
+#include "commit/transaction.hpp"
 #include "stream/record_reader.hpp"
 
 namespace sf {

@@ -6,6 +6,7 @@
 
 #include "base/id_set.hpp"
 #include "bundle/nodes.hpp"
+#include "tree/cursor.hpp"
 
 namespace sf {
 
@@ -38,8 +39,8 @@ std::optional<Entry> Importer::held_entry(const StreamRecord& record) {
   record.apply_to(expected);
   if (entry->is_file() && record.layout.kind != Layout::Kind::none) {
     Layout layout = record.layout;
-    layout.path = Layout::decode(entry->target).path;
-    expected.target = layout.encode();
+    layout.path = Layout::decode(entry->layout()).path;
+    expected.referent = OriginLayout{layout.encode()};
   }
   return same_state(expected, *entry) ? entry : std::nullopt;
 }
@@ -148,7 +149,7 @@ std::optional<Entry> Importer::relocate(const Entry& entry, const std::string& t
 /// The stream's directories become new nodes, since the old ones may stay for others.
 void Importer::move_out_of_shared(const Entry& directory, const std::string& to) {
   tree_.check_can_move(directory, to);
-  Spool entries;
+  SpillBuffer entries;
   entries.add_record(encode(directory));
   scan_entries(tree_.transaction().bundle(), PathRange::beneath(directory.path), end_of_time, Detail::all,
                [&](const Entry& entry) {
@@ -156,7 +157,7 @@ void Importer::move_out_of_shared(const Entry& directory, const std::string& to)
                  return true;
                });
   std::vector<Entry> left;
-  for (Spool::RecordReader reader = entries.records(); const auto encoded = reader.next();) {
+  for (SpillBuffer::RecordReader reader = entries.records(); const auto encoded = reader.next();) {
     auto entry = Decoder{*encoded}.next<Entry>();
     const std::string target = to + entry.path.substr(directory.path.size());
     if (ImportClaims::is_packed(entry)) {
@@ -188,7 +189,7 @@ void Importer::point_at_origin(Layout layout, Entry& file) const {
   if (!is_beneath(file.path, root_))
     throw PathError{file.path, " has been moved out of ", root_, " in the view"};
   layout.path = relative_to(file.path, root_);
-  file.target = layout.encode();
+  file.referent = OriginLayout{layout.encode()};
 }
 
 void Importer::set_content(const StreamRecord& record, const Entry* before, Entry& entry) {
@@ -204,20 +205,18 @@ void Importer::set_content(const StreamRecord& record, const Entry* before, Entr
 void Importer::follow_rename(const Entry& current) {
   if (!current.is_file() || current.attributes.origin != origin_) return;
   Entry entry = current;
-  point_at_origin(Layout::decode(current.target), entry);
-  if (entry.target != current.target) tree_.update(current, std::move(entry));
+  point_at_origin(Layout::decode(current.layout()), entry);
+  if (entry.layout() != current.layout()) tree_.update(current, std::move(entry));
 }
 
 void Importer::renamed(NodeId id) {
   const std::optional<Entry> node = tree_.any_name_of(id);
   if (!node) return;
   follow_rename(*node);
-  for (PathRange rest = PathRange::beneath(node->path); node->is_directory();) {
-    const std::vector<Entry> page = last_entries(tree_.transaction().bundle(), rest, end_of_time, 1024);
-    if (page.empty()) return;
-    for (const Entry& entry : page) follow_rename(entry);
-    rest.end = page.back().path;
-  }
+  if (!node->is_directory()) return;
+  EntryCursor cursor{tree_.transaction().bundle(), PathRange::beneath(node->path),
+                     EntryCursor::Direction::backward};
+  for (; const Entry* entry = cursor.peek(); cursor.advance()) follow_rename(*entry);
 }
 
 }  // namespace sf

@@ -72,7 +72,7 @@ void parse_attributes(const JsonObject& json, StreamRecord& record) {
     if (target->empty() || target->find('\0') != std::string::npos)
       throw Error{"\"target\" cannot be empty or hold a NUL"};
     check_path_length(*target);
-    entry.target = std::move(*target);
+    record.link_target = std::move(*target);
     record.given |= StreamRecord::target;
   }
   if (entry.is_device()) {
@@ -153,7 +153,7 @@ void StreamRecord::apply_to(Entry& entry) const {
   if ((given & device) != 0) entry.attributes.device = from.device;
   if ((given & mtime) != 0) entry.mtime = values.mtime;
   if ((given & size) != 0 && entry.is_file()) entry.size = values.size;
-  if ((given & target) != 0 && entry.is_symlink()) entry.size = (entry.target = values.target).size();
+  if ((given & target) != 0 && entry.is_symlink()) entry.set_target(link_target);
 }
 
 void write_layout(JsonWriter& json, const Layout& layout) {

@@ -41,6 +41,7 @@ struct StreamRecord {
   HistoryId history;
   uint16_t given = 0;
   Entry values;
+  std::string link_target;
   Layout layout;
 
   /// Throws Error.
@@ -53,7 +54,7 @@ struct StreamRecord {
 // Views and stores keep hashes of these bytes, so the list cannot change.
 void fields(auto& io, Is<StreamRecord> auto& r) {
   io(r.seq, r.txn, r.op, r.id, r.parent, r.name, r.from_parent, r.from_name, r.merged, r.given,
-     r.values.attributes, r.values.size, r.values.mtime, r.values.target, r.layout);
+     r.values.attributes, r.values.size, r.values.mtime, r.link_target, r.layout);
 }
 
 /// Writes the members that StreamRecord::parse reads from "layout".

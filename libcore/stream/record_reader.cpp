@@ -6,7 +6,7 @@ namespace sf {
 
 void StreamTransaction::for_each(const std::function<void(const StreamRecord&)>& visit) const {
   StreamRecord record;
-  for (Spool::RecordReader reader = records.records(); const auto bytes = reader.next();) {
+  for (SpillBuffer::RecordReader reader = records.records(); const auto bytes = reader.next();) {
     record.layout = {};
     Decoder{*bytes}(record.line, record);
     try {

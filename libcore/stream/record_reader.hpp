@@ -2,7 +2,7 @@
 
 #include "base/ordered_queue.hpp"
 #include "io/line_reader.hpp"
-#include "io/spool.hpp"
+#include "io/spill_buffer.hpp"
 #include "stream/record.hpp"
 
 namespace sf {
@@ -26,7 +26,7 @@ struct StreamTransaction {
   /// As far as the stream tells them.
   std::optional<HistoryId> prior_history;
   HistoryId history;
-  Spool records{MiB};
+  SpillBuffer records{MiB};
 
   uint64_t last_seq() const { return first_seq + count - 1; }
   /// Whether it is only the end of a transaction, as `export --since` may print it.

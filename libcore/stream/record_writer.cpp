@@ -5,8 +5,8 @@
 namespace sf {
 
 void RecordWriter::held_layout(JsonWriter& json, const Entry& entry) {
-  if (entry.is_symlink() || entry.target.empty()) return;
-  const Layout layout = Layout::decode(entry.target);
+  if (entry.layout().empty()) return;
+  const Layout layout = Layout::decode(entry.layout());
   if (layout.kind == Layout::Kind::none) return;
   write_layout(json.begin_object("layout"), layout);
   json.end_object();

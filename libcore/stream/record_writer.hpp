@@ -3,8 +3,8 @@
 #include "base/id_set.hpp"
 #include "format/records.hpp"
 #include "io/output.hpp"
-#include "store/snapshot.hpp"
 #include "stream/record.hpp"
+#include "tree/version.hpp"
 
 namespace sf {
 

@@ -1,12 +1,12 @@
 #include "stream/redirects.hpp"
 
-#include "store/snapshot.hpp"
+#include "tree/version.hpp"
 
 namespace sf {
 
 void Redirects::catch_up() {
   Store& store = chunks_.store();
-  const TxnId head = Snapshot{store}.txn();
+  const TxnId head = Version{store}.txn();
   if (head <= read_through_) return;
   const bool is_whole = store.log().replay(read_through_, head, [&](const Record& record) {
     const auto* redirect = std::get_if<Redirect>(&record);

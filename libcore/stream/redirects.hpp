@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bundle/scratch_map.hpp"
-#include "store/chunk_reader.hpp"
+#include "content/chunk_reader.hpp"
 
 namespace sf {
 

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "store/snapshot.hpp"
+#include "tree/version.hpp"
 
 namespace sf {
 namespace {
@@ -21,7 +21,7 @@ class ScratchReplayer final : public Replayer {
   void set_content(const StreamRecord& record, const Entry* /*before*/, Entry& entry) override {
     entry.attributes.origin = scratch_origin;
     if (!entry.is_symlink() && record.layout.kind != Layout::Kind::none)
-      entry.target = record.layout.encode();
+      entry.referent = OriginLayout{record.layout.encode()};
   }
 };
 
@@ -123,7 +123,7 @@ void Replayer::create(const StreamRecord& record, const StreamRecord& attributes
   entry.attributes.mode = type | (type == S_IFDIR ? 0755 : type == S_IFLNK ? 0777 : 0644);
   if ((attributes.given & StreamRecord::mtime) == 0) entry.mtime = Timestamp::now();
   attributes.apply_to(entry);
-  if (entry.is_symlink() && entry.target.empty()) throw PathError{"a symlink needs a \"target\""};
+  if (entry.is_symlink() && entry.target().empty()) throw PathError{"a symlink needs a \"target\""};
   set_content(attributes, nullptr, entry);
   if (entry.is_directory()) directories_[record.id.value] = entry.path;
   tree_.create(std::move(entry));

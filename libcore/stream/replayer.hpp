@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "store/tree_editor.hpp"
+#include "commit/tree_editor.hpp"
 #include "stream/record_reader.hpp"
 
 namespace sf {

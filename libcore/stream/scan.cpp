@@ -4,6 +4,7 @@
 #include "stream/replayer.hpp"
 #include "stream/source_scan.hpp"
 #include "stream/stream.hpp"
+#include "tree/cursor.hpp"
 
 namespace sf {
 namespace {
@@ -62,13 +63,14 @@ void write_whole_scan(const ScanRequest& request, RecordWriter& records, Observe
 }
 
 uint64_t identity_in(const Entry& entry) {
-  return entry.is_symlink() || entry.target.empty() ? 0 : Layout::decode(entry.target).identity;
+  return entry.layout().empty() ? 0 : Layout::decode(entry.layout()).identity;
 }
 
 /// Edits the tree of an earlier stream until it is what the source holds now. The edits are the stream.
 class Rescan {
  public:
-  explicit Rescan(Transaction& transaction) : tree_{transaction}, bundle_{transaction.bundle()} {}
+  explicit Rescan(Transaction& transaction)
+      : tree_{transaction}, old_entries_{transaction.bundle(), {}, EntryCursor::Direction::forward} {}
 
   /// Takes the source in byte order, and sets aside what differs.
   void compare(const ScannedEntry& now) {
@@ -93,7 +95,7 @@ class Rescan {
 
   void edit() {
     pass_until({});
-    for (Spool::RecordReader reader = differing_.records(); const auto record = reader.next();) {
+    for (SpillBuffer::RecordReader reader = differing_.records(); const auto record = reader.next();) {
       const auto now = Decoder{*record}.next<ScannedEntry>();
       const std::optional<Entry> parent =
           parent_of(now.entry.path).empty() ? root_entry() : tree_.find(parent_of(now.entry.path));
@@ -101,7 +103,7 @@ class Rescan {
     }
     Sorter gone{16 * MiB, Sorter::Order::descending};
     IdSet<NodeId> seen;
-    for (Spool::RecordReader reader = old_nodes_.records(); const auto record = reader.next();) {
+    for (SpillBuffer::RecordReader reader = old_nodes_.records(); const auto record = reader.next();) {
       const auto id = Decoder{*record}.next<NodeId>();
       for (const Entry& name : seen.insert(id) ? tree_.names_of(id) : std::vector<Entry>{}) {
         if (!kept_paths_.find(name.path) && !is_spared(name.path)) gone.add(name.path);
@@ -122,21 +124,13 @@ class Rescan {
 
   /// Notes the old entries before `path`, or all for an empty one, and returns the one at it.
   std::optional<Entry> pass_until(const std::string& path) {
-    for (;; page_.pop_front()) {
-      if (page_.empty() && !std::exchange(exhausted_, true)) {
-        scan_entries(bundle_, {resume_, ""}, end_of_time, Detail::all, [&](Entry& entry) {
-          resume_ = entry.path + '\1';
-          page_.push_back(std::move(entry));
-          return exhausted_ = page_.size() < 1024;
-        });
-      }
-      if (page_.empty() || (!path.empty() && page_.front().path > path)) return std::nullopt;
-      if (page_.front().path == path) break;
-      note_old(page_.front());
+    for (Entry* old = nullptr;
+         (old = old_entries_.peek()) != nullptr && (path.empty() || old->path <= path);) {
+      old_entries_.advance();
+      if (old->path == path) return std::move(*old);
+      note_old(*old);
     }
-    Entry found = std::move(page_.front());
-    page_.pop_front();
-    return found;
+    return std::nullopt;
   }
 
   void note_old(const Entry& old) {
@@ -193,13 +187,10 @@ class Rescan {
   }
 
   TreeEditor tree_;
-  Bundle& bundle_;
-  std::deque<Entry> page_;
-  std::string resume_;
-  bool exhausted_ = false;
+  EntryCursor old_entries_;
   std::vector<std::string> spared_;
-  Spool differing_;
-  Spool old_nodes_;
+  SpillBuffer differing_;
+  SpillBuffer old_nodes_;
   /// Directories that are not the node that their path had, so that nothing beneath them is in place.
   ScratchMap displaced_;
   ScratchMap kept_paths_;

@@ -23,15 +23,15 @@ void describe_scanned(StatQueue::Item& item, ScannedEntry& scanned) {
   if (item.status.st_nlink > 1 && !entry.is_directory())
     scanned.link_key = encode(SourceState::of(item.status));
   if (entry.is_symlink()) {
-    entry.size = (entry.target = std::move(item.target)).size();
+    entry.set_target(item.target);
     return;
   }
   scanned.identity = item.identity;
-  entry.target = Layout{.kind = Layout::Kind::file,
-                        .mtime = entry.mtime,
-                        .identity = item.identity,
-                        .stamp = entry.is_file() ? stamp : 0}
-                     .encode();
+  entry.referent = OriginLayout{Layout{.kind = Layout::Kind::file,
+                                       .mtime = entry.mtime,
+                                       .identity = item.identity,
+                                       .stamp = entry.is_file() ? stamp : 0}
+                                    .encode()};
 }
 
 void scan_directory(const std::string& location, unsigned threads, Observer& observer,
@@ -90,7 +90,7 @@ void scan_bucket(const std::string& location, Observer& observer, const VisitSca
     for (std::string_view above = directory; !is_within(last_directory, above); above = parent_of(above))
       sorted.add(concat(above, '\0'));
     last_directory = directory;
-    if (!is_marker) sorted.add(concat(path, '\0', encode(object.size, object.modified, object.tag)));
+    if (!is_marker) sorted.add(concat(path, '\0', encode(object.size, object.modified, object.storage_id)));
     observer.advance(1, object.size);
   });
   std::string last;
@@ -106,7 +106,7 @@ void scan_bucket(const std::string& location, Observer& observer, const VisitSca
       Layout layout{.kind = Layout::Kind::object};
       Decoder{*record}(entry.size, entry.mtime.seconds, layout.etag);
       entry.attributes.mode = S_IFREG | 0644;
-      entry.target = layout.encode();
+      entry.referent = OriginLayout{layout.encode()};
     }
     visit(scanned);
   }

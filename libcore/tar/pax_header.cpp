@@ -111,7 +111,8 @@ uint64_t append_tar_header(std::string& out, const TarMember& member) {
                      .uid = attributes.uid,
                      .gid = attributes.gid,
                      .mtime = static_cast<uint64_t>(entry.mtime.seconds),
-                     .link = member.link_to.empty() && entry.is_symlink() ? entry.target : member.link_to,
+                     .link = member.link_to.empty() && entry.is_symlink() ? entry.target()
+                                                                          : std::string_view{member.link_to},
                      .major = entry.device_major(),
                      .minor = entry.device_minor()};
   std::string name;

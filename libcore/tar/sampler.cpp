@@ -16,18 +16,20 @@ void Sampler::add(const Entry& entry) {
   ((record_ += sample) += '\0') += path.substr(sample.size());
   record_ += '\0';
   Encoder{record_}(entry.id, entry.attributes, entry.size, entry.mtime, entry.chunk, entry.extents,
-                   entry.target, entry.born);
+                   entry.born, entry.stored_referent());
   sorted_.add(record_);
 }
 
 void Sampler::finish(const std::function<void(Entry&)>& visit) {
   // The shard's sample of each round waits until the round is full, since the last round may be dropped.
-  Spool waiting;
+  SpillBuffer waiting;
   const auto emit = [&](std::string_view record) {
     Entry entry{.path = std::string{take_until(record, '\0')}};
     entry.path += take_until(record, '\0');
+    std::string_view referent;
     Decoder{record}(entry.id, entry.attributes, entry.size, entry.mtime, entry.chunk, entry.extents,
-                    entry.target, entry.born);
+                    entry.born, referent);
+    entry.set_stored_referent(referent);
     visit(entry);
   };
   std::string current;
@@ -37,8 +39,8 @@ void Sampler::finish(const std::function<void(Entry&)>& visit) {
     if (samples_ == 0 || !record->starts_with(current)) {
       current = record->substr(0, record->find('\0') + 1);
       if (++samples_ % sampling_.shards == 0 && waiting.size() > 0) {
-        for (Spool::RecordReader held = waiting.records(); const auto each = held.next();) emit(*each);
-        waiting = Spool{};
+        for (SpillBuffer::RecordReader held = waiting.records(); const auto each = held.next();) emit(*each);
+        waiting = SpillBuffer{};
       }
     }
     if ((samples_ - 1) % sampling_.shards != sampling_.shard) continue;

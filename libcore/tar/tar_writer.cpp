@@ -2,19 +2,19 @@
 
 namespace sf {
 
-TarWriter::TarWriter(PartReader& parts, WorkerPool& pool, Output& output, bool links, Observer& observer)
-    : parts_{parts},
+TarWriter::TarWriter(const Reader& reader, WorkerPool& pool, Output& output, bool links, Observer& observer)
+    : reader_{reader},
       output_{output},
       links_{links},
       observer_{observer},
-      reader_{parts, pool, {.in_order = [this](Part& part) { write(part); }, .wants_holes = true}} {}
+      ahead_{reader, pool, {.in_order = [this](Part& part) { write(part); }, .wants_holes = true}} {}
 
 void TarWriter::add(Entry entry) {
   if (entry.path.empty()) return;
   if (entry.type() == S_IFSOCK)
     return observer_.note(concat(entry.path, ": a socket is left out, since tar has no type for it"));
   const ByteRange range = first_name_of(entry).empty() ? ByteRange{} : ByteRange{0, 0};
-  reader_.add(std::move(entry), range);
+  ahead_.add(std::move(entry), range);
 }
 
 std::string TarWriter::first_name_of(const Entry& entry) {
@@ -30,7 +30,7 @@ void TarWriter::begin_member(const Part& part) {
   runs_.clear();
   bool is_sparse = false;
   if (link_to.empty() && (!part.last || part.hole)) {
-    parts_.split(entry, 0, entry.size, [&](uint64_t offset, uint64_t length, bool hole) {
+    reader_.split(entry, 0, entry.size, [&](uint64_t offset, uint64_t length, bool hole) {
       if (hole) return;
       // GNU tar reads each run but the last as whole blocks.
       const uint64_t first = offset - offset % tar_block;
@@ -74,7 +74,7 @@ void TarWriter::write(const Part& part) {
 }
 
 void TarWriter::finish() {
-  reader_.drain();
+  ahead_.drain();
   output_.write_zeros(2 * tar_block);
 }
 

@@ -3,7 +3,7 @@
 #include "base/id_set.hpp"
 #include "bundle/scratch_map.hpp"
 #include "io/output.hpp"
-#include "read/content_reader.hpp"
+#include "read/read_ahead.hpp"
 #include "tar/pax_header.hpp"
 
 namespace sf {
@@ -12,7 +12,7 @@ namespace sf {
 class TarWriter {
  public:
   /// Without `links`, each name of a file gets its content, which readers that only stream need.
-  TarWriter(PartReader& parts, WorkerPool& pool, Output& output, bool links, Observer& observer);
+  TarWriter(const Reader& reader, WorkerPool& pool, Output& output, bool links, Observer& observer);
 
   void add(Entry entry);
   void finish();
@@ -23,7 +23,7 @@ class TarWriter {
   void write(const Part& part);
   void begin_member(const Part& part);
 
-  PartReader& parts_;
+  const Reader& reader_;
   Output& output_;
   bool links_;
   Observer& observer_;
@@ -33,7 +33,7 @@ class TarWriter {
   uint64_t data_size_ = 0;
   /// What the header promised of a sparse file and has not been written yet, last first.
   std::vector<DataRun> runs_;
-  ContentReader reader_;
+  ReadAhead ahead_;
 };
 
 }  // namespace sf

@@ -163,7 +163,7 @@ TEST(Crash, MergeOfASpool) {
     put(address, before);
     Store store{address};
     SpoolDirectory spool{store};
-    const Snapshot snapshot{store};
+    const Version snapshot{store};
     const Entry added{.path = "c", .id = {100}, .attributes = {.mode = S_IFREG | 0644}};
     const File content = spool.create_file(added.id);
     content.write("third");

@@ -41,7 +41,7 @@ class HookedStorage : public Storage {
 
     void write(uint64_t offset, std::string_view bytes) override { real->write(offset, bytes); }
     void replace(const std::string& name) override { real->replace(name); }
-    std::string tag() const override { return real->tag(); }
+    std::string storage_id() const override { return real->storage_id(); }
     bool publish(const std::string& name) override {
       if (name.starts_with(storage.hook_.first) && storage.hook_.second)
         std::exchange(storage.hook_.second, nullptr)();

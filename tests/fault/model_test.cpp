@@ -31,13 +31,13 @@ void maintain(Model& model, const StoreAddress& address, std::map<std::string, T
 void expect_all_versions(const Model& model, const StoreAddress& address,
                          const std::map<std::string, TxnId>& tags) {
   Store store{address};
-  for (const auto& [name, txn] : tags) Model::expect_equal(Snapshot{store, name}, model.versions().at(txn));
-  Model::expect_equal(Snapshot{store}, model.now());
+  for (const auto& [name, txn] : tags) Model::expect_equal(Version{store, name}, model.versions().at(txn));
+  Model::expect_equal(Version{store}, model.now());
   for (const auto& [txn, state] : model.versions()) {
     if (store.read([&, &version = txn](Bundle& bundle) { return is_version_whole(bundle, version); })) {
       Model::expect_equal({store, txn}, state);
     } else {
-      EXPECT_THROW(Snapshot(store, txn).find("a"), ExpiredError);
+      EXPECT_THROW(Version(store, txn).find("a"), ExpiredError);
     }
   }
 }
@@ -61,7 +61,7 @@ class Seeded : public testing::TestWithParam<uint64_t> {
   void expect_import_gives_the_tree(const std::string& view, File stream) {
     Store store{{.bundle = workspace_.path(view)}, Store::IfAbsent::create};
     import_stream(store, std::move(stream), {.origin = address_.bundle}, strict());
-    Model::expect_equal(Snapshot{store}, model_.now());
+    Model::expect_equal(Version{store}, model_.now());
   }
 
   Workspace workspace_;
@@ -87,7 +87,7 @@ TEST_P(Seeded, PullAndMirrorFollowTheStore) {
     if (model_.pick(4) != 0) continue;
     Store reader{workspace_.address("reader.sf"), Store::IfAbsent::fetch};
     reader.pull();
-    Model::expect_equal(Snapshot{reader}, model_.now());
+    Model::expect_equal(Version{reader}, model_.now());
     mirror(reader, {.directory = workspace_.path("mirror")}, strict());
     SCOPED_TRACE(concat("in the mirror at step ", step));
     EXPECT_TRUE(read_directory_tree(workspace_.path("mirror")) == model_.now().tree);
@@ -135,7 +135,7 @@ TEST_P(Seeded, RescansOfADirectoryImportAsTheSameTree) {
     all += changes.read_all();
     import_stream(view, std::move(changes), {.origin = directory}, strict());
     SCOPED_TRACE(concat("in round ", round));
-    Model::expect_equal(Snapshot{view}, model_.now());
+    Model::expect_equal(Version{view}, model_.now());
   }
 }
 

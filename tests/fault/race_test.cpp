@@ -4,7 +4,7 @@
 
 #include "dedup/dedup.hpp"
 #include "fault/hooked_storage.hpp"
-#include "read/part_reader.hpp"
+#include "read/reader.hpp"
 #include "support/workspace.hpp"
 
 namespace sf::test {
@@ -156,7 +156,7 @@ TEST_F(Race, RowsArePurgedBetweenAReadersBatches) {
   Store store{mine_};
   bool purged = false;
   const auto list = [&] {
-    Snapshot{store}.scan({}, Detail::path, [&](const Entry&) {
+    Version{store}.scan({}, Detail::path, [&](const Entry&) {
       if (std::exchange(purged, true)) return;
       remove(mine_, "many");
       compact_now(mine_);
@@ -177,15 +177,15 @@ TEST_F(Race, AnOldBundleReadsThroughDedupAndCompaction) {
   pack(store, request, strict());
   Store reader{theirs_};
   reader.pull();
-  const Snapshot old{reader};
+  const Version old{reader};
   remove(mine_, "gone");
   deduplicate(store, {}, strict());
   compact_now(mine_);
-  PartReader parts{reader};
+  const Reader parts{old};
   for (const auto& [path, content] : files) {
     Part part{.entry = old.get(path), .length = content.size()};
     Buffer buffer;
-    parts.read({&part, 1}, buffer);
+    parts.read_many({&part, 1}, buffer);
     if (path == "gone") {
       ASSERT_TRUE(part.error);
       EXPECT_THROW(std::rethrow_exception(part.error), ExpiredError);
@@ -193,7 +193,7 @@ TEST_F(Race, AnOldBundleReadsThroughDedupAndCompaction) {
       EXPECT_TRUE(!part.error && part.bytes == content) << path;
     }
   }
-  EXPECT_EQ(Snapshot{reader}.txn(), old.txn());
+  EXPECT_EQ(Version{reader}.txn(), old.txn());
 }
 
 TEST_F(Race, AGapInTheLogStopsWritersAndAllDeletion) {

@@ -1,19 +1,18 @@
 #include "input.hpp"
 #include "io/directory.hpp"
-#include "read/part_reader.hpp"
-#include "store/snapshot.hpp"
+#include "read/reader.hpp"
+#include "tree/version.hpp"
 
 // The input replaces the first aggregate of the store in the working directory. Each file must read as it
 // was, or fail.
 void sf::fuzz::take(std::string_view input) {
   static Store store{{.bundle = "store.sf"}};
-  static PartReader reader{store};
+  static const Reader reader{store};
   const auto read_all = [](Buffer& buffer) {
     std::vector<Part> parts;
-    Snapshot{store}.scan({}, Detail::all, [&](const Entry& entry) {
-      parts.push_back({.entry = entry, .length = entry.size});
-    });
-    reader.read(parts, buffer);
+    Version{store}.scan({}, Detail::all,
+                        [&](const Entry& entry) { parts.push_back({.entry = entry, .length = entry.size}); });
+    reader.read_many(parts, buffer);
     return parts;
   };
   static Buffer original_bytes;

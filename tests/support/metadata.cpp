@@ -41,9 +41,9 @@ std::ostream& operator<<(std::ostream& out, const Metadata& metadata) {
              << " ns, attributes " << testing::PrintToString(metadata.xattrs);
 }
 
-MetadataByPath read_metadata(const Snapshot& snapshot) {
+MetadataByPath read_metadata(const Version& version) {
   MetadataByPath all;
-  snapshot.scan({}, Detail::all, [&](const Entry& entry) {
+  version.scan({}, Detail::all, [&](const Entry& entry) {
     Metadata& metadata = all[entry.path];
     metadata = {entry.permissions(), entry.attributes.uid, entry.attributes.gid, entry.mtime};
     for (const auto& [name, value] : decode_xattrs(entry.attributes.xattrs)) {

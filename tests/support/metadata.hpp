@@ -3,7 +3,7 @@
 #include <map>
 #include <ostream>
 
-#include "store/snapshot.hpp"
+#include "tree/version.hpp"
 
 namespace sf::test {
 
@@ -24,7 +24,7 @@ std::ostream& operator<<(std::ostream& out, const Metadata& metadata);
 using MetadataByPath = std::map<std::string, Metadata>;
 
 /// Of the extended attributes, these take only those named "user.*": the system may add others of its own.
-MetadataByPath read_metadata(const Snapshot& snapshot);
+MetadataByPath read_metadata(const Version& version);
 MetadataByPath read_directory_metadata(const std::string& directory);
 
 /// Names each path that differs.

@@ -50,7 +50,7 @@ Model::Model(StoreAddress address, uint64_t seed) : address_{std::move(address)}
 
 TxnId Model::head() const {
   Store store{address_};
-  return Snapshot{store}.txn();
+  return Version{store}.txn();
 }
 
 // Few names, so that they collide, and such that byte order differs from tree order.
@@ -245,13 +245,13 @@ void Model::change() {
   remember();
 }
 
-void Model::expect_equal(const Snapshot& snapshot, const State& expected) {
+void Model::expect_equal(const Version& version, const State& expected) {
   std::map<std::string, NodeId> nodes;
-  snapshot.scan({}, Detail::all, [&](const Entry& entry) { nodes[entry.path] = entry.id; });
-  SCOPED_TRACE(concat("at transaction ", snapshot.txn()));
+  version.scan({}, Detail::all, [&](const Entry& entry) { nodes[entry.path] = entry.id; });
+  SCOPED_TRACE(concat("at transaction ", version.txn()));
   EXPECT_EQ(first_names(nodes), first_names(expected.nodes));
-  EXPECT_TRUE(read_tree(snapshot) == expected.tree);
-  expect_same_metadata(read_metadata(snapshot), expected.metadata);
+  EXPECT_TRUE(read_tree(version) == expected.tree);
+  expect_same_metadata(read_metadata(version), expected.metadata);
 }
 
 }  // namespace sf::test

@@ -29,7 +29,7 @@ class Model {
   /// Call this after any other commit.
   void remember() { versions_[head()] = now_; }
   /// Compares content, metadata and hard links.
-  static void expect_equal(const Snapshot& snapshot, const State& expected);
+  static void expect_equal(const Version& version, const State& expected);
 
  private:
   std::string random_path();

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "io/directory.hpp"
-#include "read/part_reader.hpp"
+#include "read/reader.hpp"
 
 namespace sf::test {
 
@@ -50,7 +50,7 @@ PackRequest request_for(Tree tree) {
         entry = {.path = path,
                  .attributes = {.mode = S_IFLNK | 0777},
                  .size = content.size() - 2,
-                 .target = content.substr(2)};
+                 .referent = LinkTarget{content.substr(2)}};
       sink.add(entry, "", [&bytes = content](ContentSink& out, const Entry&) {
         bytes.copy(out.room(0, bytes.size()), bytes.size());
       });
@@ -76,19 +76,19 @@ CompactReport compact_now(const StoreAddress& address, const CompactRequest& req
   return compact(store, request, strict());
 }
 
-Tree read_tree(const Snapshot& snapshot) {
-  PartReader reader{snapshot.store()};
+Tree read_tree(const Version& version) {
+  const Reader reader{version};
   std::vector<Part> parts;
-  snapshot.scan({}, Detail::all, [&](const Entry& entry) {
+  version.scan({}, Detail::all, [&](const Entry& entry) {
     parts.push_back({.entry = entry, .length = entry.is_file() ? entry.size : 0});
   });
   Buffer buffer;
-  reader.read(parts, buffer);
+  reader.read_many(parts, buffer);
   Tree tree;
   for (const Part& part : parts) {
     if (part.error) std::rethrow_exception(part.error);
     tree[part.entry.path] = part.entry.is_directory() ? "/"
-                            : part.entry.is_symlink() ? "->" + part.entry.target
+                            : part.entry.is_symlink() ? concat("->", part.entry.target())
                                                       : std::string{part.bytes};
   }
   return tree;
@@ -96,7 +96,7 @@ Tree read_tree(const Snapshot& snapshot) {
 
 Tree read_tree(const StoreAddress& address, std::string_view version) {
   Store store{address};
-  return read_tree(Snapshot{store, version});
+  return read_tree(Version{store, version});
 }
 
 Tree files_of(Tree tree) {

@@ -6,7 +6,7 @@
 #include "compact/compact.hpp"
 #include "edit/edit.hpp"
 #include "pack/pack.hpp"
-#include "store/snapshot.hpp"
+#include "tree/version.hpp"
 
 namespace sf::test {
 
@@ -73,7 +73,7 @@ CompactReport compact_now(const StoreAddress& address,
                               .threshold = 0, .keep_seconds = 0, .grace_seconds = 0});
 
 /// Throws what keeps a file from being read.
-Tree read_tree(const Snapshot& snapshot);
+Tree read_tree(const Version& version);
 Tree read_tree(const StoreAddress& address, std::string_view version = {});
 Tree files_of(Tree tree);
 Tree read_directory_tree(const std::string& directory);

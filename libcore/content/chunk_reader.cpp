@@ -1,0 +1,272 @@
+#include "content/chunk_reader.hpp"
+
+#include <chrono>
+
+#include "base/ordered_queue.hpp"
+#include "bundle/catalog.hpp"
+#include "bundle/nodes.hpp"
+
+namespace sf {
+namespace {
+
+/// Reading across a gap is cheaper than another request up to about these sizes.
+constexpr uint64_t local_gap = 2 * KiB;
+constexpr uint64_t remote_gap = 128 * KiB;
+constexpr uint64_t local_range = 512 * KiB;
+constexpr uint64_t remote_range = 2 * MiB;
+
+/// The same version of the file, with the content that it has in `bundle`.
+Entry file_as_in(Bundle& bundle, const Entry& file) {
+  std::optional<Entry> now = file.born ? find_version(bundle, file.path, file.born) : file;
+  if (!now)
+    throw ExpiredError{
+        file.path, ": this version has expired and its data was freed; sfstream pull updates an old bundle"};
+  return std::move(*now);
+}
+
+/// Returns false if the read cannot be tried again.
+bool renumber(ChunkRead& read, Bundle& bundle) {
+  if (read.file == nullptr) return true;
+  try {
+    const std::vector<Extent> now =
+        find_extents(bundle, file_as_in(bundle, *read.file), read.offset, read.offset + 1);
+    if (now.size() == 1 && now[0].offset == read.offset) read.chunk = now[0].chunk;
+    return true;
+  } catch (const ExpiredError&) {
+    read.error = std::current_exception();
+    return false;
+  }
+}
+
+}  // namespace
+
+ChunkReader::SliceHandle ChunkReader::cached(ChunkId chunk) {
+  const std::lock_guard lock{mutex_};
+  const auto after = slices_.upper_bound(chunk);
+  return after != slices_.begin() && std::prev(after)->second->spans(chunk) ? std::prev(after)->second
+                                                                            : nullptr;
+}
+
+ChunkReader::SliceHandle ChunkReader::load(ChunkId chunk, Bundle& bundle) {
+  const std::optional<SliceRow> row = find_slice(bundle, chunk);
+  if (!row || chunk - row->first >= row->count) return nullptr;
+  auto slice = std::make_shared<const Slice>(*row);
+  const std::lock_guard lock{mutex_};
+  auto [at, added] = slices_.insert_or_assign(slice->first, slice);
+  if (added) cached_chunks_ += slice->chunks.size() + 8;
+  while (cached_chunks_ > most_cached_chunks_ && slices_.size() > 1) {
+    const auto victim = std::next(at) == slices_.end() ? slices_.begin() : std::next(at);
+    cached_chunks_ -= victim->second->chunks.size() + 8;
+    slices_.erase(victim);
+  }
+  return slice;
+}
+
+ChunkReader::SliceHandle ChunkReader::slice_of(ChunkId chunk, Bundle& bundle) {
+  SliceHandle slice = cached(chunk);
+  return slice ? slice : load(chunk, bundle);
+}
+
+ChunkReader::SliceHandle ChunkReader::slice_of(ChunkId chunk) {
+  SliceHandle slice = cached(chunk);
+  return slice ? slice : store_.read([&](Bundle& bundle) { return load(chunk, bundle); });
+}
+
+void ChunkReader::forget() {
+  const std::lock_guard lock{mutex_};
+  slices_.clear();
+  cached_chunks_ = 0;
+}
+
+std::shared_ptr<const Dictionary> ChunkReader::dictionary(DictionaryId id, Bundle& bundle) {
+  if (!id) return nullptr;
+  const auto known = dictionaries_.find(id.value);
+  return known ? *known : *dictionaries_.insert(id.value, load_dictionary(bundle, id), 1);
+}
+
+std::vector<ChunkReader::Located> ChunkReader::locate(std::span<ChunkRead* const> reads, Bundle* newer,
+                                                      Held& held) {
+  std::vector<Located> located;
+  located.reserve(reads.size());
+  std::optional<Store::Lease> bundle;
+  std::optional<Bundle::Reading> scope;
+  const auto open_bundle = [&]() -> Bundle& {
+    if (newer == nullptr && !bundle) bundle.emplace(store_.borrow());
+    Bundle& chosen = newer != nullptr ? *newer : **bundle;
+    if (!scope) scope.emplace(chosen);
+    return chosen;
+  };
+  const Slice* slice = nullptr;
+  const Dictionary* dictionary = nullptr;
+  for (ChunkRead* read : reads) {
+    try {
+      if (slice == nullptr || !slice->spans(read->chunk)) {
+        SliceHandle found = newer == nullptr ? cached(read->chunk) : nullptr;
+        if (!found) found = load(read->chunk, open_bundle());
+        slice = found.get();
+        held.push_back(std::move(found));
+      }
+      if (slice == nullptr || !slice->holds(read->chunk))
+        throw MissingError{"chunk ", read->chunk, " is no longer in the store"};
+      if (slice->place(read->chunk).length != read->length)
+        throw DamageError{"chunk ", read->chunk, " has another length than its file says"};
+      const bool needs_dictionary = slice->dictionary && slice->place(read->chunk).codec != Codec::raw;
+      if (needs_dictionary && (dictionary == nullptr || dictionary->id() != slice->dictionary)) {
+        const auto known = dictionaries_.find(slice->dictionary.value);
+        auto found = known ? *known : this->dictionary(slice->dictionary, open_bundle());
+        dictionary = found.get();
+        held.push_back(std::move(found));
+      }
+      read->error = nullptr;
+      located.push_back({read, slice, slice->offset + slice->place(read->chunk).offset,
+                         needs_dictionary ? dictionary : nullptr});
+    } catch (const DamageError&) {
+      read->error = std::current_exception();
+    }
+  }
+  return located;
+}
+
+void ChunkReader::read(std::span<ChunkRead> reads) {
+  if (reads.empty()) return;
+  // A remote read must be one request. There the checksum tells another store's data from this one's.
+  if (!store_.is_remote()) store_.check_pairing();
+  std::vector<ChunkRead*> pending;
+  pending.reserve(reads.size());
+  for (ChunkRead& read : reads) pending.push_back(&read);
+  std::ranges::sort(pending, {}, &ChunkRead::chunk);
+  Held held;
+  fetch(locate(pending, nullptr, held));
+  for (TxnId seen = end_of_time;;) {
+    std::erase_if(pending, [](const ChunkRead* read) { return !read->error; });
+    if (pending.empty()) return;
+    std::vector<Located> located;
+    look_again([&](Bundle& newest) {
+      if (std::exchange(seen, newest.state().head) == newest.state().head) return;
+      std::erase_if(pending, [&](ChunkRead* read) { return !renumber(*read, newest); });
+      located = locate(pending, &newest, held);
+    });
+    if (located.empty()) return;
+    fetch(located);
+  }
+}
+
+bool ChunkReader::look_again(const std::function<void(Bundle&)>& look) {
+  try {
+    const Store::Lease newest = store_.newest();
+    const Bundle::Reading scope{*newest};
+    look(*newest);
+    return true;
+  } catch (const DamageError&) {
+    // A damaged log says nothing new about the content.
+    return false;
+  }
+}
+
+std::vector<Extent> ChunkReader::extents_of(const Entry& file, uint64_t offset, uint64_t end, size_t limit) {
+  try {
+    return store_.read([&](Bundle& bundle) { return find_extents(bundle, file, offset, end, limit); });
+  } catch (const MissingError&) {
+    std::vector<Extent> extents;
+    if (!look_again([&](Bundle& newest) {
+          extents = find_extents(newest, file_as_in(newest, file), offset, end, limit);
+        }))
+      throw;
+    return extents;
+  }
+}
+
+void ChunkReader::fetch(std::span<const Located> reads) {
+  Storage& storage = store_.storage();
+  const uint64_t gap = storage.is_remote() ? remote_gap : local_gap;
+  const uint64_t longest = storage.is_remote() ? remote_range : local_range;
+  using Range = std::span<const Located>;
+  const auto end_of = [](const Located& read) { return read.offset + read.place().stored; };
+  std::vector<Range> ranges;
+  for (size_t first = 0, at = 1; at <= reads.size(); ++at) {
+    if (at < reads.size() && reads[at].slice->aggregate == reads[first].slice->aggregate &&
+        reads[at].offset >= reads[at - 1].offset && reads[at].offset <= end_of(reads[at - 1]) + gap &&
+        end_of(reads[at]) <= reads[first].offset + longest) {
+      continue;
+    }
+    ranges.push_back(reads.subspan(first, at - first));
+    first = at;
+  }
+  if (storage.is_remote() && ranges.size() > 1) {
+    OrderedQueue<Range> queue{requests_, 256, [&](Range& range) { fetch_range(range); }, [](Range&) {}};
+    for (const Range range : ranges) queue.submit(range, 1);
+    return queue.drain();
+  }
+  // If the first reads had to wait for a disk, it gets all the others at once.
+  constexpr size_t probes = 4;
+  const auto start = std::chrono::steady_clock::now();
+  uint64_t probed_bytes = 0;
+  for (size_t at = 0; at < ranges.size(); ++at) {
+    if (at == probes &&
+        std::chrono::steady_clock::now() - start > std::chrono::microseconds{150 + probed_bytes / 100}) {
+      for (const Range range : std::span{ranges}.subspan(at)) {
+        storage.prefetch(aggregate_name(range[0].slice->aggregate), range[0].offset,
+                         end_of(range.back()) - range[0].offset);
+      }
+    }
+    fetch_range(ranges[at]);
+    probed_bytes += end_of(ranges[at].back()) - ranges[at][0].offset;
+  }
+}
+
+void ChunkReader::fetch_range(std::span<const Located> reads, bool may_be_cached) {
+  thread_local Buffer stored;
+  thread_local Buffer discarded;
+  Storage& storage = store_.storage();
+  const std::string name = aggregate_name(reads[0].slice->aggregate);
+  const uint64_t start = reads[0].offset;
+  try {
+    const uint64_t length = reads.back().offset + reads.back().place().stored - start;
+    bool failed = false;
+    stored.resize(length);
+    stored.resize(storage.read(name, start, stored.data(), stored.size()));
+
+    for (const Located& read : reads) {
+      const ChunkPlace& place = read.place();
+
+      if (read.read->into == nullptr) discarded.resize(place.length);
+      const bool whole = read.offset - start + place.stored <= stored.size();
+      char* into = read.read->into != nullptr ? read.read->into : discarded.data();
+      if (whole && decode_chunk(place, stored.view(read.offset - start, place.stored), read.dictionary, into))
+        continue;
+      read.read->error = std::make_exception_ptr(DamageError{
+          storage.describe(name), whole ? " is damaged" : " is cut short", " at offset ", read.offset});
+      failed = true;
+    }
+    if (failed && may_be_cached && storage.distrust(name, start, length)) {
+      for (const Located& read : reads) read.read->error = nullptr;
+      fetch_range(reads, false);
+    }
+  } catch (const MissingError&) {
+    for (const Located& read : reads) read.read->error = std::current_exception();
+  } catch (const DamageError&) {
+    // A bad sector must not cost its neighbours.
+    if (reads.size() == 1) {
+      reads[0].read->error = std::current_exception();
+    } else {
+      for (const Located& read : reads) fetch_range({&read, 1});
+    }
+  }
+}
+
+std::vector<Fingerprint> ChunkReader::fingerprints(const Slice& slice) {
+  const std::string name = aggregate_name(slice.aggregate);
+  std::vector<Fingerprint> all(slice.chunks.size());
+  size_t present = slice.present();
+  store_.storage().read_exactly(name, slice.offset + slice.data_size(), reinterpret_cast<char*>(all.data()),
+                                present * sizeof(Fingerprint));
+  if (checksum_of(bytes_of_all({all.data(), present})) != slice.fingerprints_checksum) {
+    throw DamageError{store_.storage().describe(name), " has damaged fingerprints at offset ",
+                      slice.offset + slice.data_size()};
+  }
+  for (size_t at = all.size(); at > present; --at)
+    all[at - 1] = slice.chunks[at - 1].length != 0 ? all[--present] : Fingerprint{};
+  return all;
+}
+
+}  // namespace sf

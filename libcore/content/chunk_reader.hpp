@@ -1,0 +1,81 @@
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "base/shared_cache.hpp"
+#include "base/worker_pool.hpp"
+#include "store/store.hpp"
+
+namespace sf {
+
+struct ChunkRead {
+  ChunkId chunk;
+  uint32_t length = 0;
+  char* into = nullptr;      ///< null to verify only
+  std::exception_ptr error;  ///< why the chunk could not be read
+  /// The version of a file that has the chunk at `offset`, if the read is for one.
+  const Entry* file = nullptr;
+  uint64_t offset = 0;
+};
+
+/// Finds, fetches and verifies chunks. Safe to use from several threads.
+///
+/// This is the one place that knows that content may have moved since the bundle told where it lies: a
+/// compaction copies chunks to other aggregates, and a dedup gives a file another copy of its bytes.
+class ChunkReader {
+ public:
+  using SliceHandle = std::shared_ptr<const Slice>;
+
+  /// `budget` bounds the memory of the slices that it keeps, at 20 bytes a chunk.
+  explicit ChunkReader(Store& store, size_t budget = 32 * MiB)
+      : store_{store}, most_cached_chunks_{budget / sizeof(ChunkPlace)} {}
+  Store& store() { return store_; }
+
+  /// The container whose ids include `chunk`, or null.
+  SliceHandle slice_of(ChunkId chunk);
+  /// The same, for a caller that is within a scope of `bundle`.
+  SliceHandle slice_of(ChunkId chunk, Bundle& bundle);
+  /// Reads neighbours together. An error is a DamageError, or an ExpiredError for a file that has been freed.
+  void read(std::span<ChunkRead> reads);
+  /// The extents of `file` that overlap a range. Throws what read() would give as its error.
+  std::vector<Extent> extents_of(const Entry& file, uint64_t offset = 0, uint64_t end = INT64_MAX,
+                                 size_t limit = INT64_MAX);
+  /// Calls `look` in a scope of the newest state that the log has, and returns whether that could be had.
+  bool look_again(const std::function<void(Bundle&)>& look);
+  /// By position, with zeros for dropped chunks. Throws DamageError.
+  std::vector<Fingerprint> fingerprints(const Slice& slice);
+
+  /// Null for id 0. Throws DamageError.
+  std::shared_ptr<const Dictionary> dictionary(DictionaryId id, Bundle& bundle);
+  /// Forgets where chunks lie.
+  void forget();
+
+ private:
+  struct Located {
+    ChunkRead* read;
+    const Slice* slice;
+    uint64_t offset;
+    const Dictionary* dictionary;
+    const ChunkPlace& place() const { return slice->place(read->chunk); }
+  };
+
+  /// Keeps alive what Located points at.
+  using Held = std::vector<std::shared_ptr<const void>>;
+
+  SliceHandle cached(ChunkId chunk);
+  SliceHandle load(ChunkId chunk, Bundle& bundle);
+  std::vector<Located> locate(std::span<ChunkRead* const> reads, Bundle* newer, Held& held);
+  void fetch(std::span<const Located> reads);
+  void fetch_range(std::span<const Located> reads, bool may_be_cached = true);
+
+  Store& store_;
+  size_t most_cached_chunks_;
+  std::mutex mutex_;
+  std::map<ChunkId, SliceHandle> slices_;
+  size_t cached_chunks_ = 0;
+  SharedCache<uint64_t, std::shared_ptr<const Dictionary>> dictionaries_{256};
+  WorkerPool requests_{32};
+};
+
+}  // namespace sf

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "base/id_set.hpp"
+#include "bundle/scratch_map.hpp"
+#include "extract/case_clashes.hpp"
+#include "extract/restorer.hpp"
+#include "io/directory.hpp"
+#include "io/sorter.hpp"
+#include "read/read_ahead.hpp"
+#include "store/own_files.hpp"
+#include "tree/version.hpp"
+
+namespace sf {
+
+/// Writes entries beneath a directory, in parallel, and never outside it. It replaces what is in their way,
+/// except for a directory that is not empty. A file that cannot be read leaves the old one.
+class Extractor {
+ public:
+  /// Makes `directory` if it is missing.
+  Extractor(const Reader& reader, WorkerPool& pool, const std::string& directory, Observer& observer);
+  ~Extractor();
+
+  void add(Entry entry);
+  /// Also makes the directories above the entry that are missing, the root included, as `version` has them.
+  /// It leaves out what would overwrite the store.
+  void add(Entry entry, const Version& version);
+  void finish();
+
+ private:
+  struct LargeFile;
+
+  /// Only one that was asked for, and that has attributes of its own, changes a directory that is there.
+  enum class Role : uint8_t { described, implied, parent };
+
+  /// Throws PathError if writing to the path, whose directory must be there, would harm the store.
+  void refuse_if_own(std::string_view path);
+  void add_parents(std::string_view path, const Version& version);
+  void make_directory(const Entry& entry, Role role);
+  void give_attributes(const Entry& directory, Role role);
+  void set_metadata(const Entry& directory);
+  void note_foreign_xattrs(const Entry& entry);
+  void write_whole(std::span<Part> parts) const;
+  void write_in_order(Part& part);
+  void write_piece(const Part& part);
+  void link(const Entry& entry);
+
+  Observer& observer_;
+  bool is_root_new_;
+  File root_;
+  std::shared_ptr<const KnownDirectory> known_root_;
+  /// Held by all extractions to this root, so that none takes another's unfinished files for leftovers.
+  File root_lock_;
+  bool is_alone_ = false;
+  std::optional<OwnFiles> own_files_;
+  std::optional<OwnFiles> origins_;
+  CaseClashes clashes_{root_};
+  ConfinedTree tree_;
+  std::optional<std::string> last_parent_;
+  /// For each directory that has been met, whether it was there before.
+  ScratchMap known_directories_;
+  /// The last directory that refuse_if_own looked at; null if it is new, and so has nothing of the store.
+  std::pair<std::string, std::shared_ptr<const KnownDirectory>> judged_;
+  bool has_noted_xattrs_ = false;
+  Sorter directories_{16 * MiB, Sorter::Order::descending};
+  ScratchMap first_names_;
+  IdSet<NodeId> failed_;
+  std::unique_ptr<LargeFile> large_;
+  ReadAhead ahead_;
+};
+
+}  // namespace sf

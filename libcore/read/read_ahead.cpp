@@ -1,0 +1,97 @@
+#include "read/read_ahead.hpp"
+
+namespace sf {
+namespace {
+
+constexpr uint64_t largest_single_part = 16 * MiB;
+constexpr uint64_t bytes_per_part = sizeof(Part) + 64;
+
+}  // namespace
+
+ReadAhead::ReadAhead(const Reader& reader, WorkerPool& pool, Handlers handlers)
+    : reader_{reader},
+      handlers_{std::move(handlers)},
+      job_files_{std::min<size_t>(reader.store().is_remote() ? 4096 : 128, handlers_.files_per_job)},
+      queue_{pool, reader.store().is_remote() ? 96 * MiB : (8 + 4 * pool.cores()) * MiB,
+             [this](Job& job) {
+               reader_.read_many(job.parts, job.buffer);
+               if (handlers_.in_parallel) handlers_.in_parallel(job.parts);
+             },
+             [this](Job& job) { deliver(job); }} {}
+
+void ReadAhead::add(Entry entry, ByteRange range) {
+  if (entry.chunk && entry.size > max_chunk_size)
+    return add_failure(std::move(entry.path),
+                       std::make_exception_ptr(DamageError{"the bundle gives it an impossible size"}));
+  const uint64_t size = entry.is_file() ? entry.size : 0;
+  const uint64_t first = std::min(range.offset, size);
+  const uint64_t end = first + std::min(range.length, size - first);
+  const bool may_have_holes = handlers_.wants_holes && !entry.chunk && !entry.attributes.origin;
+  if (first == end || (end - first <= largest_single_part && !may_have_holes)) {
+    return add_part({.entry = std::move(entry), .offset = first, .length = end - first});
+  }
+  uint64_t reached = first;
+  const auto add_range = [&](uint64_t offset, uint64_t length, bool hole) {
+    reached = offset + length;
+    add_part({.entry = entry,
+              .offset = offset,
+              .length = length,
+              .first = offset == first,
+              .last = reached == end,
+              .hole = hole});
+  };
+  const auto add_error = [&] {
+    if (reached != end)
+      add_part(
+          {.entry = entry, .offset = reached, .first = reached == first, .error = std::current_exception()});
+  };
+  try {
+    reader_.split(entry, first, end, add_range);
+  } catch (const MissingError&) {
+    add_error();
+  } catch (const ExpiredError&) {
+    add_error();
+  }
+}
+
+void ReadAhead::add_failure(std::string path, std::exception_ptr error) {
+  add_part({.entry = {.path = std::move(path)}, .error = std::move(error)});
+}
+
+void ReadAhead::add_part(Part part) {
+  open_bytes_ += (part.hole ? 0 : part.length) + part.entry.path.size() + bytes_per_part;
+  open_.parts.push_back(std::move(part));
+  if (open_.parts.size() < job_files_ && open_bytes_ < (reader_.store().is_remote() ? 8 * MiB : MiB)) return;
+  // Small jobs first, so that a short list is spread over the threads too.
+  job_files_ = std::max(job_files_, std::min(2 * job_files_, handlers_.files_per_job));
+  const uint64_t weight = open_bytes_;
+  queue_.submit(take_job(), weight);
+}
+
+ReadAhead::Job ReadAhead::take_job() {
+  Job job = std::exchange(open_, {});
+  open_bytes_ = 0;
+  if (!spare_.empty()) {
+    open_ = std::move(spare_.back());
+    spare_.pop_back();
+  }
+  return job;
+}
+
+void ReadAhead::deliver(Job& job) {
+  for (Part& part : job.parts) {
+    if (dropping_ && !part.first) continue;
+    dropping_ = part.error != nullptr;
+    handlers_.in_order(part);
+  }
+  if (handlers_.before_reuse) handlers_.before_reuse();
+  // Memory that is used again costs no page faults.
+  job.parts.clear();
+  if (job.buffer.size() <= 4 * MiB && spare_.size() < 16) spare_.push_back(std::move(job));
+}
+
+void ReadAhead::drain() {
+  queue_.drain_with(take_job());
+}
+
+}  // namespace sf

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "base/ordered_queue.hpp"
+#include "read/reader.hpp"
+
+namespace sf {
+
+struct ByteRange {
+  uint64_t offset = 0;
+  uint64_t length = UINT64_MAX;
+};
+
+/// Reads files ahead and in parallel, and hands their parts over in the order asked.
+/// A file of up to 16 MiB comes as one part, or as several only around holes that were asked for.
+class ReadAhead {
+ public:
+  struct Handlers {
+    /// Called on the thread that adds files. After a part with an error, no more of that file comes.
+    std::function<void(Part&)> in_order;
+    /// If set, called first, on any thread.
+    std::function<void(std::span<Part>)> in_parallel;
+    /// If set, called before the bytes of the parts handed over so far go away.
+    std::function<void()> before_reuse;
+    bool wants_holes = false;
+    size_t files_per_job = 2048;
+  };
+  ReadAhead(const Reader& reader, WorkerPool& pool, Handlers handlers);
+
+  /// An entry that is no file comes as one empty part.
+  void add(Entry entry, ByteRange range = {});
+  /// Passes an error through, in its place.
+  void add_failure(std::string path, std::exception_ptr error);
+  /// Hands over everything that was added.
+  void drain();
+
+ private:
+  struct Job {
+    std::vector<Part> parts;
+    Buffer buffer;
+  };
+  void add_part(Part part);
+  Job take_job();
+  void deliver(Job& job);
+
+  const Reader& reader_;
+  Handlers handlers_;
+  Job open_;
+  uint64_t open_bytes_ = 0;
+  size_t job_files_;
+  bool dropping_ = false;
+  std::vector<Job> spare_;
+  OrderedQueue<Job> queue_;
+};
+
+}  // namespace sf

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "content/chunk_location.hpp"
+#include "content/chunk_reader.hpp"
+#include "tree/version.hpp"
+
+namespace sf {
+
+/// A range of a file, which is read whole or not at all.
+struct Part {
+  Entry entry;
+  uint64_t offset = 0;
+  uint64_t length = 0;
+  bool first = true;  ///< of the parts that were asked for together
+  bool last = true;
+  bool hole = false;  ///< all zeros, and so without `bytes`
+  std::string_view bytes;
+  std::exception_ptr error;
+};
+
+/// Reads one version of a store: it stats and lists as a Version does, and reads files, packed or imported.
+/// Safe to use from several threads. Copies share what they know of where content lies.
+class Reader : public Version {
+ public:
+  explicit Reader(const Version& version);
+  explicit Reader(Store& store, std::string_view name = {}) : Reader{Version{store, name}} {}
+  /// Another version of the same store.
+  Reader at(TxnId txn) const;
+
+  /// Sets each part's `bytes`, which lie in `buffer`, or its `error`. Parts with an error are passed over.
+  /// Their entries may be of any version.
+  void read_many(std::span<Part> parts, Buffer& buffer) const;
+  /// A range that lies within the file. Valid until `buffer` is changed. Throws what keeps it from being
+  /// read.
+  std::string_view read_range(const Entry& file, uint64_t offset, size_t length, Buffer& buffer) const;
+  /// Splits a range of a file into holes and parts of a few megabytes that end where chunks do.
+  void split(const Entry& file, uint64_t offset, uint64_t end,
+             const std::function<void(uint64_t offset, uint64_t length, bool hole)>& visit) const;
+  /// Tells where each piece of a packed file lies. Throws DamageError at one that lies nowhere.
+  void locate(const Entry& file,
+              const std::function<void(uint64_t offset, const ChunkLocation&)>& visit) const;
+
+  ChunkReader& chunks() const;
+
+ private:
+  struct Sources;
+  std::shared_ptr<Sources> sources_;
+};
+
+}  // namespace sf
