@@ -104,7 +104,8 @@ target_compile_options(format PRIVATE "$<$<CXX_COMPILER_ID:Clang>:-fdelayed-temp
 # It also adds to a null pointer before it grows an empty stack.
 target_compile_options(format PRIVATE $<$<BOOL:${SFTOOLS_FUZZ}>:-fno-sanitize=pointer-overflow>)
 sf_folder(libcore/storage USES format io NEEDS curl pugixml ${CMAKE_DL_LIBS})
-sf_folder(libcore/bundle USES format io NEEDS sqlite)
+sf_folder(libcore/pages USES io)
+sf_folder(libcore/bundle USES format pages NEEDS sqlite)
 sf_folder(libcore/log USES bundle storage)
 sf_folder(libcore/store USES log)
 sf_folder(libcore/tree USES store)

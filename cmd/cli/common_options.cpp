@@ -34,9 +34,10 @@ void CommonOptions::add_reader(Command& command) {
   add_store(command);
 }
 
-void CommonOptions::add_wait(Command& command) {
+void CommonOptions::add_wait(Command& command, Console& console) {
+  address.patience.observer = &console;
   command.option({"--wait", "SECONDS", "wait at most this long for another writer",
-                  [this](const std::string& text) { address.wait_seconds = parse_duration(text); }});
+                  [this](const std::string& text) { address.patience.seconds = parse_duration(text); }});
 }
 
 void CommonOptions::add_sharing(Command& command) {
@@ -53,8 +54,8 @@ void CommonOptions::check_sharing(const Store& store, Console& console) const {
         store.path(), ": --shared is for a new store, and this one keeps its modes; chmod -R changes them"));
 }
 
-void CommonOptions::add_writer(Command& command) {
-  add_wait(command);
+void CommonOptions::add_writer(Command& command, Console& console) {
+  add_wait(command, console);
   add_store(command);
 }
 

@@ -21,8 +21,8 @@ struct CommonOptions {
   /// With those, --at and --cache.
   void add_reader(Command& command);
   /// With those of add_store, --wait.
-  void add_writer(Command& command);
-  void add_wait(Command& command);
+  void add_writer(Command& command, Console& console);
+  void add_wait(Command& command, Console& console);
   /// --shared, for a command that may make a store or a bundle.
   void add_sharing(Command& command);
   /// Says so if --shared came too late for this store.

@@ -58,8 +58,8 @@ void Console::note(std::string_view text) {
   message(text);
 }
 
-void Console::waiting_for_lock() {
-  if (shows_progress_ && !quiet) message("waiting for another writer to finish");
+void Console::waiting(std::string_view why) {
+  if (!quiet) message(concat(why, "; waiting"));
 }
 
 void Console::advance(uint64_t files, uint64_t bytes) {

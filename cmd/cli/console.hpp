@@ -66,7 +66,7 @@ class Console : public Observer {
   void damaged(std::string_view path, std::string_view cause) override;
   void note(std::string_view text) override;
   void advance(uint64_t files, uint64_t bytes) override;
-  void waiting_for_lock() override;
+  void waiting(std::string_view why) override;
 
  private:
   void report(ExitStatus status, std::string_view path, std::string_view cause);

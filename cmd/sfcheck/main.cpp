@@ -17,7 +17,6 @@ class DamageLister final : public Observer {
   }
   void note(std::string_view text) override { console_.note(text); }
   void advance(uint64_t files, uint64_t bytes) override { console_.advance(files, bytes); }
-  void waiting_for_lock() override { console_.waiting_for_lock(); }
 
  private:
   Console& console_;
@@ -42,7 +41,7 @@ class CheckTool {
     command.flag("--force", "let --repair replace a log that may be an older copy", request_.force);
     command.flag("--rebuild", "make the bundle anew from the data location alone", rebuild_);
     add_report_options(command, console);
-    common_.add_writer(command);
+    common_.add_writer(command, console);
     return command;
   }
 

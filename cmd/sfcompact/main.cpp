@@ -76,7 +76,7 @@ class CompactTool {
     command.flag("--snapshot", "replace the whole log by the present state", request_.snapshot);
     command.flag("-n,--dry-run", "report, and change nothing", request_.dry_run);
     add_report_options(command, console);
-    common_.add_writer(command);
+    common_.add_writer(command, console);
     return command;
   }
 

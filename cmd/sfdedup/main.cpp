@@ -24,7 +24,7 @@ class DedupTool {
     add_index_options(command, request_.options);
     add_nul_option(command, console);
     add_report_options(command, console);
-    common_.add_wait(command);
+    common_.add_wait(command, console);
     common_.add_reader(command);
     return command;
   }

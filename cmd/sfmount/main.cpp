@@ -34,7 +34,7 @@ class MountTool {
     command.flag("-f,--foreground", "stay in the foreground, and log to standard error", foreground_);
     command.text("--log", "FILE", "append messages to FILE, not to the system log", log_file_);
     command.flag("--allow-other", "let other users in, as far as the modes allow", request_.allow_other);
-    common_.add_wait(command);
+    common_.add_wait(command, console);
     common_.add_reader(command);
     return command;
   }

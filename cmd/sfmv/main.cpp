@@ -17,7 +17,7 @@ class MoveTool {
         .fewest_operands = 3,
         .run = [this, &console](std::vector<std::string> operands) { run(std::move(operands), console); }};
     command.flag("-f,--force", "replace what has the new name", request_.replace);
-    common_.add_writer(command);
+    common_.add_writer(command, console);
     return command;
   }
 

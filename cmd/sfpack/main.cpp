@@ -33,7 +33,7 @@ class PackTool {
     command.flag("-n,--dry-run", "print what would change, and change nothing", dry_run_);
     command.flag("-v,--verbose", "print a summary", verbose_);
     add_report_options(command, console);
-    common_.add_writer(command);
+    common_.add_writer(command, console);
     return command;
   }
 

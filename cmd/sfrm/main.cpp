@@ -34,7 +34,7 @@ class RemoveTool {
     command.flag("-n,--dry-run", "print what would go, and change nothing", dry_run_);
     add_json_option(command, console);
     common_.add_list(command, console);
-    common_.add_writer(command);
+    common_.add_writer(command, console);
     return command;
   }
 

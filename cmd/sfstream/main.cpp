@@ -50,12 +50,12 @@ class StreamTool {
     common_.add_version(command, "name this version, not the newest");
     command.flag("-d,--delete", "remove the tag", delete_);
     command.flag("--force", "move a tag that exists", force_);
-    common_.add_writer(command);
+    common_.add_writer(command, *console_);
     command.run = [this](Operands operands) {
       allow_only_one({{"--delete", delete_}, {"--at", !common_.version.empty()}});
       Store store{common_.take_bundle(operands)};
-      if (delete_) return delete_tag(store, operands[0], *console_);
-      create_tag(store, operands[0], common_.version, force_, *console_);
+      if (delete_) return delete_tag(store, operands[0]);
+      create_tag(store, operands[0], common_.version, force_);
     };
     return command;
   }
@@ -68,11 +68,11 @@ class StreamTool {
                     .fewest_operands = 2,
                     .most_operands = 2,
                     .operands = Completes::version};
-    common_.add_writer(command);
+    common_.add_writer(command, *console_);
     command.run = [this](Operands operands) {
       Store store{common_.take_bundle(operands)};
       if (operands[0].empty()) throw UsageError{"the version is empty"};
-      roll_back(store, operands[0], *console_);
+      roll_back(store, operands[0]);
     };
     return command;
   }
@@ -118,6 +118,7 @@ class StreamTool {
         .most_operands = 1};
     add_follow(command);
     common_.add_sharing(command);
+    common_.add_wait(command, *console_);
     common_.add_store(command);
     command.run = [this](Operands operands) {
       Store store{common_.take_bundle(operands), Store::IfAbsent::fetch};
@@ -191,7 +192,7 @@ class StreamTool {
     command.flag("--force", "give a prefix another origin", import_.force);
     common_.add_sharing(command);
     command.flag("-q,--quiet", "do not say when there is nothing to do", import_.quiet);
-    common_.add_writer(command);
+    common_.add_writer(command, *console_);
     command.run = [this](Operands operands) {
       const StoreAddress& address = common_.take_bundle(operands);
       File input = input_of(operands);
@@ -212,7 +213,7 @@ class StreamTool {
                     .examples = "sfstream apply photos.sf < changes.jsonl",
                     .most_operands = 2,
                     .operands = Completes::file};
-    common_.add_writer(command);
+    common_.add_writer(command, *console_);
     command.run = [this](Operands operands) {
       Store store{common_.take_bundle(operands)};
       apply_stream(store, input_of(operands), common_.threads, *console_);

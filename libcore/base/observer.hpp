@@ -20,7 +20,8 @@ class Observer {
   virtual void note(std::string_view /*message*/) {}
   /// This many more files and bytes are done.
   virtual void advance(uint64_t /*files*/, uint64_t /*bytes*/) {}
-  virtual void waiting_for_lock() {}
+  /// Told once, when a wait for another process has lasted a while.
+  virtual void waiting(std::string_view /*why*/) {}
 
   /// Reports an error that concerns `path` alone, and rethrows any other.
   void failed(std::string_view path, const std::exception_ptr& error) {

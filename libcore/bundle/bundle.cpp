@@ -7,50 +7,67 @@
 namespace sf {
 namespace {
 
-constexpr size_t user_version_offset = 60;
-constexpr size_t application_id_offset = 68;
-
-uint32_t header_field(const std::string& header, size_t offset) {
-  return __builtin_bswap32(load<uint32_t>(header.data() + offset));
-}
-
-bool has_bundle_header(const std::string& header) {
-  return header.starts_with("SQLite format 3") &&
-         header_field(header, application_id_offset) == bundle_application_id;
+bool has_bundle_header(const DatabaseHeader& header) {
+  return header.is_sqlite() && header.application_id() == bundle_application_id;
 }
 
 }  // namespace
 
 bool Bundle::is_bundle(const std::string& path) {
-  return has_bundle_header(Database{path}.file_header());
+  return has_bundle_header(DatabaseHeader::of(File::open(path, O_RDONLY | O_NONBLOCK)));
 }
 
 void Bundle::check_header() {
-  const std::string header = database_.file_header();
+  const DatabaseHeader& header = file_->header();
   if (!has_bundle_header(header)) throw Error{name(), ": is not an sftools bundle"};
-  format_ = header_field(header, user_version_offset);
+  format_ = header.user_version();
   check_format_version(format_, name());
+  if (header.is_torn() || !is_page_size(header.page_size())) {
+    throw DamageError{
+        name(), ": the bundle is damaged (",
+        header.is_torn() ? "a commit was cut off, and its journal is gone" : "it has no page size",
+        "); sfcheck --rebuild makes it anew"};
+  }
+  if (header.uses_write_ahead_log())
+    throw DamageError{
+        name(), ": has been switched to a write-ahead log; PRAGMA journal_mode = DELETE switches it back"};
 }
 
-std::unique_ptr<Bundle> Bundle::open(const std::string& path, Disk& disk,
-                                     std::shared_ptr<KnownHistory> history) {
-  auto bundle = std::make_unique<Bundle>(path, disk);
-  bundle->history_ = std::move(history);
-  bundle->check_header();
+std::unique_ptr<Bundle> Bundle::open(const std::string& path, const BundleOptions& options) {
+  auto bundle = std::make_unique<Bundle>(std::make_unique<SharedFile>(path, options.file));
+  bundle->history_ = options.history;
   bundle->fresh_state();
+  return bundle;
+}
+
+std::unique_ptr<Bundle> Bundle::open_privately(const std::string& path, const BundleOptions& options) {
+  std::unique_ptr<Bundle> bundle = open(path, options);
+  const Reading scope{*bundle};
+  bundle->file_->make_private();
+  bundle->history_ = nullptr;
+  return bundle;
+}
+
+void Bundle::copy_to(const File& file) {
+  const Reading scope{*this};
+  file_->copy_to(file);
+}
+
+std::unique_ptr<Bundle> Bundle::open_unpublished(const std::string& path, int64_t format, Disk& disk) {
+  auto bundle = std::make_unique<Bundle>(path, disk);
+  bundle->format_ = format;
+  // The caller syncs the file before it gives it a name that others know.
+  bundle->database_.script("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY");
   return bundle;
 }
 
 std::unique_ptr<Bundle> Bundle::create(const std::string& path, const StoreId& store,
                                        const std::string& data_location, int64_t format, Disk& disk) {
-  auto bundle = std::make_unique<Bundle>(path, disk);
-  bundle->format_ = format;
+  std::unique_ptr<Bundle> bundle = open_unpublished(path, format, disk);
   Database& database = bundle->database_;
-  // The caller syncs the file before it gives it a name that others know.
-  database.script(
-      concat("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; PRAGMA auto_vacuum = INCREMENTAL;",
-             "BEGIN; PRAGMA application_id = ", bundle_application_id, "; PRAGMA user_version = ", format,
-             ';', bundle_schema, bundle->keeps_root() ? root_schema : ""));
+  database.script(concat(
+      "PRAGMA auto_vacuum = INCREMENTAL;", "BEGIN; PRAGMA application_id = ", bundle_application_id,
+      "; PRAGMA user_version = ", format, ';', bundle_schema, bundle->keeps_root() ? root_schema : ""));
   const Counters next;
   database.run("INSERT INTO store VALUES(?, ?, 0, 0, ?, ?, ?, ?, ?, 0)", store, data_location,
                default_keep_seconds, next.node, next.chunk, next.extent_list, next.seq);
@@ -58,18 +75,6 @@ std::unique_ptr<Bundle> Bundle::create(const std::string& path, const StoreId& s
   database.script(path.empty() ? "COMMIT; PRAGMA journal_mode = DELETE" : "COMMIT");
   bundle->fresh_state();
   return bundle;
-}
-
-std::unique_ptr<Bundle> Bundle::private_copy() {
-  auto copy = std::make_unique<Bundle>("", Disk::real());
-  // Large enough that a reader with no free space can still follow a store of millions of files.
-  copy->database_.script("PRAGMA cache_size = -200000; PRAGMA journal_mode = MEMORY");
-  copy->tuned_for_writing_ = true;
-  copy->format_ = format_;
-  const Reading scope{*this};
-  copy->database_.copy_from(database_);
-  copy->fresh_state();
-  return copy;
 }
 
 void Bundle::load_state() {
@@ -102,41 +107,44 @@ void Bundle::tune(bool writes) {
   // Mapping the file pays for many look-ups, and costs a run that makes one.
   constexpr int scopes_before_mapping = 6;
   if (writes) {
-    // The cache holds a commit's pages, so readers are locked out only while they are written.
     database_.script("PRAGMA cache_size = -16000; PRAGMA secure_delete = OFF; PRAGMA mmap_size = 0");
-    // Below EXTRA, a power cut can bring the journal back, which then undoes the last commit.
-    if (history_) database_.script("PRAGMA synchronous = EXTRA");
+    if (file_) database_.do_without_journal();
     tuned_for_writing_ = true;
   } else if (++scopes_ == scopes_before_mapping) {
     database_.script("PRAGMA mmap_size = 2147418112");
   }
 }
 
-// A bundle that was only removed is still good to read.
-bool Bundle::follow_replacement() {
-  if (!history_ || !database_.was_replaced() || !status_if_exists(name())) return false;
-  database_.abandon_transaction();
-  database_.open();
-  forget_attributes();
-  scopes_ = 0;
-  tuned_for_writing_ = is_history_checked_ = false;
+void Bundle::enter_file(bool writes, std::optional<double> wait_seconds) {
+  if (!file_) return;
+  const bool was_connected = std::exchange(is_connected_, false);
+  const bool is_another_file = writes ? file_->begin_writing(wait_seconds) : file_->begin_reading();
   check_header();
-  return true;
+  if (is_another_file || !was_connected) {
+    database_.connect();
+    forget_attributes();
+    scopes_ = 0;
+    tuned_for_writing_ = is_history_checked_ = false;
+  }
+  is_connected_ = true;
 }
 
-void Bundle::begin(bool writes) {
+void Bundle::begin(bool writes, std::optional<double> wait_seconds) {
   try {
-    follow_replacement();
-    // A writer may have waited for the very process that replaced the file.
-    do {
-      tune(writes);
-      database_.run(writes ? "BEGIN IMMEDIATE" : "BEGIN");
-    } while (writes && follow_replacement());
+    enter_file(writes, wait_seconds);
+    tune(writes);
+    database_.run(writes ? "BEGIN IMMEDIATE" : "BEGIN");
     load_state();
   } catch (...) {
-    database_.abandon_transaction();
+    is_connected_ = false;
+    end();
     throw;
   }
+}
+
+void Bundle::end() {
+  database_.abandon_transaction();
+  if (file_) file_->end();
 }
 
 Bundle::Reading::Reading(Bundle& bundle) : bundle_{bundle} {
@@ -145,15 +153,16 @@ Bundle::Reading::Reading(Bundle& bundle) : bundle_{bundle} {
 }
 
 Bundle::Reading::~Reading() {
-  if (--bundle_.depth_ == 0) bundle_.database_.abandon_transaction();
+  if (--bundle_.depth_ == 0) bundle_.end();
 }
 
-Bundle::Writing::Writing(Bundle& bundle) : bundle_{bundle} {
-  bundle_.begin(true);
+Bundle::Writing::Writing(Bundle& bundle, std::optional<double> wait_seconds) : bundle_{bundle} {
+  bundle_.begin(true, wait_seconds);
   ++bundle_.depth_;
 }
 
-void Bundle::Writing::commit() {
+void Bundle::Writing::prepare() {
+  if (std::exchange(is_prepared_, true)) return;
   const BundleState& state = bundle_.state_;
   bundle_.database_.run(
       "UPDATE store SET head = ?, horizon = ?, keep = ?, next_node = ?, next_chunk = ?, next_extent_list = "
@@ -162,12 +171,20 @@ void Bundle::Writing::commit() {
       state.head, state.retention.horizon, state.retention.keep_seconds, state.next.node, state.next.chunk,
       state.next.extent_list, state.next.seq, state.reference_sum, state.data_location);
   bundle_.database_.run("COMMIT");
+  if (bundle_.file_) bundle_.file_->prepare();
+}
+
+void Bundle::Writing::commit() {
+  prepare();
+  if (bundle_.file_) bundle_.file_->commit();
+  is_committed_ = true;
 }
 
 Bundle::Writing::~Writing() {
   --bundle_.depth_;
-  bundle_.database_.abandon_transaction();
+  bundle_.end();
   bundle_.forget_attributes();
+  if (!is_committed_) bundle_.is_connected_ = false;
 }
 
 void Bundle::forget_attributes() {
@@ -212,14 +229,11 @@ uint64_t Bundle::size_in_bytes() {
 }
 
 void Bundle::shrink(bool thorough) {
-  if (database_.value<int64_t>("PRAGMA freelist_count") > 0) database_.script("PRAGMA incremental_vacuum");
-  if (!thorough) return;
-  try {
-    database_.script("VACUUM");
-  } catch (const DatabaseError& error) {
-    // Repacking needs room for a second copy, and can wait for a day when there is some.
-    if (!error.full) throw;
-  }
+  if (const Reading scope{*this}; !thorough && database_.value<int64_t>("PRAGMA freelist_count") == 0) return;
+  Writing scope{*this};
+  // VACUUM must be a transaction of its own. The file takes all of them as one.
+  database_.script(thorough ? "COMMIT; VACUUM; BEGIN" : "PRAGMA incremental_vacuum");
+  scope.commit();
 }
 
 void Bundle::check_structure() {

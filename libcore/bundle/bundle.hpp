@@ -18,26 +18,32 @@ struct BundleState {
   int64_t reference_sum = 0;
 };
 
+/// What a process's connections to one bundle have in common.
+struct BundleOptions {
+  SharedFile::Options file;
+  std::shared_ptr<KnownHistory> history = std::make_shared<KnownHistory>();
+};
+
 /// A connection to a bundle, for one thread at a time. If the file is replaced, the next scope is in the new
 /// one.
 class Bundle {
  public:
   /// Refuses, untouched, a file that is not a bundle.
-  static std::unique_ptr<Bundle> open(
-      const std::string& path, Disk& disk = Disk::real(),
-      std::shared_ptr<KnownHistory> history = std::make_shared<KnownHistory>());
+  static std::unique_ptr<Bundle> open(const std::string& path, const BundleOptions& options = {});
+  /// The bundle as it is now, with changes that only this connection sees. Nothing is copied.
+  static std::unique_ptr<Bundle> open_privately(const std::string& path, const BundleOptions& options);
   /// Turns an empty file, which nobody else knows of, into a bundle. An empty path gives a temporary one.
   static std::unique_ptr<Bundle> create(const std::string& path, const StoreId& store,
                                         const std::string& data_location, int64_t format = format_version,
                                         Disk& disk = Disk::real());
+  /// A bundle that nobody else knows of yet, as one that create() has made.
+  static std::unique_ptr<Bundle> open_unpublished(const std::string& path, int64_t format, Disk& disk);
   /// Whether the file starts as a bundle does, however damaged the rest is.
   static bool is_bundle(const std::string& path);
   /// A temporary bundle of no store, for building a tree in.
   static std::unique_ptr<Bundle> scratch() { return create("", {}, ""); }
-  /// A temporary copy that this process may change.
-  std::unique_ptr<Bundle> private_copy();
 
-  /// Holds SQLite's shared lock, and with it one state. Scopes nest; keep them short.
+  /// Holds one state. Scopes nest. Keep them short: a long one costs the next writer a copy of the bundle.
   class Reading {
    public:
     explicit Reading(Bundle& bundle);
@@ -51,13 +57,18 @@ class Bundle {
   /// Changes last only if commit() is called.
   class Writing {
    public:
-    explicit Writing(Bundle& bundle);
+    /// With `wait_seconds`, it waits no longer than that for another writer.
+    explicit Writing(Bundle& bundle, std::optional<double> wait_seconds = {});
     Writing(const Writing&) = delete;
     ~Writing();
+    /// Ends the changes and finds the room for them, so that commit() has little left to do or to fail at.
+    void prepare();
     void commit();
 
    private:
     Bundle& bundle_;
+    bool is_prepared_ = false;
+    bool is_committed_ = false;
   };
 
   /// As of the latest scope.
@@ -66,6 +77,7 @@ class Bundle {
   const BundleState& fresh_state();
   int64_t format() const { return format_; }
   bool keeps_root() const { return format_ >= first_format_with_root; }
+  bool can_write() const { return !file_ || file_->can_write(); }
   Database& database() { return database_; }
   const std::string& name() const { return database_.name(); }
 
@@ -76,24 +88,34 @@ class Bundle {
   void forget_attributes();
 
   uint64_t size_in_bytes();
-  /// Gives free pages back to the file system. `thorough` also repacks pages that are partly empty.
+  /// Gives free pages back to the file system. `thorough` also repacks pages that are partly empty, which
+  /// needs
+  /// room for a second copy.
   void shrink(bool thorough);
+  /// Writes a bundle that was opened privately to an empty file.
+  void copy_to(const File& file);
   /// Throws DamageError unless SQLite finds its own structures sound.
   void check_structure();
 
   Bundle(const std::string& path, Disk& disk) : database_{path, disk} {}
+  explicit Bundle(std::unique_ptr<SharedFile> file) : file_{std::move(file)}, database_{*file_} {}
 
  private:
   void check_header();
-  void begin(bool writes);
+  void begin(bool writes, std::optional<double> wait_seconds = {});
+  void enter_file(bool writes, std::optional<double> wait_seconds);
+  void end();
   void tune(bool writes);
-  bool follow_replacement();
   void load_state();
 
+  /// Null for a bundle that no other process knows of.
+  std::unique_ptr<SharedFile> file_;
   Database database_;
+  /// Unset while SQLite may remember pages that the file does not have.
+  bool is_connected_ = false;
   int64_t format_ = format_version;
   BundleState state_;
-  /// Null for a bundle that no other process knows of.
+  /// Null where other connections do not see the same.
   std::shared_ptr<KnownHistory> history_;
   bool is_history_checked_ = false;
   int depth_ = 0;

@@ -3,22 +3,22 @@
 #include <memory>
 
 #include "base/error.hpp"
-#include "io/disk.hpp"
+#include "pages/shared_file.hpp"
 
 namespace sf {
 
-/// Stands between one SQLite connection and its files, as a VFS. It takes each change through a Disk,
-/// remembers which file failed, and keeps a connection whose file was replaced away from the new file's
-/// journal.
+/// Stands between one SQLite connection and its files, as a VFS. It takes each change through a Disk, and
+/// remembers which file failed.
 class FileLayer {
  public:
-  explicit FileLayer(Disk& disk);
+  /// With `shared`, that is the connection's database, and SQLite neither locks it nor looks for its journal.
+  FileLayer(Disk& disk, SharedFile* shared);
   ~FileLayer();
 
   /// What SQLite knows this layer by.
   const char* name() const;
-  /// The last change that failed. SQLite's own report does not say to which file.
-  std::optional<IoError> take_failure();
+  /// What last failed, or null. SQLite's own report does not say with which file.
+  std::exception_ptr take_failure();
 
   struct State;
 

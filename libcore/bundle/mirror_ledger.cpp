@@ -36,8 +36,8 @@ Placed decode_placed(std::string_view bytes) {
 
 MirrorLedger::MirrorLedger(const std::string& path, const std::string& owner) : database_{path} {
   constexpr int64_t application_id = 0x53464d31;  // "SFM1"
-  const std::string header = database_.file_header();
-  if (header.find_first_not_of('\0') != std::string::npos && header.substr(68, 4) != "SFM1")
+  const DatabaseHeader header = DatabaseHeader::of(File::open(path, O_RDONLY));
+  if (header.bytes != DatabaseHeader{}.bytes && header.application_id() != application_id)
     throw Error{path, ": is not the state of a mirror"};
   // A mirror that was just killed may not have let go yet.
   database_.wait_at_most(2000);

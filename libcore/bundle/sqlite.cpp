@@ -2,20 +2,7 @@
 
 #include <sqlite3.h>
 
-#include <chrono>
-#include <thread>
-
 namespace sf {
-namespace {
-
-constexpr int busy_milliseconds = 300'000;
-
-int wait_while_busy(void* /*context*/, int attempts) {
-  std::this_thread::sleep_for(std::chrono::milliseconds{1});
-  return static_cast<int>(attempts < busy_milliseconds);
-}
-
-}  // namespace
 
 Rows::~Rows() {
   sqlite3_reset(statement_);
@@ -23,6 +10,7 @@ Rows::~Rows() {
 
 bool Rows::next() {
   const int result = sqlite3_step(statement_);
+  database_.check_reads();
   if (result != SQLITE_ROW && result != SQLITE_DONE) database_.fail();
   return result == SQLITE_ROW;
 }
@@ -67,11 +55,14 @@ void Rows::bind(int index, Blob blob) {
 Database::Database(const std::string& path, Disk& disk)
     : path_{path},
       name_{path.empty() ? concat("temporary database in ", temporary_directory()) : path},
-      files_{disk} {
-  open();
+      files_{disk, nullptr} {
+  connect();
 }
 
-void Database::open() {
+Database::Database(SharedFile& file)
+    : path_{"shared"}, name_{file.path()}, shared_{&file}, files_{Disk::real(), &file} {}
+
+void Database::connect() {
   // With "./" in front, SQLite takes neither "file:x" nor ":memory:" for anything but a file.
   const std::string plain = path_.empty() || path_.starts_with('/') ? path_ : concat("./", path_);
   sqlite3* opened = nullptr;
@@ -84,7 +75,7 @@ void Database::open() {
   close();
   connection_ = opened;
   sqlite3_extended_result_codes(connection_, 1);
-  sqlite3_busy_handler(connection_, wait_while_busy, nullptr);
+
   // The file may come from a stranger, so nothing in its schema may run.
   sqlite3_db_config(connection_, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
   sqlite3_db_config(connection_, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, nullptr);
@@ -125,64 +116,37 @@ void Database::script(const std::string& sql) {
 }
 
 void Database::abandon_transaction() noexcept {
-  if (sqlite3_get_autocommit(connection_) == 0)
+  if (connection_ != nullptr && sqlite3_get_autocommit(connection_) == 0)
     sqlite3_exec(connection_, "ROLLBACK", nullptr, nullptr, nullptr);
 }
 
-std::string Database::file_header() {
-  constexpr int size = 100;
-  std::string header(size, '\0');
-  sqlite3_file* file = nullptr;
-  sqlite3_file_control(connection_, "main", SQLITE_FCNTL_FILE_POINTER, static_cast<void*>(&file));
-  // A short read fills the rest with zeros, which no bundle starts with.
-  if (file != nullptr && file->pMethods != nullptr) file->pMethods->xRead(file, header.data(), size, 0);
-  return header;
-}
-
-void Database::flush_cache() {
-  if (sqlite3_db_cacheflush(connection_) != SQLITE_OK) throw_file_failure();
+void Database::do_without_journal() {
+  sqlite3_db_config(connection_, SQLITE_DBCONFIG_DEFENSIVE, 0, nullptr);
+  script("PRAGMA main.journal_mode = OFF");
+  sqlite3_db_config(connection_, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
 }
 
 void Database::wait_at_most(int milliseconds) {
   sqlite3_busy_timeout(connection_, milliseconds);
 }
 
-bool Database::is_read_only() const {
-  return sqlite3_db_readonly(connection_, "main") == 1;
-}
-
-bool Database::was_replaced() const {
-  int moved = 0;
-  sqlite3_file_control(connection_, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-  return moved != 0;
-}
-
-void Database::copy_from(Database& source) {
-  sqlite3_backup* backup = sqlite3_backup_init(connection_, "main", source.connection_, "main");
-  if (backup == nullptr) fail();
-  const int result = sqlite3_backup_step(backup, -1);
-  if (sqlite3_backup_finish(backup) != SQLITE_OK || result != SQLITE_DONE) fail();
-}
-
 void Database::throw_file_failure() {
-  if (const std::optional<IoError> failure = files_.take_failure())
-    throw DatabaseError{failure->what(), failure->is_out_of_space()};
+  try {
+    if (const std::exception_ptr failure = files_.take_failure()) std::rethrow_exception(failure);
+  } catch (const IoError& failure) {
+    throw DatabaseError{failure.what(), failure.is_out_of_space()};
+  }
 }
 
 void Database::fail() {
+  check_reads();
   throw_file_failure();
   const int code = sqlite3_extended_errcode(connection_);
   const char* message = sqlite3_errmsg(connection_);
-  if (code == SQLITE_READONLY_DBMOVED)
-    throw DatabaseError{concat(name_, ": has been removed; sfcheck --rebuild makes it anew"), false};
-  if (code == SQLITE_READONLY_ROLLBACK) {
-    throw Error{name_,
-                ": a writer died while changing it; someone who may write to it must run: sfcheck --quick ",
-                name_};
-  }
+
   switch (code & 0xff) {
     case SQLITE_NOMEM: throw std::bad_alloc{};
-    case SQLITE_BUSY: throw BusyError{name_, ": another process has kept it locked for minutes"};
+    case SQLITE_BUSY: throw BusyError{name_, ": another process has it locked"};
     case SQLITE_ERROR:
     case SQLITE_CONSTRAINT:
     case SQLITE_CORRUPT:

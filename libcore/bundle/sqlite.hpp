@@ -78,9 +78,11 @@ class Rows {
 /// One connection, for one thread at a time.
 class Database {
  public:
-  /// Opens an existing file, for writing where that is allowed. An empty path gives a private
+  /// Opens an existing file, which SQLite locks and journals by itself. An empty path gives a private
   /// database that spills to the temporary directory.
   explicit Database(const std::string& path, Disk& disk = Disk::real());
+  /// Statements may run only within a scope of `file`, and not before connect().
+  explicit Database(SharedFile& file);
   Database(const Database&) = delete;
   ~Database();
 
@@ -112,19 +114,17 @@ class Database {
   void script(const std::string& sql);
   /// Ends the open transaction, if there is one, without keeping its changes.
   void abandon_transaction() noexcept;
-  /// The start of the file, read without a lock and without opening it again, which would drop this process's
-  /// locks.
-  std::string file_header();
-  /// Writes the open transaction's pages to the file, which locks readers out until it ends.
-  void flush_cache();
+
   /// Makes a file that stays locked this long a BusyError.
   void wait_at_most(int milliseconds);
-  bool is_read_only() const;
-  /// Whether the path now names another file, or none.
-  bool was_replaced() const;
-  /// Goes on with the file that the path names now. No statement may be running.
-  void open();
-  void copy_from(Database& source);
+  /// Starts afresh, with nothing remembered of the file. No statement may be running.
+  void connect();
+  /// Throws if what was read may not have been the file's.
+  void check_reads() const {
+    if (shared_ != nullptr) shared_->check_mapping();
+  }
+  /// Leaves it to the shared file to drop changes. Call connect() after it has.
+  void do_without_journal();
   /// Lets the statements of a script create and use views.
   void allow_views(bool allowed);
 
@@ -139,6 +139,7 @@ class Database {
 
   std::string path_;
   std::string name_;
+  SharedFile* shared_ = nullptr;
   FileLayer files_;
   sqlite3* connection_ = nullptr;
   std::unordered_map<const char*, sqlite3_stmt*> statements_;

@@ -121,8 +121,8 @@ void refuse_diverged_copy(Log& log, Bundle& bundle) {
 }
 
 /// A sound bundle has all that the log had, up to its own head.
-void mend_log(Store& store, bool force, Observer& observer) {
-  const auto lock = store.lock(observer);
+void mend_log(Store& store, bool force) {
+  const auto lock = store.lock();
   const Store::Lease bundle = store.borrow();
   Log log = store.log();
   refuse_diverged_copy(log, *bundle);
@@ -160,7 +160,7 @@ class Check {
       return report_;
     }
     if (!report(mend_metadata()) || report_.other_faults > 0) return report_;
-    Writer writer{*store_, observer_};
+    Writer writer{*store_};
     DataFaults faults = check_data(*store_, request_, report_, observer_);
     quarantine(writer, faults);
     mend_envelopes(writer, faults);
@@ -210,7 +210,7 @@ class Check {
     if (faults.log.empty()) {
       rebuild();
     } else {
-      mend_log(*store_, request_.force, observer_);
+      mend_log(*store_, request_.force);
       repaired("replaced the damaged log by a snapshot of the bundle");
     }
     return check_metadata(*store_, false);

@@ -13,10 +13,9 @@ bool is_out_of_space(const Error& error) {
   return database != nullptr && database->full;
 }
 
-Writer::Writer(Store& store, Observer& observer, ReserveUse reserve)
-    : store_{store}, reserve_{reserve}, lock_{store.lock(observer)} {
+Writer::Writer(Store& store, ReserveUse reserve) : store_{store}, reserve_{reserve}, lock_{store.lock()} {
   const Store::Lease bundle = store_.borrow();
-  if (bundle->database().is_read_only()) throw IoError{"write", store_.path(), EACCES};
+  if (!bundle->can_write()) throw IoError{"write", store_.path(), EACCES};
   with_room([&] { return store_.log().catch_up(*bundle); });
   check_counters(*bundle);
   start_ = bundle->state().head;
@@ -64,13 +63,14 @@ std::optional<TxnId> Writer::attempt(std::string_view action, const Build& build
   if (transaction.empty()) return nothing_to_commit();
   const std::vector<AggregateId> retired = retire_orphans(transaction);
   const LogIndexEntry entry = transaction.finish();
-  // Work that frees space must find a full disk now, while it can still give up the reserve and try again.
-  if (reserve_ == ReserveUse::spend && !store_.is_remote()) bundle->database().flush_cache();
+
   {
     const std::lock_guard lock{aggregate_mutex_};
     std::erase_if(uncommitted_,
                   [&](AggregateId id) { return has_aggregate(*bundle, id) || is_retired(*bundle, id); });
   }
+  // A full disk must show now, while nothing is committed.
+  scope->prepare();
   if (!publish_segment(*upload, transaction.id(), entry)) return std::nullopt;
   made_.push_back(transaction.id());
   try {

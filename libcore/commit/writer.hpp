@@ -11,7 +11,7 @@ class Writer final : public AggregateSink {
  public:
   /// Whether this work frees space, and so may use the room that is set aside for that.
   enum class ReserveUse : uint8_t { keep, spend };
-  Writer(Store& store, Observer& observer, ReserveUse reserve = ReserveUse::keep);
+  explicit Writer(Store& store, ReserveUse reserve = ReserveUse::keep);
   Writer(const Writer&) = delete;
   /// Gives back the room of failed work, and puts the reserve back.
   ~Writer() override;

@@ -62,10 +62,7 @@ CompactReport preview(Store& store, const CompactRequest& request) {
 class Compaction {
  public:
   Compaction(Store& store, const CompactRequest& request, Observer& observer)
-      : store_{store},
-        request_{request},
-        observer_{observer},
-        writer_{store, observer, Writer::ReserveUse::spend} {}
+      : store_{store}, request_{request}, observer_{observer}, writer_{store, Writer::ReserveUse::spend} {}
 
   CompactReport run() {
     // Nothing is deleted on the word of a log that lacks a part.
@@ -169,8 +166,13 @@ class Compaction {
       rows = count_versions(transaction.bundle());
       transaction.add(Expire{horizon});
     });
-    writer_.with_room(
-        [&] { store_.borrow()->shrink(report_.versions_expired > rows / 8 && !report_.out_of_time); });
+    writer_.with_room([&] { store_.borrow()->shrink(false); });
+    try {
+      if (report_.versions_expired > rows / 8 && !report_.out_of_time) store_.borrow()->shrink(true);
+    } catch (const Error& error) {
+      // Repacking can wait for a day when there is room.
+      if (!is_out_of_space(error)) throw;
+    }
   }
 
   void fold_log() {

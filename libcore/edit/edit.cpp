@@ -86,7 +86,7 @@ void move_one(TreeEditor& tree, std::string_view source, const MoveRequest& requ
 
 void remove_paths(Store& store, const RemoveRequest& request, Observer& observer) {
   if (request.dry_run) return preview_removal(store, request, observer);
-  Writer writer{store, observer, Writer::ReserveUse::spend};
+  Writer writer{store, Writer::ReserveUse::spend};
   change_each(writer, "remove", request.paths, observer, [&](TreeEditor& tree, std::string_view given) {
     const std::string path = EntryPath::parse(given).str();
     const std::optional<Entry> entry = path.empty() ? root_entry() : tree.find(path);
@@ -101,23 +101,22 @@ void remove_paths(Store& store, const RemoveRequest& request, Observer& observer
 void move_paths(Store& store, const MoveRequest& request, Observer& observer) {
   SpillBuffer sources;
   for (const std::string& source : request.sources) sources.add_record(source);
-  Writer writer{store, observer};
+  Writer writer{store};
   change_each(writer, "move", sources, observer,
               [&](TreeEditor& tree, std::string_view source) { move_one(tree, source, request); });
 }
 
-void create_tag(Store& store, const std::string& name, const std::string& version, bool force,
-                Observer& observer) {
+void create_tag(Store& store, const std::string& name, const std::string& version, bool force) {
   check_tag_name(name);
-  Writer{store, observer}.commit("tag", [&](Transaction& transaction) {
+  Writer{store}.commit("tag", [&](Transaction& transaction) {
     const TxnId txn = resolve_version(transaction.bundle(), version);
     if (!txn) throw Error{store.path(), ": has no transaction to tag yet"};
     set_tag(transaction, name, txn, force);
   });
 }
 
-void delete_tag(Store& store, const std::string& name, Observer& observer) {
-  Writer{store, observer, Writer::ReserveUse::spend}.commit("untag", [&](Transaction& transaction) {
+void delete_tag(Store& store, const std::string& name) {
+  Writer{store, Writer::ReserveUse::spend}.commit("untag", [&](Transaction& transaction) {
     if (!find_tag(transaction.bundle(), name)) throw Error{store.path(), ": has no tag \"", name, '"'};
     transaction.add(Tag{name, {}});
   });

@@ -27,11 +27,10 @@ struct MoveRequest {
 void move_paths(Store& store, const MoveRequest& request, Observer& observer);
 
 /// `version` is a tag or a transaction; empty for the newest.
-void create_tag(Store& store, const std::string& name, const std::string& version, bool force,
-                Observer& observer);
-void delete_tag(Store& store, const std::string& name, Observer& observer);
+void create_tag(Store& store, const std::string& name, const std::string& version, bool force);
+void delete_tag(Store& store, const std::string& name);
 
 /// Makes the newest version equal to an earlier one.
-void roll_back(Store& store, const std::string& version, Observer& observer);
+void roll_back(Store& store, const std::string& version);
 
 }  // namespace sf

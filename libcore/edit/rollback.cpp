@@ -64,8 +64,8 @@ class Rollback {
 
 }  // namespace
 
-void roll_back(Store& store, const std::string& version, Observer& observer) {
-  Writer{store, observer}.commit("rollback", [&](Transaction& transaction) {
+void roll_back(Store& store, const std::string& version) {
+  Writer{store}.commit("rollback", [&](Transaction& transaction) {
     Rollback{transaction, resolve_version(transaction.bundle(), version)}.run();
   });
 }

@@ -11,7 +11,7 @@ enum class Sharing : uint8_t { nobody, group, all };
 class Access {
  public:
   explicit Access(Sharing sharing = Sharing::nobody);
-  /// What this file has; nothing if it is absent. It is not opened, which would drop SQLite's locks on it.
+  /// What this file has; nothing if it is absent.
   static std::optional<Access> of(const std::string& path);
 
   Sharing sharing() const;

@@ -3,11 +3,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <chrono>
-#include <cmath>
 #include <cstdio>
 #include <filesystem>
-#include <thread>
 
 namespace sf {
 
@@ -115,20 +112,6 @@ void Disk::rename(const std::string& from, const std::string& to) {
 void Disk::remove(const std::string& path) {
   before(Step::remove, path);
   if (::unlink(path.c_str()) != 0 && errno != ENOENT) throw IoError{"remove", path, errno};
-}
-
-bool lock_file(const File& file, double seconds) {
-  const bool forever = std::isinf(seconds);
-  const auto start = std::chrono::steady_clock::now();
-  while (::flock(file.descriptor(), forever ? LOCK_EX : LOCK_EX | LOCK_NB) != 0) {
-    // Where there are no locks, the conditional create of the segment decides between writers.
-    if (errno == ENOSYS || errno == EOPNOTSUPP) return true;
-    if (errno != EWOULDBLOCK && errno != EINTR) throw IoError{"lock", file.name(), errno};
-    if (std::chrono::duration<double>{std::chrono::steady_clock::now() - start}.count() >= seconds)
-      return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds{5});
-  }
-  return true;
 }
 
 }  // namespace sf

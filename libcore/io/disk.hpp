@@ -31,7 +31,4 @@ class Disk {
   void remove(const std::string& path);
 };
 
-/// Holds a kernel lock on `file` until it is closed. Returns false if another holder outlasts `seconds`.
-bool lock_file(const File& file, double seconds);
-
 }  // namespace sf

@@ -1,15 +1,33 @@
 #pragma once
 
-#include "io/file.hpp"
+#include "io/disk.hpp"
 
-// Files that are being written have a random name, which also tells the machine that writes them.
+// A file that is being written has a random name, which also tells the machine that writes it, and is locked
+// for as long as its writer lives.
 
 namespace sf {
 
 std::string unfinished_name();
 bool is_unfinished_name(std::string_view name);
-/// Whether the writer of such a file is dead. `is_unlocked` says that its lock is free. A lock may not reach
-/// other machines, so their files count only once they are old.
-bool is_abandoned(std::string_view name, const struct stat& status, bool is_unlocked);
+
+/// Has no lasting name before keep() is called, and is removed if it never is.
+class UnfinishedFile {
+ public:
+  /// The path is `prefix` and a random name.
+  UnfinishedFile(Disk& disk, const std::string& prefix, const Access& access);
+  UnfinishedFile(const UnfinishedFile&) = delete;
+  ~UnfinishedFile();
+
+  const File& file() const { return file_; }
+  const std::string& path() const { return file_.name(); }
+  /// Call this once it has been renamed. Returns it, still open.
+  File keep(std::string new_path);
+
+ private:
+  File file_;
+};
+
+/// Removes the files that were made with this prefix by writers that are dead.
+void remove_abandoned(const std::string& prefix);
 
 }  // namespace sf

@@ -8,7 +8,7 @@ namespace sf {
 namespace {
 
 constexpr uint64_t most_transactions_at_once = 512;
-// Bounds how long a catch-up keeps readers out of the bundle.
+// Bounds how long a catch-up keeps other writers out of the bundle.
 constexpr uint64_t most_log_bytes_at_once = 2 * MiB;
 
 }  // namespace
@@ -162,9 +162,8 @@ bool Log::replay(TxnId head, TxnId last, const std::function<void(const Record&)
   return true;
 }
 
-void Log::apply(Bundle& bundle, TxnId head, const Continuation& next, TxnId limit) {
-  Bundle::Writing scope{bundle};
-  if (bundle.state().head != head) return;
+void Log::apply(Bundle& bundle, const Continuation& next, TxnId limit) {
+  const TxnId head = bundle.state().head;
   uint64_t bytes = 0;
   std::optional<Applier::Expiry> expiry;
   for (const LogBody& body : next.bodies) {
@@ -179,7 +178,6 @@ void Log::apply(Bundle& bundle, TxnId head, const Continuation& next, TxnId limi
     if (bytes > most_log_bytes_at_once || bundle.state().head >= limit) break;
   }
   Applier{bundle, &expiry}.finish_expiry();
-  scope.commit();
 }
 
 void Log::check_head(Bundle& bundle, TxnId head) {
@@ -212,7 +210,7 @@ void Log::check_no_gap(TxnId head) {
   if (std::ranges::any_of(later, is_later) && !digest_of(head + 1)) report_gap(head + 1);
 }
 
-bool Log::catch_up(Bundle& bundle, TxnId limit) {
+bool Log::catch_up(Bundle& bundle, TxnId limit, std::optional<double> wait_seconds) {
   storage_.forget();
   const TxnId start = bundle.fresh_state().head;
   check_head(bundle, start);
@@ -228,7 +226,10 @@ bool Log::catch_up(Bundle& bundle, TxnId limit) {
       }
       // A bundle must not hold what a power cut can still take from the log.
       storage_.sync(std::string{parent_of(next.bodies.front().object)});
-      apply(bundle, head, next, limit);
+      Bundle::Writing scope{bundle, wait_seconds};
+      if (bundle.state().head != head) return false;
+      apply(bundle, next, limit);
+      scope.commit();
       return false;
     });
   }

@@ -51,14 +51,14 @@ class Log {
 
   /// Applies what `bundle` lacks, up to `limit`, and returns whether there was any. Throws if the bundle
   /// belongs to a history other than this one, or if the log has a gap.
-  bool catch_up(Bundle& bundle, TxnId limit = end_of_time);
+  bool catch_up(Bundle& bundle, TxnId limit = end_of_time, std::optional<double> wait_seconds = {});
   /// Throws unless the log has the bundle's transaction `head`.
   void check_head(Bundle& bundle, TxnId head);
   /// Throws DamageError if the log goes on beyond a transaction that is missing after `head`.
   void check_no_gap(TxnId head);
 
  private:
-  void apply(Bundle& bundle, TxnId head, const Continuation& next, TxnId limit);
+  void apply(Bundle& bundle, const Continuation& next, TxnId limit);
 
   void check_header(const std::string& object, std::string_view bytes, CheckpointName span) const;
   [[noreturn]] void report_gap(TxnId missing) const;

@@ -254,7 +254,7 @@ void FileSystemEditor::merge() {
   const std::lock_guard one_at_a_time{merging_};
   if (!has_news_ && !spool_.is_in_doubt()) return;
   // Changes go on while this waits for another writer.
-  Writer writer{tree_.store(), observer_, Writer::ReserveUse::spend};
+  Writer writer{tree_.store(), Writer::ReserveUse::spend};
   const auto changing = tree_.begin_change();
   if (spool_.is_in_doubt()) writer.with_room([&] { spool_.recover(); });
   MergeRequest request{.content = content_,

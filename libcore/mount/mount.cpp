@@ -17,15 +17,17 @@ namespace {
 constexpr double following_timeout = 60;
 constexpr double pinned_timeout = 1e9;
 
-/// Runs a step on a thread of its own: at intervals, when woken, and when a watched file is written.
+/// Runs a step on a thread of its own: at intervals, when woken, and when a watched bundle has had a commit.
 class Chore {
  public:
   Chore(double seconds, const std::string& watched, Observer& observer, const std::function<void()>& step)
-      : wake_{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "event"},
+      : watched_name_{name_of(watched)},
+        wake_{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "event"},
         changes_{::inotify_init1(IN_CLOEXEC | IN_NONBLOCK), "inotify"} {
     if (!wake_) throw IoError{"create", "an event", errno};
     // The interval covers for a watch that cannot be had, as on NFS.
-    if (!watched.empty()) ::inotify_add_watch(changes_.descriptor(), watched.c_str(), IN_MODIFY);
+    if (!watched.empty())
+      ::inotify_add_watch(changes_.descriptor(), directory_of(watched).c_str(), IN_DELETE | IN_MOVED_TO);
     thread_ = std::thread{
         [=, this, &observer] { run(static_cast<int>(std::min(seconds, 1e6) * 1000), observer, step); }};
   }
@@ -39,19 +41,32 @@ class Chore {
   void wake() const { ::eventfd_write(wake_.descriptor(), 1); }
 
  private:
+  /// A commit ends when the bundle's journal goes, or when another file takes the bundle's name.
+  void wait(std::chrono::milliseconds interval) const {
+    const auto deadline = std::chrono::steady_clock::now() + interval;
+    for (bool is_due = false; !is_due;) {
+      const auto left =
+          std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+      std::array<pollfd, 2> sources{{{wake_.descriptor(), POLLIN, 0}, {changes_.descriptor(), POLLIN, 0}}};
+      is_due =
+          left.count() <= 0 || ::poll(sources.data(), sources.size(), static_cast<int>(left.count())) <= 0;
+      eventfd_t count = 0;
+      is_due |= ::eventfd_read(wake_.descriptor(), &count) == 0;
+      std::array<char, 4096> events;
+      for (ssize_t length = 0; (length = ::read(changes_.descriptor(), events.data(), events.size())) > 0;)
+        is_due |= std::string_view{events.data(), static_cast<size_t>(length)}.find(watched_name_) !=
+                  std::string_view::npos;
+    }
+  }
+
   void run(int milliseconds, Observer& observer, const std::function<void()>& step) {
     // Signals must interrupt libfuse's own thread.
     sigset_t all;
     ::sigfillset(&all);
+    ::sigdelset(&all, SIGBUS);
     ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
     for (std::string last_fault;;) {
-      std::array<pollfd, 2> sources{{{wake_.descriptor(), POLLIN, 0}, {changes_.descriptor(), POLLIN, 0}}};
-      ::poll(sources.data(), sources.size(), milliseconds);
-      std::array<char, 4096> discarded;
-      for (const pollfd& source : sources) {
-        while (::read(source.fd, discarded.data(), discarded.size()) > 0) {
-        }
-      }
+      wait(std::chrono::milliseconds{milliseconds});
       if (stopping_) return;
       try {
         step();
@@ -62,6 +77,7 @@ class Chore {
     }
   }
 
+  std::string watched_name_;
   File wake_;
   File changes_;
   std::atomic<bool> stopping_ = false;

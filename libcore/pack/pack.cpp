@@ -130,7 +130,7 @@ void check_request(const PackRequest& request) {
 PackReport pack(Store& store, const PackRequest& request, Observer& observer) {
   check_request(request);
   std::optional<Writer> writer;
-  if (!request.dry_run) writer.emplace(store, observer);
+  if (!request.dry_run) writer.emplace(store);
   if (!request.tag.empty())
     store.read([&](Bundle& bundle) { check_tag_can_name(bundle, request.tag, {}, request.force); });
   constexpr int most_attempts = 5;
@@ -141,7 +141,7 @@ PackReport pack(Store& store, const PackRequest& request, Observer& observer) {
       if (attempt == most_attempts || !std::ranges::all_of(request.archives, &ArchiveSource::can_read_again))
         throw;
       writer.reset();
-      writer.emplace(store, observer);
+      writer.emplace(store);
     }
   }
 }

@@ -20,7 +20,7 @@ class Sources {
   SourceName locate(const std::string& given);
 
   bool is_own(const SourceName& source) const { return own_.covers(*source.directory, source.name); }
-  /// Closing another name of the bundle would drop this process's locks on it.
+  /// Under any of its names.
   bool is_bundle(FileIdentity identity) const { return identity == bundle_; }
   bool is_mount_point(const std::string& resolved) const { return volume_stamps_.contains(resolved); }
   /// Of the volume that holds a path, whether or not that exists; 0 for the root file system.

@@ -121,7 +121,7 @@ MergeResult merge_spool(Writer& writer, SpoolDirectory& spool, const MergeReques
 }
 
 void merge_all(Store& store, SpoolDirectory& spool, const MergeRequest& request, Observer& observer) {
-  Writer writer{store, observer, Writer::ReserveUse::spend};
+  Writer writer{store, Writer::ReserveUse::spend};
   if (spool.is_in_doubt()) spool.recover();
   for (size_t files_left = SIZE_MAX; files_left > 0;) {
     const MergeResult result = merge_spool(writer, spool, request, observer);

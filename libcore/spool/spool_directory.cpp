@@ -52,8 +52,7 @@ SpoolDirectory::SpoolDirectory(Store& store)
   constexpr double unmount_seconds = 2;
   if (!lock_file(in_use_, unmount_seconds))
     throw BusyError{directory_.name(), ": a writable mount is using it, and merges it by itself"};
-  if (!lock_file(lock_, store.address().wait_seconds))
-    throw BusyError{directory_.name(), ": a mount is still merging it"};
+  lock_file(lock_, store.address().patience, concat(directory_.name(), ": a mount is still merging it"));
   const auto start = [&] {
     files_ = open_made_directory(disk_, join_path(directory_.name(), "files"), access_);
     recover();

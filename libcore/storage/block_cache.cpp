@@ -7,6 +7,7 @@
 #include "base/hash.hpp"
 #include "io/directory.hpp"
 #include "io/disk.hpp"
+#include "io/lock.hpp"
 #include "io/metadata.hpp"
 
 namespace sf {

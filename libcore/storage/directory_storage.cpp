@@ -36,42 +36,43 @@ class DirectoryStorage::FileUpload : public Upload {
   explicit FileUpload(DirectoryStorage& storage)
       : storage_{storage},
         disk_{storage.disk_},
-        file_{disk_.create(storage.path_of(join_path(uploads_folder, unfinished_name())),
-                           storage.access_for_new_files())} {}
+        unfinished_{disk_, storage.path_of(uploads_folder) + '/', storage.access_for_new_files()} {}
 
-  ~FileUpload() override {
-    if (!published_) ::unlink(file_.name().c_str());
+  void write(uint64_t offset, std::string_view bytes) override {
+    disk_.write(unfinished_.file(), offset, bytes);
   }
-
-  void write(uint64_t offset, std::string_view bytes) override { disk_.write(file_, offset, bytes); }
 
   bool publish(const std::string& name) override {
     make_ready(name);
-    published_ = disk_.rename_if_free(file_.name(), storage_.path_of(name));
-    if (published_) disk_.sync_directory(storage_.path_of(parent_of(name)));
-    return published_;
+    if (!disk_.rename_if_free(unfinished_.path(), storage_.path_of(name))) return false;
+    finish(name);
+    return true;
   }
 
   void replace(const std::string& name) override {
     make_ready(name);
-    disk_.rename(file_.name(), storage_.path_of(name));
-    published_ = true;
-    disk_.sync_directory(storage_.path_of(parent_of(name)));
+    disk_.rename(unfinished_.path(), storage_.path_of(name));
+    finish(name);
   }
 
-  std::string storage_id() const override { return concat(file_.status().st_ino); }
+  std::string storage_id() const override { return concat(published_.status().st_ino); }
 
  private:
   // The bytes must be durable before the name is, or a power cut could publish a torn object.
   void make_ready(const std::string& name) {
-    disk_.sync(file_);
+    disk_.sync(unfinished_.file());
     storage_.make_folder(parent_of(name));
+  }
+
+  void finish(const std::string& name) {
+    published_ = unfinished_.keep(storage_.path_of(name));
+    disk_.sync_directory(storage_.path_of(parent_of(name)));
   }
 
   DirectoryStorage& storage_;
   Disk& disk_;
-  File file_;
-  bool published_ = false;
+  UnfinishedFile unfinished_;
+  File published_;
 };
 
 /// Its name in the data directory is a symlink, so the store is whole at every step.
@@ -117,10 +118,6 @@ DirectoryStorage::DirectoryStorage(std::string root, const DirectoryOptions& opt
       sharing_{options.sharing},
       reserve_{disk_, path_of(reserve_name), path_of(uploads_folder)},
       open_files_{std::min<size_t>(descriptor_limit() / 8, 1024)} {}
-
-bool DirectoryStorage::can_lock() const {
-  return ::access(root_.c_str(), W_OK) == 0;
-}
 
 bool DirectoryStorage::locks_out_all() const {
   return VolumeTraits::of(open_directory(root_)).is_local;
@@ -236,14 +233,11 @@ void DirectoryStorage::prepare() {
   disk_.sync_directory(directory_of(root_));
 }
 
-std::unique_ptr<WriterLock> DirectoryStorage::lock(double seconds) {
+std::unique_ptr<WriterLock> DirectoryStorage::lock(const Patience& patience) {
   auto lock = std::make_unique<FileLock>();
   lock->file = disk_.open_or_create(path_of(lock_name), access_for_new_files());
-  if (!lock_file(lock->file, seconds)) return nullptr;
-  const bool lock_works = !lock_file(File::open(lock->file.name(), O_RDWR), 0);
-  visit_uploads([&](const std::string& name, const struct stat& status) {
-    if (is_abandoned(name, status, lock_works)) remove(join_path(uploads_folder, name));
-  });
+  lock_file(lock->file, patience, concat(root_, ": another writer holds the store"));
+  remove_abandoned(path_of(uploads_folder) + '/');
   return lock;
 }
 

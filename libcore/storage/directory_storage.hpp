@@ -15,7 +15,7 @@ class DirectoryStorage : public Storage {
 
   const std::string& location() const override { return root_; }
   bool is_remote() const override { return false; }
-  bool can_lock() const override;
+
   bool locks_out_all() const override;
   std::optional<Access> access() const override;
 
@@ -27,7 +27,7 @@ class DirectoryStorage : public Storage {
   void forget() override { open_files_.clear(); }
 
   void prepare() override;
-  std::unique_ptr<WriterLock> lock(double seconds) override;
+  std::unique_ptr<WriterLock> lock(const Patience& patience) override;
   std::unique_ptr<Upload> upload() override;
   std::unique_ptr<Upload> upload_to_spare(const std::string& directory) override;
   void bring_home(const std::string& name) override;

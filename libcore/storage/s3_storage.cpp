@@ -184,7 +184,7 @@ void S3Storage::scan_after(const std::string& folder, const std::string& after,
   } while (!token.empty());
 }
 
-std::unique_ptr<WriterLock> S3Storage::lock(double /*seconds*/) {
+std::unique_ptr<WriterLock> S3Storage::lock(const Patience& /*patience*/) {
   // The second create of one name must fail, and once the name is there, so must the first.
   if (ObjectUpload probe{*this};
       !honours_conditions_ && probe.publish(probe_name) && probe.publish(probe_name)) {

@@ -1,17 +1,15 @@
 #pragma once
 
 #include <functional>
-#include <limits>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "base/error.hpp"
+#include "io/lock.hpp"
 #include "io/reserve.hpp"
 
 namespace sf {
-
-inline constexpr double wait_forever = std::numeric_limits<double>::infinity();
 
 /// An object being written. Nobody sees it before it is published, and dropping it leaves nothing.
 class Upload {
@@ -51,8 +49,6 @@ class Storage {
   /// Whether a request is a network round trip.
   virtual bool is_remote() const = 0;
   virtual bool can_list() const { return true; }
-  /// Whether lock() keeps other writers out, and this process may take it.
-  virtual bool can_lock() const { return false; }
 
   /// Whether lock() reaches every writer, so that what no transaction names is a dead writer's.
   virtual bool locks_out_all() const { return false; }
@@ -81,8 +77,8 @@ class Storage {
 
   /// Makes the location fit to hold a store, or throws.
   virtual void prepare() = 0;
-  /// Null if another writer outlasts `seconds`.
-  virtual std::unique_ptr<WriterLock> lock(double seconds) = 0;
+  /// Throws BusyError.
+  virtual std::unique_ptr<WriterLock> lock(const Patience& patience) = 0;
   virtual std::unique_ptr<Upload> upload() = 0;
   /// For a full disk: an object that stays in `directory`, on another disk, until bring_home() is called.
   virtual std::unique_ptr<Upload> upload_to_spare(const std::string& /*directory*/) { return upload(); }

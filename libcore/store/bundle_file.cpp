@@ -12,21 +12,8 @@ namespace sf {
 namespace {
 
 constexpr std::string_view journal_suffix = "-journal";
-constexpr std::string_view unfinished_suffix = "-unfinished-";
+
 constexpr std::string_view mirror_suffix = ".mirror-";
-
-/// Locks a byte that SQLite does not use, until the file is closed. Returns false if another process has it.
-bool mark_in_use(const File& file) {
-  flock first_byte{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 0, .l_len = 1};
-  return ::fcntl(file.descriptor(), F_OFD_SETLK, &first_byte) == 0 || (errno != EAGAIN && errno != EACCES);
-}
-
-bool is_journal(const File& file) {
-  constexpr std::string_view magic = "\xd9\xd5\x05\xf9\x20\xa1\x63\xd7";
-  std::string start(magic.size(), '\0');
-  file.read_at(0, start.data(), start.size());
-  return start == magic || start.find_first_not_of('\0') == std::string::npos;
-}
 
 }  // namespace
 
@@ -39,39 +26,23 @@ bool has_spool(const std::string& bundle) {
 }
 
 NewBundle::NewBundle(std::string path, const StoreInfo& store, const std::string& data_location,
-                     const Access& access, Disk& disk)
-    : disk_{disk}, path_{std::move(path)} {
-  remove_abandoned();
+                     const Access& access, const SharedFile::Options& options)
+    : options_{options}, disk_{*options.disk}, path_{std::move(path)} {
   create(access);
-  try {
-    bundle_ = Bundle::create(temporary_.name(), store.id, data_location, store.format, disk_);
-  } catch (...) {
-    ::unlink(temporary_.name().c_str());
-    throw;
-  }
+  bundle_ = Bundle::create(temporary_->path(), store.id, data_location, store.format, disk_);
 }
 
-NewBundle::~NewBundle() {
-  ::unlink(temporary_.name().c_str());
-}
-
-void NewBundle::remove_abandoned() {
-  const File directory = open_directory(directory_of(path_), O_RDONLY);
-  const std::string prefix = concat(name_of(path_), unfinished_suffix);
-  read_directory(directory, [&](const char* name, unsigned char) {
-    if (!std::string_view{name}.starts_with(prefix)) return;
-    const File other{::openat(directory.descriptor(), name, O_RDWR | O_NOFOLLOW | O_CLOEXEC), name};
-    if (other && mark_in_use(other) && is_abandoned(name + prefix.size(), other.status(), true))
-      ::unlinkat(directory.descriptor(), name, 0);
-  });
+NewBundle::NewBundle(Bundle& original, const SharedFile::Options& options)
+    : options_{options}, disk_{*options.disk}, path_{original.name()} {
+  create(Access::of(path_).value_or(Access{}));
+  original.copy_to(temporary_->file());
+  bundle_ = Bundle::open_unpublished(temporary_->path(), original.format(), disk_);
 }
 
 void NewBundle::create(const Access& access) {
   try {
-    // Until it is marked, another process may take it for abandoned.
-    do {
-      temporary_ = disk_.create(concat(path_, unfinished_suffix, unfinished_name()), access);
-    } while (!mark_in_use(temporary_) || !status_if_exists(temporary_.name()));
+    remove_abandoned(unfinished_database_prefix(path_));
+    temporary_.emplace(disk_, unfinished_database_prefix(path_), access);
   } catch (const IoError& error) {
     throw IoError{"create", path_, error.code};
   }
@@ -79,7 +50,7 @@ void NewBundle::create(const Access& access) {
 
 void NewBundle::finish() {
   bundle_.reset();
-  disk_.sync(temporary_);
+  disk_.sync(temporary_->file());
 }
 
 void NewBundle::install() {
@@ -87,30 +58,30 @@ void NewBundle::install() {
   // SQLite would play the journal of a lost bundle back into this one.
   if (const auto journal = File::open_if_exists(concat(path_, journal_suffix), O_RDONLY);
       journal && !status_if_exists(path_)) {
-    if (!is_journal(*journal))
+    if (!Journal::is_journal(*journal))
       throw Error{journal->name(), ": is in the way, since the bundle needs this name for its journal"};
     disk_.remove(journal->name());
   }
-  disk_.rename_if_free(temporary_.name(), path_);
+  disk_.rename_if_free(temporary_->path(), path_);
   disk_.sync_directory(directory_of(path_));
 }
 
-void NewBundle::replace() {
-  finish();
+void NewBundle::replace(const std::function<void()>& bring_up_to_date) {
+  // Most of the waiting for the disk comes before the lock.
+  disk_.sync(temporary_->file());
   // Both files have one name for their journals, so nobody may be in the middle of changing the old one.
-  std::unique_ptr<Bundle> old;
-  std::optional<Bundle::Writing> undisturbed;
+  std::optional<SharedFile> old;
   try {
-    if (status_if_exists(path_)) undisturbed.emplace(*(old = Bundle::open(path_, disk_)));
+    if (::access(path_.c_str(), R_OK | W_OK) == 0) old.emplace(path_, options_).begin_writing();
   } catch (const DamageError&) {
     // Nobody can be changing a bundle that cannot be read.
     old.reset();
-  } catch (const DatabaseError&) {
-    old.reset();
   }
+  bring_up_to_date();
+  finish();
   disk_.remove(concat(path_, journal_suffix));
   disk_.sync_directory(directory_of(path_));
-  disk_.rename(temporary_.name(), path_);
+  disk_.rename(temporary_->path(), path_);
   disk_.sync_directory(directory_of(path_));
 }
 
@@ -126,8 +97,8 @@ bool is_bundle_of(const std::string& path, const StoreId& store) {
 bool belongs_to_bundle(std::string_view path, std::string_view bundle) {
   if (!path.starts_with(bundle)) return false;
   std::string_view suffix = path.substr(bundle.size());
-  if (suffix.starts_with(unfinished_suffix))
-    return is_unfinished_name(suffix.substr(unfinished_suffix.size()));
+  if (const std::string start = unfinished_database_prefix(""); suffix.starts_with(start))
+    return is_unfinished_name(suffix.substr(start.size()));
   if (suffix.ends_with(journal_suffix)) suffix.remove_suffix(journal_suffix.size());
   if (suffix.starts_with(mirror_suffix))
     return is_hex(suffix.substr(mirror_suffix.size()), 2 * sizeof(uint64_t));

@@ -9,23 +9,25 @@ class NewBundle {
  public:
   /// Removes what earlier attempts left when they were killed.
   NewBundle(std::string path, const StoreInfo& store, const std::string& data_location, const Access& access,
-            Disk& disk);
-  NewBundle(const NewBundle&) = delete;
-  ~NewBundle();
+            const SharedFile::Options& options);
+  /// Starts as a copy of `original`, which was opened privately.
+  NewBundle(Bundle& original, const SharedFile::Options& options);
 
   Bundle& bundle() { return *bundle_; }
   /// Leaves a bundle that another process has made meanwhile.
   void install();
-  void replace();
+  /// Takes the place of the bundle that is there. `bring_up_to_date` is called once nobody else can change
+  /// that.
+  void replace(const std::function<void()>& bring_up_to_date);
 
  private:
-  void remove_abandoned();
   void create(const Access& access);
   void finish();
 
+  SharedFile::Options options_;
   Disk& disk_;
   std::string path_;
-  File temporary_;
+  std::optional<UnfinishedFile> temporary_;
   std::unique_ptr<Bundle> bundle_;
 };
 

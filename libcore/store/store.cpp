@@ -36,17 +36,7 @@ NewBundle start_bundle(const StoreAddress& address, const std::string& path, con
                        const StoreInfo& info) {
   const Access access =
       Access::of(path).value_or(storage.access().value_or(Access{address.sharing.value_or(Sharing::nobody)}));
-  return {path, info, location_to_record(path, storage.location()), access, *address.disk};
-}
-
-std::unique_ptr<WriterLock> wait_for_lock(Storage& storage, double seconds, Observer& observer) {
-  std::unique_ptr<WriterLock> lock = storage.lock(0);
-  if (!lock && seconds > 0) {
-    observer.waiting_for_lock();
-    lock = storage.lock(seconds);
-  }
-  if (!lock) throw BusyError{storage.location(), ": another writer holds the store"};
-  return lock;
+  return {path, info, location_to_record(path, storage.location()), access, {address.disk, address.patience}};
 }
 
 void refuse_doubt(const std::string& bundle, const RecordedLocation& own) {
@@ -56,10 +46,9 @@ void refuse_doubt(const std::string& bundle, const RecordedLocation& own) {
               own.rival,    " beside it; say which is its own with sfstream pull --data"};
 }
 
-void start_store(Storage& storage, double wait_seconds) {
+void start_store(Storage& storage, const Patience& patience) {
   storage.prepare();
-  Observer silent;
-  const auto lock = wait_for_lock(storage, wait_seconds, silent);
+  const auto lock = storage.lock(patience);
   const bool has_log = !storage.list(segments_folder).empty() || !storage.list(checkpoints_folder).empty();
   if (read_store_info(storage)) return;
   if (has_log) throw DamageError{storage.location(), ": has a log but no ", store_info_name};
@@ -86,7 +75,7 @@ std::unique_ptr<Store> Store::preview(const StoreAddress& address) {
 Store::Store(const StoreAddress& address, IfAbsent if_absent)
     : address_{address}, path_{bundle_path(address)} {
   if (!bundle_exists(path_)) make_bundle(if_absent);
-  const BundleState& state = pool_.emplace_back(Bundle::open(path_, disk(), history_))->state();
+  const BundleState& state = pool_.emplace_back(Bundle::open(path_, bundle_options_))->state();
   id_ = state.store;
   const RecordedLocation own = find_recorded_location(path_, state.data_location, id_);
   storage_ = storage_for(address_, own.location);
@@ -110,8 +99,7 @@ void Store::make_bundle(IfAbsent if_absent) {
                 has_data ? "; sfcheck --rebuild makes it from the data location" : ""};
   }
   if (!status_if_exists(directory_of(path_))) throw IoError{"create", path_, ENOENT};
-  if (if_absent == IfAbsent::create && !read_store_info(*storage))
-    start_store(*storage, address_.wait_seconds);
+  if (if_absent == IfAbsent::create && !read_store_info(*storage)) start_store(*storage, address_.patience);
   const StoreInfo info = required_store_info(*storage);
   NewBundle made = start_bundle(address_, path_, *storage, info);
   Log{*storage, info.id}.catch_up(made.bundle());
@@ -137,13 +125,11 @@ TxnId rebuild_bundle(const StoreAddress& address, Observer& observer) {
   const StoreInfo info = required_store_info(*storage);
   if (old && old->store != info.id)
     throw Error{path, ": is the bundle of another store than the one in ", storage->location()};
-  // Writers that use the old file must be done before it is replaced. Nobody uses a file that is not there.
-  const auto lock = bundle_exists(path) && storage->can_lock()
-                        ? wait_for_lock(*storage, address.wait_seconds, observer)
-                        : nullptr;
+
   NewBundle made = start_bundle(address, path, *storage, info);
-  Log{*storage, info.id}.catch_up(made.bundle());
-  const TxnId head = made.bundle().state().head;
+  Log log{*storage, info.id};
+  log.catch_up(made.bundle());
+  TxnId head = made.bundle().state().head;
   if (old && old->head > head) {
     throw DamageError{
         path,
@@ -153,7 +139,10 @@ TxnId rebuild_bundle(const StoreAddress& address, Observer& observer) {
         head,
         "; if the data location is an older copy, move the bundle away, and otherwise run sfcheck --repair"};
   }
-  made.replace();
+  made.replace([&] {
+    log.catch_up(made.bundle());
+    head = made.bundle().state().head;
+  });
   return head;
 }
 
@@ -173,32 +162,52 @@ Store::Lease Store::borrow() {
       return lease;
     }
   }
-  return {*this, Bundle::open(path_, disk(), history_)};
+  return {*this, Bundle::open(path_, bundle_options_)};
 }
 
 Store::Lease Store::newest() {
   check_pairing();
   Lease copy{*this};
-  if (!private_) {
+  if (!only_private_) {
     storage_->forget();
     Lease shared = borrow();
     const TxnId head = shared->fresh_state().head;
-    if (despite_folding(*storage_, [&] { return log().after(head).bodies.empty(); })) return shared;
-    private_ = shared->private_copy();
+    // The view holds on to the file as it was, which would cost the next writer a copy.
+    if (private_ && private_->state().head <= head) private_.reset();
+    if (!private_ && despite_folding(*storage_, [&] { return log().after(head).bodies.empty(); }))
+      return shared;
+    if (!private_) private_ = Bundle::open_privately(path_, bundle_options_);
   }
   log().catch_up(*private_);
   return copy;
 }
 
+std::unique_ptr<Bundle> Store::private_bundle() {
+  std::unique_ptr<Bundle> bundle =
+      path_.empty() ? Bundle::create("", id_, "") : Bundle::open_privately(path_, bundle_options_);
+  if (id_ == StoreId{}) return bundle;
+  check_pairing();
+  log().catch_up(*bundle);
+  return bundle;
+}
+
 void Store::pull() {
   check_pairing();
-
-  log().catch_up(*borrow());
+  const Lease bundle = borrow();
+  log().catch_up(*bundle);
+  // Other SQLites need write access, or cannot read at all, until a dead writer's journal is played back.
+  if (!only_private_ && status_if_exists(journal_path(path_)) && bundle->can_write())
+    Bundle::Writing{*bundle};
 }
 
 void Store::follow() {
-  if (only_private_ || !borrow()->database().is_read_only()) return pull();
-  follow_privately();
+  if (!borrow()->can_write()) return follow_privately();
+  check_pairing();
+  try {
+    log().catch_up(*borrow(), end_of_time, 0);
+  } catch (const BusyError&) {
+    return;
+  }
 }
 
 void Store::follow_privately() {
@@ -263,10 +272,10 @@ void Store::check_pairing() {
   paired_ = true;
 }
 
-std::unique_ptr<WriterLock> Store::lock(Observer& observer) {
+std::unique_ptr<WriterLock> Store::lock() {
   check_pairing();
   refuse_doubt(path_, {storage_->location(), rival_location_});
-  return wait_for_lock(*storage_, address_.wait_seconds, observer);
+  return storage_->lock(address_.patience);
 }
 
 }  // namespace sf

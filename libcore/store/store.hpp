@@ -13,8 +13,8 @@ struct StoreAddress {
   std::string bundle;
   std::string data;  ///< empty for the recorded or the default location
   CacheOptions cache;
-  /// How long a writer waits for the lock.
-  double wait_seconds = wait_forever;
+  /// For each wait for another writer.
+  Patience patience;
   /// Stands in for `data` where the caller has its own back end.
   std::shared_ptr<Storage> storage;
   Disk* disk = &Disk::real();
@@ -63,15 +63,18 @@ class Store {
     const Bundle::Reading scope{*bundle};
     return read(*bundle);
   }
-  /// The state that the log has now: the bundle if that is current, else a private copy of it.
+  /// The state that the log has now: the bundle if that is current, else a private view of it.
   Lease newest();
   /// Brings the bundle up to date with the log.
   void pull();
-  /// Catches up with the log: in the bundle if it can be written, else in a copy that borrow() lends from
-  /// then on.
+  /// Catches up with the log: in the bundle if it can be written, else in a private view that borrow() lends
+  /// from then on. It leaves the bundle to a writer that is at work on it.
   void follow();
   /// The same, but never in the bundle itself.
   void follow_privately();
+
+  /// The state that the log has now, with changes that only the caller sees.
+  std::unique_ptr<Bundle> private_bundle();
 
   Storage& storage() { return *storage_; }
   const std::string& data_location() const { return storage_->location(); }
@@ -79,9 +82,10 @@ class Store {
   Log log() { return {*storage_, id_}; }
   const StoreId& id() const { return id_; }
   const StoreAddress& address() const { return address_; }
+  const SharedFile::Options& file_options() const { return bundle_options_.file; }
   Disk& disk() const { return *address_.disk; }
   /// The latest transaction that this process has seen in the bundle.
-  HistoryMark last_seen() const { return history_->last(); }
+  HistoryMark last_seen() const { return bundle_options_.history->last(); }
   /// The bundle's path, with a symlink resolved.
   const std::string& path() const { return path_; }
   bool uses_default_location() const;
@@ -101,7 +105,7 @@ class Store {
   /// Throws unless the data location holds this store.
   void check_pairing();
   /// Waits for the writers' lock. Throws BusyError.
-  std::unique_ptr<WriterLock> lock(Observer& observer);
+  std::unique_ptr<WriterLock> lock();
 
  private:
   /// Without `info` the store is empty.
@@ -115,7 +119,7 @@ class Store {
   StoreId id_{};
   std::string rival_location_;
   std::atomic<bool> paired_ = false;
-  std::shared_ptr<KnownHistory> history_ = std::make_shared<KnownHistory>();
+  BundleOptions bundle_options_{{address_.disk, address_.patience}};
   std::mutex pool_mutex_;
   std::vector<std::unique_ptr<Bundle>> pool_;
   std::recursive_mutex private_mutex_;

@@ -112,7 +112,7 @@ void apply_stream(Store& store, File input, unsigned threads, Observer& observer
   // Kept while transactions follow each other, and given up when the input pauses.
   std::optional<Writer> writer;
   const auto apply = [&](const StreamTransaction& changes) {
-    if (!writer) writer.emplace(store, observer);
+    if (!writer) writer.emplace(store);
     const std::string token = concat("apply ", changes.count, ' ', changes.hash);
     Renumbered added;
     const auto build = [&](Transaction& transaction) {

@@ -106,7 +106,7 @@ class Import {
     const std::vector<StreamTransaction> batch = std::exchange(waiting_, {});
     records_ = 0;
     if (batch.empty()) return;
-    Writer writer{store_, observer_};
+    Writer writer{store_};
     size_t good = 0;
     try {
       commit(writer, batch, good);

@@ -31,7 +31,9 @@ class HookedStorage : public Storage {
   }
   void forget() override { real_->forget(); }
   void prepare() override { real_->prepare(); }
-  std::unique_ptr<WriterLock> lock(double /*seconds*/) override { return std::make_unique<WriterLock>(); }
+  std::unique_ptr<WriterLock> lock(const Patience& /*patience*/) override {
+    return std::make_unique<WriterLock>();
+  }
   std::unique_ptr<Upload> upload() override { return std::make_unique<HookedUpload>(*this); }
   void remove(const std::string& name) override { real_->remove(name); }
 

@@ -16,10 +16,10 @@ void maintain(Model& model, const StoreAddress& address, std::map<std::string, T
   const std::string tag = concat("tag", model.pick(3));
   switch (model.pick(6)) {
     case 0:
-      if (model.head()) create_tag(store, tag, concat(tags[tag] = model.head()), true, strict());
+      if (model.head()) create_tag(store, tag, concat(tags[tag] = model.head()), true);
       break;
     case 1:
-      if (tags.erase(tag) > 0) delete_tag(store, tag, strict());
+      if (tags.erase(tag) > 0) delete_tag(store, tag);
       break;
     case 2: deduplicate(store, {.exact = model.pick(2) == 0}, strict()); break;
     case 3: compact(store, {.keep_seconds = 3600, .aggregate_size = 256 * KiB}, strict()); break;

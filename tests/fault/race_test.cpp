@@ -67,7 +67,7 @@ TEST_F(Race, AReaderIsNotMisledByAMissingSegment) {
 
 TEST_F(Race, ASnapshotKeepsTaggedVersions) {
   Store store{mine_};
-  create_tag(store, "old", "", false, strict());
+  create_tag(store, "old", "", false);
   put(mine_, {{"base", "replaced"}});
   compact_now(mine_, {.threshold = 0, .keep_seconds = 0, .snapshot = true});
   rebuild_bundle(workspace_.address("rebuilt.sf"), strict());
@@ -145,7 +145,7 @@ TEST_F(Race, AVersionExpiresBeforeItsTagCommits) {
   put(mine_, {{"base", base_["base"] = "replaced"}});
   pause_my_commit([&] { compact_now(theirs_); });
   Store store{mine_};
-  EXPECT_THROW(create_tag(store, "late", "1", false, strict()), ExpiredError);
+  EXPECT_THROW(create_tag(store, "late", "1", false), ExpiredError);
   expect_everywhere({});
 }
 

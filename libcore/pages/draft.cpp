@@ -1,0 +1,94 @@
+#include "pages/draft.hpp"
+
+#include <ranges>
+
+#include "base/coding.hpp"
+
+namespace sf {
+namespace {
+
+constexpr size_t longest_run = MiB;
+
+}  // namespace
+
+std::vector<uint64_t> Draft::changed_pages() const {
+  const auto numbers = std::views::keys(pages_);
+  return {numbers.begin(), numbers.end()};
+}
+
+bool Draft::read(uint64_t page, char* into) const {
+  const auto found = pages_.find(page);
+  if (found == pages_.end()) return false;
+  if (found->second != spilled) {
+    memory_.view(found->second, page_size_).copy(into, page_size_);
+  } else if (const File& file = spill_file_();
+             file.read_at(page * page_size_, into, page_size_) != page_size_) {
+    throw IoError{"read", file.name(), EIO};
+  }
+  return true;
+}
+
+void Draft::write(uint64_t page, std::string_view bytes) {
+  if (memory_.size() >= budget_) spill();
+  size_t& place = pages_.try_emplace(page, spilled).first->second;
+  if (place == spilled) {
+    place = memory_.size();
+    memory_.extend(page_size_);
+    in_memory_.push_back(page);
+  }
+  bytes.copy(memory_.data() + place, page_size_);
+  size_ = std::max(size_, (page + 1) * page_size_);
+}
+
+void Draft::truncate(uint64_t size) {
+  size_ = size;
+  pages_.erase(pages_.lower_bound(size / page_size_), pages_.end());
+}
+
+void Draft::spill() {
+  const File& file = spill_file_();
+  for (size_t first = 0, at = 1; at <= in_memory_.size(); ++at) {
+    if (at < in_memory_.size() && in_memory_[at] == in_memory_[at - 1] + 1) continue;
+    disk_.write(file, in_memory_[first] * page_size_,
+                memory_.view(first * page_size_, (at - first) * page_size_));
+    first = at;
+  }
+  for (const uint64_t page : std::exchange(in_memory_, {})) {
+    if (const auto found = pages_.find(page); found != pages_.end()) found->second = spilled;
+  }
+  memory_.resize(0);
+}
+
+void Draft::visit_runs(uint64_t first, const std::function<void(uint64_t, std::string_view)>& visit) const {
+  Buffer run;
+  for (auto at = pages_.lower_bound(first); at != pages_.end();) {
+    const uint64_t start = at->first;
+    run.resize(0);
+    for (; at != pages_.end() && at->first == start + run.size() / page_size_ && run.size() < longest_run;
+         ++at)
+      read(at->first, run.extend(page_size_));
+    visit(start * page_size_, run.view());
+  }
+}
+
+void Draft::complete(const std::function<void(uint64_t, char*, size_t)>& read_unchanged) {
+  spill();
+  const File& file = spill_file_();
+  Buffer run;
+  uint64_t reached = 0;
+  const auto fill_until = [&](uint64_t end) {
+    for (; reached < end; reached += run.size()) {
+      run.resize(std::min<uint64_t>(end - reached, longest_run));
+      read_unchanged(reached, run.data(), run.size());
+      disk_.write(file, reached, run.view());
+    }
+  };
+  for (const uint64_t page : std::views::keys(pages_)) {
+    fill_until(page * page_size_);
+    reached += page_size_;
+  }
+  fill_until(size_);
+  file.truncate(size_);
+}
+
+}  // namespace sf
