@@ -35,7 +35,7 @@ struct CommonOptions {
   const StoreAddress& take_bundle(std::vector<std::string>& operands);
   /// Nothing without -T.
   std::optional<PathList> open_list(const Console& console) const;
-  /// Adds all of the list. A writer does this before it takes the lock, which the list's source may need.
+  /// Adds all of the list. A writer does this before its commit, which the list's source must not wait for.
   /// Throws if a NUL-separated list is cut short. Returns the last path of another, if no newline ends it.
   std::optional<std::string> read_list(const Console& console, SpillBuffer& paths) const;
   /// The list for a tool that acts as it reads, and changes files: it is known not to be cut short.

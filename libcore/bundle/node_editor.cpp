@@ -142,7 +142,7 @@ void NodeEditor::move_contents(const std::string& from, const std::string& to, T
   } while (page.size() == page_size);
 }
 
-void NodeEditor::expire(TxnId cutoff, ExtentListId first_new_list) {
+void NodeEditor::drop_versions(TxnId cutoff) {
   flush();
   Database& database = bundle_.database();
   BundleState& state = bundle_.state();
@@ -153,19 +153,26 @@ void NodeEditor::expire(TxnId cutoff, ExtentListId first_new_list) {
   // The horizon rises in the same SQLite transaction, so no reader sees a version with rows missing.
   state.retention.horizon = std::max(state.retention.horizon, last_death);
   database.run("DELETE" SF_EXPIRABLE, cutoff);
-
-#define SF_UNUSED_EXTENTS \
-  " FROM extents WHERE list < ? AND list NOT IN (SELECT -content FROM nodes WHERE content < 0)"
-  if (database.value<bool>("SELECT 1 FROM extents")) {
-    weight += database.value<int64_t>("SELECT sum(chunk % 65521 + 1)" SF_UNUSED_EXTENTS, first_new_list);
-    database.run("DELETE" SF_UNUSED_EXTENTS, first_new_list);
-  }
   state.reference_sum -= weight;
   database.run(
       "DELETE FROM runs WHERE born < ?1 AND NOT EXISTS (SELECT 1 FROM nodes n WHERE n.path BETWEEN "
       "first_path AND last_path"
       " AND n.id - first_id BETWEEN 0 AND count - 1 AND (?2 OR +n.born = +runs.born))",
       last_death, has_lasting_runs());
+}
+
+void NodeEditor::expire(TxnId cutoff, ExtentListId first_new_list) {
+  drop_versions(cutoff);
+  Database& database = bundle_.database();
+
+#define SF_UNUSED_EXTENTS \
+  " FROM extents WHERE list < ? AND list NOT IN (SELECT -content FROM nodes WHERE content < 0)"
+  if (database.value<bool>("SELECT 1 FROM extents")) {
+    bundle_.state().reference_sum -=
+        database.value<int64_t>("SELECT sum(chunk % 65521 + 1)" SF_UNUSED_EXTENTS, first_new_list);
+    database.run("DELETE" SF_UNUSED_EXTENTS, first_new_list);
+  }
+
   database.run("DELETE FROM attributes WHERE id NOT IN (SELECT DISTINCT attributes FROM nodes)");
   bundle_.forget_attributes();
 }

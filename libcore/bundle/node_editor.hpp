@@ -12,7 +12,10 @@ class NodeEditor {
   void apply(const NodeChange& change, TxnId txn);
   /// For the rows of a snapshot, which come by path and age, after its tags and its horizon.
   void restore(const NodeVersion& version);
-  /// Only the lists of extents before `first_new_list` can be dropped.
+  /// Deletes the rows that ended by `cutoff` and that no tag holds.
+  void drop_versions(TxnId cutoff);
+  /// The same, and then what only those rows used. Only the lists of extents before `first_new_list` can be
+  /// dropped.
   void expire(TxnId cutoff, ExtentListId first_new_list);
   /// Must be called before a look-up by id, and before the commit.
   void flush();

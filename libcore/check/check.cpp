@@ -122,6 +122,7 @@ void refuse_diverged_copy(Log& log, Bundle& bundle) {
 
 /// A sound bundle has all that the log had, up to its own head.
 void mend_log(Store& store, bool force) {
+  const Claims claims = store.start_writing();
   const auto lock = store.lock();
   const Store::Lease bundle = store.borrow();
   Log log = store.log();
@@ -160,7 +161,7 @@ class Check {
       return report_;
     }
     if (!report(mend_metadata()) || report_.other_faults > 0) return report_;
-    Writer writer{*store_};
+    Writer writer{*store_, Writer::ReserveUse::keep, Turn::maintenance()};
     DataFaults faults = check_data(*store_, request_, report_, observer_);
     quarantine(writer, faults);
     mend_envelopes(writer, faults);

@@ -13,7 +13,40 @@ bool is_out_of_space(const Error& error) {
   return database != nullptr && database->full;
 }
 
-Writer::Writer(Store& store, ReserveUse reserve) : store_{store}, reserve_{reserve}, lock_{store.lock()} {
+class Writer::Locked {
+ public:
+  explicit Locked(Writer& writer) : writer_{writer}, in_process_{writer.commit_mutex_} {
+    std::this_thread::sleep_until(writer_.next_lock_at_);
+    lock_ = writer_.store_.lock();
+    since_ = std::chrono::steady_clock::now();
+  }
+  Locked(const Locked&) = delete;
+  // The kernel's lock is not fair. After a long hold, whoever waits gets time to take it.
+  ~Locked() {
+    const auto now = std::chrono::steady_clock::now();
+    if (now - since_ > std::chrono::milliseconds{50})
+      writer_.next_lock_at_ = now + std::chrono::milliseconds{8};
+  }
+
+ private:
+  Writer& writer_;
+  std::lock_guard<std::mutex> in_process_;
+  std::unique_ptr<WriterLock> lock_;
+  std::chrono::steady_clock::time_point since_;
+};
+
+Writer::Writer(Store& store, Rehearsal /*unused*/)
+    : store_{store},
+      reserve_{ReserveUse::keep},
+      rehearsal_{store.private_bundle()},
+      start_{rehearsal_->state().head} {}
+
+Writer::Writer(Store& store, ReserveUse reserve, const std::optional<Turn>& turn)
+    : store_{store}, reserve_{reserve}, claims_{with_room([&] { return store.start_writing(); })} {
+  if (turn)
+    claims_.take_turn(turn->work, store_.address().patience,
+                      concat(store_.data_location(), ": ", turn->obstacle));
+  if (reserve_ == ReserveUse::spend) claims_.claim_reserve();
   const Store::Lease bundle = store_.borrow();
   if (!bundle->can_write()) throw IoError{"write", store_.path(), EACCES};
   with_room([&] { return store_.log().catch_up(*bundle); });
@@ -21,17 +54,22 @@ Writer::Writer(Store& store, ReserveUse reserve) : store_{store}, reserve_{reser
   start_ = bundle->state().head;
   // Writing a missing transaction anew would fork the history.
   store_.log().check_no_gap(start_);
-  if (reserve_ == ReserveUse::keep) store_.keep_reserve();
+  if (reserve_ == ReserveUse::keep) keep_reserve();
 }
 
 Writer::~Writer() {
+  if (is_rehearsal()) return;
   try {
     abandon_aggregates();
-    store_.keep_reserve();
+    keep_reserve();
   } catch (const std::exception&) {
     // The next writer tries again.
     return;
   }
+}
+
+void Writer::keep_reserve() {
+  if (!claims_.is_reserve_claimed_by_another()) store_.keep_reserve();
 }
 
 bool Writer::make_room(const Error& error) {
@@ -39,23 +77,50 @@ bool Writer::make_room(const Error& error) {
 }
 
 TxnId Writer::commit(std::string_view action, const Build& build, std::string_view token) {
+  if (is_rehearsal()) return rehearse(action, build);
+  return until_won([&] {
+    const Locked locked{*this};
+    return with_room([&] { return attempt(*store_.borrow(), action, build, token); });
+  });
+}
+
+TxnId Writer::commit_in(NewBundle& successor, std::string_view action, const Build& build) {
+  store_.log().catch_up(successor.bundle());
+  successor.sync();
+  const Locked locked{*this};
+  TxnId txn;
+  successor.replace([&] { txn = until_won([&] { return attempt(successor.bundle(), action, build, {}); }); });
+  return txn;
+}
+
+TxnId Writer::rehearse(std::string_view action, const Build& build) {
+  Bundle::Writing scope{*rehearsal_};
+  Transaction transaction{*rehearsal_, action, {}};
+  build(transaction);
+  if (transaction.empty()) return {};
+  transaction.finish();
+  scope.commit();
+  return made_.emplace_back(transaction.id());
+}
+
+TxnId Writer::until_won(const std::function<std::optional<TxnId>()>& attempt) {
   constexpr unsigned most_attempts = 300;
   for (unsigned attempts = 1; attempts <= most_attempts; ++attempts) {
-    if (const auto txn = with_room([&] { return attempt(action, build, token); })) return *txn;
+    if (const auto txn = attempt()) return *txn;
     std::this_thread::sleep_for(std::chrono::milliseconds{random_number() % std::min(4 * attempts, 200U)});
   }
   throw BusyError{store_.storage().location(), ": other writers committed first ", most_attempts,
                   " times in a row"};
 }
 
-std::optional<TxnId> Writer::attempt(std::string_view action, const Build& build, std::string_view token) {
-  const Store::Lease bundle = store_.borrow();
-  store_.log().catch_up(*bundle);
+std::optional<TxnId> Writer::attempt(Bundle& bundle, std::string_view action, const Build& build,
+                                     std::string_view token) {
+  store_.log().catch_up(bundle);
   std::unique_ptr<Upload> upload;
-  std::optional<Bundle::Writing> scope{*bundle};
-  if (const TxnId head = bundle->state().head; head != start_ && !made(head)) last_rival_ = head;
-  if (!token.empty() && has_token(*bundle, token)) return nothing_to_commit();
-  Transaction transaction{*bundle, action, token, [&](uint64_t offset, std::string_view bytes) {
+  std::optional<Bundle::Writing> scope{bundle};
+  if (const TxnId head = bundle.state().head; head != start_ && !made(head)) last_rival_ = head;
+  if (!token.empty() && has_token(bundle, token)) return nothing_to_commit();
+  Transaction transaction{bundle, action, token, [&](uint64_t offset, std::string_view bytes) {
                             if (!upload) upload = store_.storage().upload();
                             upload->write(offset, bytes);
                           }};
@@ -67,7 +132,7 @@ std::optional<TxnId> Writer::attempt(std::string_view action, const Build& build
   {
     const std::lock_guard lock{aggregate_mutex_};
     std::erase_if(uncommitted_,
-                  [&](AggregateId id) { return has_aggregate(*bundle, id) || is_retired(*bundle, id); });
+                  [&](AggregateId id) { return has_aggregate(bundle, id) || is_retired(bundle, id); });
   }
   // A full disk must show now, while nothing is committed.
   scope->prepare();
@@ -77,7 +142,7 @@ std::optional<TxnId> Writer::attempt(std::string_view action, const Build& build
     scope->commit();
   } catch (const Error& error) {
     scope.reset();
-    show_in_bundle(*bundle, transaction.id(), error);
+    show_in_bundle(bundle, transaction.id(), error);
   }
   remove_retired(retired);
   return transaction.id();
@@ -95,7 +160,8 @@ void Writer::remove_retired(const std::vector<AggregateId>& ids) {
 std::vector<AggregateId> Writer::retire_orphans(Transaction& transaction) {
   const std::lock_guard lock{aggregate_mutex_};
   std::erase_if(orphans_, [&](AggregateId id) {
-    return has_aggregate(transaction.bundle(), id) || is_retired(transaction.bundle(), id);
+    return has_aggregate(transaction.bundle(), id) || is_retired(transaction.bundle(), id) ||
+           claims_.is_claimed_by_another(id);
   });
   for (const AggregateId id : orphans_) transaction.add(AggregatesRetired{id, id});
   return orphans_;
@@ -133,27 +199,30 @@ bool Writer::publish_segment(Upload& upload, TxnId txn, const LogIndexEntry& ent
   return true;
 }
 
+AggregateId Writer::last_known_aggregate() {
+  const Store::Lease bundle = store_.borrow();
+  // Ids that other writers have used and deleted look free in the storage. A commit catches up by itself.
+  if (const std::unique_lock idle{commit_mutex_, std::try_to_lock}) store_.log().catch_up(*bundle);
+  const Bundle::Reading scope{*bundle};
+  return last_aggregate(*bundle);
+}
+
 AggregateId Writer::publish_aggregate(Upload& upload, const std::function<void(AggregateId)>& prepare) {
   Storage& storage = store_.storage();
   for (;;) {
-    AggregateId id;
-    {
-      const Store::Lease bundle = store_.borrow();
-      // Ids that other writers have used and deleted look free in the storage.
-      store_.log().catch_up(*bundle);
-      const Bundle::Reading scope{*bundle};
-      id = last_aggregate(*bundle);
-    }
+    AggregateId id = last_known_aggregate();
     for (bool is_taken = false;;) {
       {
         const std::lock_guard lock{aggregate_mutex_};
-        if (is_taken && storage.locks_out_all()) orphans_.push_back(id);
+        if (is_taken && storage.claims_reach_all()) orphans_.push_back(id);
         id = last_aggregate_ = std::max(id, last_aggregate_) + 1;
       }
       is_taken = storage.find(aggregate_name(id)).has_value();
       if (!is_taken) break;
     }
     prepare(id);
+    // Before it is there, so that nobody ever takes it for a dead writer's.
+    claims_.claim(id);
     if (!upload.publish(aggregate_name(id))) continue;
     const std::lock_guard lock{aggregate_mutex_};
     if (!store_.is_remote()) uncommitted_.push_back(id);

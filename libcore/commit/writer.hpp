@@ -1,17 +1,34 @@
 #pragma once
 
+#include <chrono>
+
 #include "commit/transaction.hpp"
 #include "content/aggregate_writer.hpp"
+#include "store/bundle_file.hpp"
 #include "store/store.hpp"
 
 namespace sf {
 
-/// The one way to change a store. It holds the lock for as long as it exists.
+/// Work that two writers had better not do at once. The second waits until the first has ended.
+struct Turn {
+  std::string work;
+  /// Says, after the store's name, who is in the way.
+  std::string obstacle;
+
+  /// Compaction, deduplication and repair, which would undo each other's work.
+  static Turn maintenance() { return {"maintenance", "another writer holds the store for maintenance"}; }
+};
+
+/// The one way to change a store. It holds the writers' lock only within a commit, so others may commit at
+/// any time between.
 class Writer final : public AggregateSink {
  public:
   /// Whether this work frees space, and so may use the room that is set aside for that.
   enum class ReserveUse : uint8_t { keep, spend };
-  explicit Writer(Store& store, ReserveUse reserve = ReserveUse::keep);
+  explicit Writer(Store& store, ReserveUse reserve = ReserveUse::keep, const std::optional<Turn>& turn = {});
+  /// For a dry run: its commits change a private view of the bundle, and nothing else.
+  struct Rehearsal {};
+  Writer(Store& store, Rehearsal);
   Writer(const Writer&) = delete;
   /// Gives back the room of failed work, and puts the reserve back.
   ~Writer() override;
@@ -22,6 +39,9 @@ class Writer final : public AggregateSink {
   /// attempt.
   TxnId commit(std::string_view action, const Build& build, std::string_view token = {});
 
+  /// The same, but the transaction goes to `successor`, which then takes the bundle's place.
+  TxnId commit_in(NewBundle& successor, std::string_view action, const Build& build);
+
   AggregateId publish_aggregate(Upload& upload, const std::function<void(AggregateId)>& prepare) override;
   /// Adds an aggregate that was published. Throws ConflictError if a sweep has retired it since.
   static void add_aggregate(Transaction& transaction, const AggregateInfo& aggregate);
@@ -31,10 +51,11 @@ class Writer final : public AggregateSink {
   void abandon_aggregates();
 
   Store& store() override { return store_; }
-  /// The last transaction when the lock was taken.
+  bool is_rehearsal() const { return rehearsal_ != nullptr; }
+  Claims& claims() { return claims_; }
+  /// The last transaction when this writer began.
   TxnId start() const { return start_; }
-  /// The last transaction that another writer is known to have made since, or 0. The lock does not hold
-  /// everywhere.
+  /// The last transaction that another writer is known to have made since, or 0.
   TxnId last_rival() const { return last_rival_; }
   bool made(TxnId txn) const { return std::ranges::binary_search(made_, txn); }
 
@@ -50,8 +71,17 @@ class Writer final : public AggregateSink {
   }
 
  private:
+  /// Holds the writers' lock.
+  class Locked;
+
+  /// Repeats `attempt` until no other writer comes first.
+  TxnId until_won(const std::function<std::optional<TxnId>()>& attempt);
   /// Nothing if another writer won.
-  std::optional<TxnId> attempt(std::string_view action, const Build& build, std::string_view token);
+  std::optional<TxnId> attempt(Bundle& bundle, std::string_view action, const Build& build,
+                               std::string_view token);
+  TxnId rehearse(std::string_view action, const Build& build);
+  AggregateId last_known_aggregate();
+  void keep_reserve();
   bool publish_segment(Upload& upload, TxnId txn, const LogIndexEntry& entry);
   std::vector<AggregateId> retire_orphans(Transaction& transaction);
   void remove_retired(const std::vector<AggregateId>& ids);
@@ -62,14 +92,18 @@ class Writer final : public AggregateSink {
   Store& store_;
 
   ReserveUse reserve_;
-  std::unique_ptr<WriterLock> lock_;
+  Claims claims_;
+  std::unique_ptr<Bundle> rehearsal_;
+  /// Held during a commit, so that this writer's other threads do not wait for the bundle as for a stranger.
+  std::mutex commit_mutex_;
+  std::chrono::steady_clock::time_point next_lock_at_;
   TxnId start_;
   TxnId last_rival_;
   std::vector<TxnId> made_;
   std::mutex aggregate_mutex_;
   AggregateId last_aggregate_;
   std::vector<AggregateId> uncommitted_;
-  /// Found in the way of a new one, and left by a dead writer.
+  /// Found in the way of a new one, and perhaps left by a dead writer.
   std::vector<AggregateId> orphans_;
 };
 

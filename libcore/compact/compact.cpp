@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "bundle/catalog.hpp"
+#include "compact/expiry.hpp"
 #include "compact/rewriter.hpp"
 #include "log/checkpoints.hpp"
 
@@ -62,7 +63,10 @@ CompactReport preview(Store& store, const CompactRequest& request) {
 class Compaction {
  public:
   Compaction(Store& store, const CompactRequest& request, Observer& observer)
-      : store_{store}, request_{request}, observer_{observer}, writer_{store, Writer::ReserveUse::spend} {}
+      : store_{store},
+        request_{request},
+        observer_{observer},
+        writer_{store, Writer::ReserveUse::spend, Turn::maintenance()} {}
 
   CompactReport run() {
     // Nothing is deleted on the word of a log that lacks a part.
@@ -74,7 +78,7 @@ class Compaction {
       if (&group != &plan.groups.front() && out_of_time()) break;
       rewrite(rewriter, group);
     }
-    expire_rows();
+    report_.versions_expired = expire_versions(writer_, !report_.out_of_time);
     if (!report_.out_of_time) writer_.with_room([&] { fold_log(); });
     report_.bundle_bytes_freed =
         bundle_size -
@@ -94,21 +98,27 @@ class Compaction {
   /// or read the versions whose chunks this run drops.
   CompactionPlan free_dead_aggregates() {
     const std::vector<StoredAggregate> stored = list_aggregates(store_.storage(), request_);
-    std::optional<CompactionPlan> plan;
+    // Planning reads the whole bundle, so it comes before the lock.
+    std::optional plan = plan_compaction(*store_.borrow(), request_);
+    const auto is_claimed = [&](AggregateId id) { return writer_.claims().is_claimed_by_another(id); };
     writer_.commit("compact", [&](Transaction& transaction) {
       Bundle& bundle = transaction.bundle();
-      report_ = plan.emplace(plan_compaction(bundle, request_)).report;
+      if (!plan->liveness.catch_up(store_.log(), bundle, [](TxnId) { return false; }))
+        plan = plan_compaction(bundle, request_);
+      report_ = plan->report;
       const Retention before = bundle.state().retention;
-      const Retention after{report_.keep_seconds,
-                            std::max(before.horizon, find_expirable(bundle, plan->cutoff).last_death)};
+      const Retention after{report_.keep_seconds, std::max(before.horizon, plan->last_death)};
       if (after.keep_seconds != before.keep_seconds || after.horizon != before.horizon)
         transaction.add(after);
       // What a commit with a wrong clock has removed counts its window from now.
       if (plan->cutoff < plan->head && needs_dating(bundle)) transaction.commit_even_if_empty();
-      for (const AggregateUsage& usage : plan->dead)
-        transaction.add(AggregatesRetired{usage.info.id, usage.info.id});
+      for (const AggregateUsage& usage : plan->dead) {
+        const AggregateId id = usage.info.id;
+        if (has_aggregate(bundle, id) && !is_claimed(id) && !plan->liveness.needs(bundle, id))
+          transaction.add(AggregatesRetired{id, id});
+      }
       for (const StoredAggregate& aggregate : stored) {
-        if (!is_retired(bundle, aggregate.id) && is_orphan(bundle, aggregate))
+        if (!is_retired(bundle, aggregate.id) && is_orphan(bundle, aggregate) && !is_claimed(aggregate.id))
           transaction.add(AggregatesRetired{aggregate.id, aggregate.id});
       }
     });
@@ -130,6 +140,12 @@ class Compaction {
   }
 
   void rewrite(Rewriter& rewriter, AggregateGroup group) {
+    // A pack that is using an aggregate leaves it for the next run.
+    const auto is_in_use = [&](const AggregateUsage& usage) {
+      return writer_.claims().is_claimed_by_another(usage.info.id);
+    };
+    if (std::erase_if(group, is_in_use) > 0 && (group.empty() || (group.size() == 1 && group[0].dead() == 0)))
+      return;
     std::vector<AggregateInfo> sources;
     std::ranges::transform(group, std::back_inserter(sources), &AggregateUsage::info);
     try {
@@ -155,24 +171,6 @@ class Compaction {
     }
     writer_.abandon_aggregates();
     rewriter.rewrite({&aggregate, 1}, report_, request_.spare_directory);
-  }
-
-  void expire_rows() {
-    uint64_t rows = 0;
-    writer_.commit("expire", [&](Transaction& transaction) {
-      const TxnId horizon = transaction.bundle().state().retention.horizon;
-      report_.versions_expired = find_expirable(transaction.bundle(), horizon).count;
-      if (report_.versions_expired == 0) return;
-      rows = count_versions(transaction.bundle());
-      transaction.add(Expire{horizon});
-    });
-    writer_.with_room([&] { store_.borrow()->shrink(false); });
-    try {
-      if (report_.versions_expired > rows / 8 && !report_.out_of_time) store_.borrow()->shrink(true);
-    } catch (const Error& error) {
-      // Repacking can wait for a day when there is room.
-      if (!is_out_of_space(error)) throw;
-    }
   }
 
   void fold_log() {

@@ -52,6 +52,7 @@ CompactionPlan plan_compaction(Bundle& bundle, const CompactRequest& request) {
   const TxnId cutoff = retention_cutoff(bundle, request.expire_now ? 0 : keep);
   CompactionPlan plan{.head = bundle.state().head,
                       .cutoff = cutoff,
+                      .last_death = find_expirable(bundle, cutoff).last_death,
                       .liveness = {bundle, cutoff},
                       .report = {.keep_seconds = keep}};
   std::array<std::vector<AggregateUsage>, 2> chosen;

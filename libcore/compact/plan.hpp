@@ -10,6 +10,8 @@ using AggregateGroup = std::vector<AggregateUsage>;
 struct CompactionPlan {
   TxnId head;
   TxnId cutoff;
+  /// The last transaction that has ended a version that is to be forgotten.
+  TxnId last_death;
   Liveness liveness;
   std::vector<AggregateUsage> dead;
   /// The live chunks of each group fit one new aggregate.

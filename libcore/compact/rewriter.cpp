@@ -23,16 +23,20 @@ uint64_t delete_retired(Store& store, std::span<const AggregateId> candidates) {
   return retired.size();
 }
 
-// Another writer may have moved these chunks first, or used one that was dead.
-bool Rewriter::is_still_right(Bundle& bundle, std::span<const AggregateInfo> sources) {
-  if (writer_.last_rival() <= liveness_.head()) return true;
-  if (std::exchange(rechecked_at_, writer_.last_rival()) != writer_.last_rival())
-    rechecked_.emplace(bundle, TxnId{});
+void Rewriter::follow_rivals(Bundle& bundle) {
+  if (!liveness_.catch_up(writer_.store().log(), bundle, [&](TxnId txn) { return writer_.made(txn); }))
+    liveness_ = Liveness{bundle, {}};
+}
+
+// Another writer may have moved these chunks first, or may have come to use one that was dead.
+bool Rewriter::is_still_right(Bundle& bundle, std::span<const AggregateInfo> sources,
+                              const IdSet<ChunkId>& copied) {
+  follow_rivals(bundle);
   for (const AggregateInfo& source : sources) {
-    if (!has_aggregate(bundle, source.id)) return false;
+    if (!has_aggregate(bundle, source.id) || writer_.claims().is_claimed_by_another(source.id)) return false;
     for (const SliceRow& row : slices_in(bundle, source.id)) {
       for (ChunkId chunk = row.first; chunk < row.first + row.count; chunk.take()) {
-        if (rechecked_ && rechecked_->is_live(chunk) && !liveness_.is_live(chunk)) return false;
+        if (liveness_.is_live(chunk) && !copied.contains(chunk)) return false;
       }
     }
   }
@@ -42,6 +46,8 @@ bool Rewriter::is_still_right(Bundle& bundle, std::span<const AggregateInfo> sou
 void Rewriter::rewrite(std::span<const AggregateInfo> sources, CompactReport& report,
                        const std::string& spare_directory) {
   Store& store = writer_.store();
+  follow_rivals(*store.borrow());
+  IdSet<ChunkId> copied;
   AggregateWriter output{writer_, aggregate_size_, sources[0].large, spare_directory};
   std::map<AggregateId, std::exception_ptr> damaged;
   std::map<ChunkId, AggregateId> copied_from;
@@ -60,15 +66,18 @@ void Rewriter::rewrite(std::span<const AggregateInfo> sources, CompactReport& re
                           }};
   for (const AggregateInfo& source : sources) {
     for (SliceRow& row : store.read([&](Bundle& bundle) { return slices_in(bundle, source.id); })) {
-      ChunkId chunk = row.first;
-      while (chunk < row.first + row.count && !liveness_.is_live(chunk)) chunk.take();
-      if (chunk < row.first + row.count) queue.submit({.row = std::move(row)}, 1);
+      bool has_live = false;
+      for (ChunkId chunk = row.first; chunk < row.first + row.count; chunk.take())
+        has_live |= liveness_.is_live(chunk) && copied.insert(chunk);
+      if (has_live) queue.submit({.row = std::move(row)}, 1);
     }
   }
   queue.drain();
   std::vector<WrittenAggregate> written;
   for (const auto& aggregate : output.finish()) written.push_back(aggregate.get());
 
+  // Most of this is better done before the lock is taken.
+  follow_rivals(*store.borrow());
   bool moved = false;
   writer_.commit("compact", [&](Transaction& transaction) {
     Bundle& bundle = transaction.bundle();
@@ -79,7 +88,7 @@ void Rewriter::rewrite(std::span<const AggregateInfo> sources, CompactReport& re
                return now && now->first == row.first && now->aggregate == copied_from[row.first];
              });
     };
-    moved = is_still_right(bundle, sources) && std::ranges::all_of(written, is_usable);
+    moved = is_still_right(bundle, sources, copied) && std::ranges::all_of(written, is_usable);
     for (const WrittenAggregate& aggregate : written) {
       if (moved) {
         Writer::add_aggregate(transaction, aggregate.info);

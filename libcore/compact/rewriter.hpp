@@ -31,7 +31,8 @@ class Rewriter {
     std::exception_ptr damage;
   };
 
-  bool is_still_right(Bundle& bundle, std::span<const AggregateInfo> sources);
+  void follow_rivals(Bundle& bundle);
+  bool is_still_right(Bundle& bundle, std::span<const AggregateInfo> sources, const IdSet<ChunkId>& copied);
 
   Writer& writer_;
   Liveness& liveness_;
@@ -39,9 +40,6 @@ class Rewriter {
   Observer& observer_;
   ChunkReader chunks_;
   WorkerPool pool_;
-  /// What was live after the last commit of another writer that this one knows of.
-  TxnId rechecked_at_;
-  std::optional<Liveness> rechecked_;
 };
 
 /// Deletes aggregates that committed transactions have retired, and returns how many those were.

@@ -34,6 +34,39 @@ void Liveness::hold(ChunkId chunk, Holder holder) {
   if (live_.insert(chunk)) ++live_chunks_;
 }
 
+bool Liveness::catch_up(Log log, Bundle& bundle, const std::function<bool(TxnId)>& is_own) {
+  const Bundle::Reading scope{bundle};
+  bool keeps_the_same = true;
+  const auto note = [&](const Record& record) {
+    if (const auto* change = std::get_if<NodeChange>(&record)) {
+      for (const Extent& extent : find_extents(bundle, change->entry)) hold(extent.chunk, newest);
+    } else if (const auto* redirect = std::get_if<Redirect>(&record)) {
+      hold(redirect->to, newest);
+    } else if (const auto* tagged = std::get_if<Tag>(&record)) {
+      keeps_the_same &= !tagged->txn || tagged->txn >= head_;
+    } else {
+      keeps_the_same &= !std::holds_alternative<Retention>(record);
+    }
+  };
+  try {
+    if (!log.replay(head_, bundle.state().head, note, std::not_fn(is_own)) || !keeps_the_same) return false;
+  } catch (const MissingError&) {
+    // Another compaction has forgotten a list of extents since.
+    return false;
+  }
+  head_ = bundle.state().head;
+  return true;
+}
+
+bool Liveness::needs(Bundle& bundle, AggregateId aggregate) const {
+  for (const SliceRow& row : slices_in(bundle, aggregate)) {
+    for (ChunkId chunk = row.first; chunk < row.first + row.count; chunk.take()) {
+      if (is_live(chunk)) return true;
+    }
+  }
+  return false;
+}
+
 Liveness::Holder Liveness::holder_of(ChunkId chunk) const {
   for (const Holder holder : {newest, tag, window}) {
     if (held_[holder].contains(chunk)) return holder;

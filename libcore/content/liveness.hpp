@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/id_set.hpp"
-#include "bundle/bundle.hpp"
+#include "log/log.hpp"
 
 namespace sf {
 
@@ -15,8 +15,13 @@ class Liveness {
   enum Holder : uint8_t { newest, tag, window, nobody };
   Holder holder_of(ChunkId chunk) const;
   bool is_live(ChunkId chunk) const { return live_.contains(chunk); }
-  /// The last transaction that it knows.
-  TxnId head() const { return head_; }
+  /// Whether a chunk of this aggregate is live.
+  bool needs(Bundle& bundle, AggregateId aggregate) const;
+
+  /// Adds the chunks that transactions since have come to use, at a cost that follows those. It passes over
+  /// the ones that `is_own` accepts. Returns false if they have changed which versions are kept, so that this
+  /// must be worked out anew.
+  bool catch_up(Log log, Bundle& bundle, const std::function<bool(TxnId)>& is_own);
   uint64_t live_chunks() const { return live_chunks_; }
 
  private:

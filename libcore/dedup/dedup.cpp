@@ -167,7 +167,7 @@ class DuplicateSearch {
 
 DedupReport deduplicate(Store& store, const DedupRequest& request, Observer& observer) {
   std::optional<Writer> writer;
-  if (!request.dry_run) writer.emplace(store, Writer::ReserveUse::spend);
+  if (!request.dry_run) writer.emplace(store, Writer::ReserveUse::spend, Turn::maintenance());
   store.check_pairing();
   SpillBuffer duplicates;
   DedupReport report = DuplicateSearch{store, request, observer}.run(duplicates);

@@ -253,8 +253,9 @@ void FileSystemEditor::sync(Handle handle) {
 void FileSystemEditor::merge() {
   const std::lock_guard one_at_a_time{merging_};
   if (!has_news_ && !spool_.is_in_doubt()) return;
-  // Changes go on while this waits for another writer.
   Writer writer{tree_.store(), Writer::ReserveUse::spend};
+  // Changes go on while this waits for a writer that is in a long commit, or is stopped in one.
+  tree_.store().lock();
   const auto changing = tree_.begin_change();
   if (spool_.is_in_doubt()) writer.with_room([&] { spool_.recover(); });
   MergeRequest request{.content = content_,

@@ -7,6 +7,7 @@ namespace sf {
 
 ChunkPlacer::ChunkPlacer(Store& store, Writer* writer, WorkerPool& pool, const ContentOptions& options)
     : store_{store},
+      writer_{writer},
       pool_{pool},
       options_{options},
       chunks_{store},
@@ -103,6 +104,17 @@ ChunkId ChunkPlacer::store_new(const Piece& piece, std::string_view data) {
   return chunk;
 }
 
+// A compaction would drop a chunk that no version uses yet, and a pipe cannot be read again.
+void ChunkPlacer::claim_aggregate_of(ChunkId chunk) {
+  for (ChunkReader::SliceHandle slice;
+       (slice = chunks_.slice_of(chunk)) && claimed_.insert(slice->aggregate);) {
+    writer_->claims().claim(slice->aggregate);
+    // It may have been compacted since this run looked.
+    if (!store_.read([&](Bundle& bundle) { return has_aggregate(bundle, slice->aggregate); }))
+      chunks_.forget();
+  }
+}
+
 std::vector<ChunkRead> ChunkPlacer::place(std::span<Piece> pieces, std::string_view data) {
   std::vector<Fingerprint> batch;
   for (const Piece& piece : pieces) {
@@ -121,6 +133,9 @@ std::vector<ChunkRead> ChunkPlacer::place(std::span<Piece> pieces, std::string_v
   }
   std::ranges::sort(reads, {}, &ChunkRead::chunk);
   reads.erase(std::ranges::unique(reads, {}, &ChunkRead::chunk).begin(), reads.end());
+  if (writer_ != nullptr && !store_.is_remote()) {
+    for (const ChunkRead& read : reads) claim_aggregate_of(read.chunk);
+  }
   return reads;
 }
 

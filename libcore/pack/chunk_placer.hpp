@@ -44,9 +44,12 @@ class ChunkPlacer {
  private:
   std::vector<ChunkId> match(std::span<const Fingerprint> batch, uint64_t bytes);
   bool is_worth_filling_index() const;
+  void claim_aggregate_of(ChunkId chunk);
   ChunkId store_new(const Piece& piece, std::string_view data);
 
   Store& store_;
+  Writer* writer_;
+  IdSet<AggregateId> claimed_;
   WorkerPool& pool_;
   ContentOptions options_;
   ChunkReader chunks_;

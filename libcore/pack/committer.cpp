@@ -1,5 +1,6 @@
 #include "pack/committer.hpp"
 
+#include "commit/tags.hpp"
 #include "pack/numbered_name.hpp"
 #include "pack/sources.hpp"
 
@@ -10,7 +11,7 @@ void Committer::start(NewData data, SpillBuffer changes) {
   running_ =
       std::async(std::launch::async, [this, data = std::move(data), changes = std::move(changes)]() mutable {
         const SpillBuffer released_when_done = std::move(changes);
-        commit(data, released_when_done, {});
+        commit(data, released_when_done, nullptr);
       });
 }
 
@@ -18,12 +19,12 @@ PackReport Committer::finish(const NewData& data, const SpillBuffer& changes, co
   if (running_.valid()) running_.get();
   // A source that cannot be removed is a failure too, and comes after its commit.
   const bool removes_first = request_.remove_source && !request_.tag.empty();
-  commit(data, changes, removes_first ? Last{} : last);
-  if (removes_first) commit({}, {}, last);
+  commit(data, changes, removes_first ? nullptr : &last);
+  if (removes_first) commit({}, {}, &last);
   return report_;
 }
 
-void Committer::commit(const NewData& data, const SpillBuffer& changes, const Last& last) {
+void Committer::commit(const NewData& data, const SpillBuffer& changes, const Last* last) {
   // A crash may orphan an aggregate. It must never leave a record that points at nothing.
   data.wait();
   const NewData committed_before;
@@ -39,13 +40,7 @@ void Committer::commit(const NewData& data, const SpillBuffer& changes, const La
       numbering_.begin(transaction, *unnumbered);
       for (uint64_t count = 0; count < request_.names_per_commit && !reader.done(); ++count)
         apply(tree, *reader.next(), true, outcome);
-      if (last && reader.done()) {
-        for (SpillBuffer::RecordReader links = early_links_.records(); const auto link = links.next();)
-          apply(tree, *link, false, outcome);
-        for (const std::string& link : std::exchange(outcome.early_links, {}))
-          apply(tree, link, false, outcome);
-        last(tree, outcome.counts);
-      }
+      if (last != nullptr && reader.done()) end_run(tree, *last, outcome);
       if (outcome.root) {
         const std::optional<Entry> current = find_root(transaction.bundle(), end_of_time);
         keep_volume_stamp(current, *outcome.root);
@@ -59,7 +54,37 @@ void Committer::commit(const NewData& data, const SpillBuffer& changes, const La
   } while (!rest.done());
 }
 
+void Committer::end_run(TreeEditor& tree, const Last& last, Outcome& outcome) {
+  for (SpillBuffer::RecordReader links = early_links_.records(); const auto link = links.next();)
+    apply(tree, *link, false, outcome);
+  for (const std::string& link : std::exchange(outcome.early_links, {})) apply(tree, link, false, outcome);
+  for (SpillBuffer::RecordReader paths = last.vanished.records(); const auto path = paths.next();) {
+    const std::optional<Entry> entry = tree.find(*path);
+    if (!entry || entry->born > base_ || (entry->is_directory() && tree.has_children(*path))) continue;
+    tree.remove(*entry);
+    count(outcome, Action::remove, *path);
+  }
+  if (request_.tag.empty() || last.has_failed || outcome.counts.failed > 0) return;
+  Transaction& transaction = tree.transaction();
+  const bool tags_itself = !transaction.empty() || transaction.id() == TxnId{1};
+  set_tag(transaction, request_.tag, tags_itself ? transaction.id() : transaction.id() - 1, request_.force);
+}
+
+void Committer::count(Outcome& outcome, Action action, std::string_view path) const {
+  PackReport& counts = outcome.counts;
+  ++(action == Action::add ? counts.added : action == Action::update ? counts.updated : counts.deleted);
+  const std::string_view word = action == Action::add      ? "add"
+                                : action == Action::update ? "update"
+                                                           : "delete";
+  if (request_.dry_run) outcome.actions.add_record(encode(word, path));
+}
+
 void Committer::conclude(Outcome& outcome) {
+  for (SpillBuffer::RecordReader actions = outcome.actions.records(); const auto record = actions.next();) {
+    Decoder action{*record};
+    const auto word = action.next<std::string_view>();
+    request_.dry_run(word, action.next<std::string_view>());
+  }
   report_ = outcome.counts;
   for (const auto& [path, cause] : outcome.failures) observer_.skipped(path, cause);
   for (const std::string& link : outcome.early_links) early_links_.add_record(link);
@@ -92,9 +117,9 @@ void Committer::apply(TreeEditor& tree, std::string_view encoded, bool links_may
     return;
   }
   try {
-    const bool stored =
-        is_link ? apply_link(tree, change_, outcome.counts) : apply_entry(tree, change_, outcome.counts);
-    if (stored && request_.remove_source && !change_.source.empty() && !change_.entry.is_directory()) {
+    const bool stored = is_link ? apply_link(tree, change_, outcome) : apply_entry(tree, change_, outcome);
+    if (stored && request_.remove_source && !request_.dry_run && !change_.source.empty() &&
+        !change_.entry.is_directory()) {
       outcome.stored_sources.add_record(encode(change_.source, change_.state));
     }
   } catch (const PathError& error) {
@@ -118,6 +143,15 @@ bool Committer::may_replace(TreeEditor& tree, const Entry& current, bool same_co
                     request_.existing == Existing::fail ? ", and --existing rename keeps both" : ""};
   }
   return request_.existing != Existing::skip;
+}
+
+// Of two packs of one file, the one that read it first may commit last. It must not undo the other's work.
+bool Committer::is_overtaken(TreeEditor& tree, const Entry& current, const PendingChange& change) const {
+  if (current.born <= base_ || is_from_this_run(tree, current) || change.source.empty() ||
+      change.entry.is_directory())
+    return false;
+  struct stat now{};
+  return ::lstat(change.source.c_str(), &now) != 0 || SourceState::of(now).ctime != change.state.ctime;
 }
 
 // Only a run that --delete has guarded knows that the volume is not just away.
@@ -148,12 +182,17 @@ std::optional<Entry> Committer::find_place(TreeEditor& tree, Entry& entry,
   return current;
 }
 
-void Committer::clear_for_mirror(TreeEditor& tree, const Entry& current) const {
+void Committer::clear_for_mirror(TreeEditor& tree, const Entry& current, Outcome& outcome) const {
   if (!current.is_directory() || !request_.delete_missing) return;
-  tree.remove_beneath(current.path, [&](const Entry& below) { return !is_excluded(request_, below.path); });
+  tree.remove_beneath(current.path, [&](const Entry& below) {
+    if (is_excluded(request_, below.path) || (below.is_directory() && tree.has_children(below.path)))
+      return false;
+    count(outcome, Action::remove, below.path);
+    return true;
+  });
 }
 
-bool Committer::apply_entry(TreeEditor& tree, PendingChange& change, PackReport& counts) {
+bool Committer::apply_entry(TreeEditor& tree, PendingChange& change, Outcome& outcome) {
   Entry& entry = change.entry;
   const auto is_same = [&](const Entry& stored) {
     return entry.is_file() ? numbering_.has_content(stored, entry.size, change.extents)
@@ -164,12 +203,12 @@ bool Committer::apply_entry(TreeEditor& tree, PendingChange& change, PackReport&
   if (!current) {
     numbering_.attach(entry, change.extents);
     tree.create(entry);
-    ++counts.added;
+    count(outcome, Action::add, entry.path);
     return true;
   }
   const bool same = is_same(*current);
-  if (!may_replace(tree, *current, same)) {
-    ++counts.unchanged;
+  if (!may_replace(tree, *current, same) || is_overtaken(tree, *current, change)) {
+    ++outcome.counts.unchanged;
     return false;
   }
   if (same) {
@@ -181,24 +220,24 @@ bool Committer::apply_entry(TreeEditor& tree, PendingChange& change, PackReport&
         entry.is_directory() ? entry.volume_stamp() != current->volume_stamp() : entry.stamp != 0;
     if (same_state(*current, entry) && !change.must_unlink &&
         (!stamp_matters || entry.stamp == current->stamp)) {
-      ++counts.unchanged;
+      ++outcome.counts.unchanged;
       return true;
     }
   } else {
-    clear_for_mirror(tree, *current);
+    clear_for_mirror(tree, *current, outcome);
     numbering_.attach(entry, change.extents);
   }
   const bool was_implied = current->is_directory() && is_from_this_run(tree, *current);
   tree.put(current, entry);
-  ++(was_implied ? counts.added : counts.updated);
+  count(outcome, was_implied ? Action::add : Action::update, entry.path);
   return true;
 }
 
-bool Committer::apply_link(TreeEditor& tree, PendingChange& change, PackReport& counts) {
+bool Committer::apply_link(TreeEditor& tree, PendingChange& change, Outcome& outcome) {
   Entry& entry = change.entry;
   change.link_to = numbered_.find(change.link_to).value_or(change.link_to);
   std::optional<Entry> target = tree.find(change.link_to);
-  if (!target && change.link_has_content) return apply_entry(tree, change, counts);
+  if (!target && change.link_has_content) return apply_entry(tree, change, outcome);
   if (!target) throw PathError{"is a hard link to ", change.link_to, ", which was not packed"};
   if (target->is_directory()) throw PathError{"is a hard link to a directory"};
   // Without a stamp, only a first name that this run wrote is proof enough to remove the source.
@@ -217,14 +256,14 @@ bool Committer::apply_link(TreeEditor& tree, PendingChange& change, PackReport& 
       find_place(tree, entry, [&](const Entry& stored) { return same_content(stored, *target); });
   const bool is_linked = current && current->id == target->id;
   if (is_linked || (current && !may_replace(tree, *current, same_content(*current, *target)))) {
-    ++counts.unchanged;
+    ++outcome.counts.unchanged;
     return is_linked;
   }
   if (current) {
-    clear_for_mirror(tree, *current);
+    clear_for_mirror(tree, *current, outcome);
     tree.remove(*current);
   }
-  ++(current ? counts.updated : counts.added);
+  count(outcome, current ? Action::update : Action::add, entry.path);
   tree.link(*target, entry.path);
   return true;
 }

@@ -15,8 +15,7 @@ namespace sf {
 /// compared with, the names that are taken, and the batches in which they are committed.
 class Intake {
  public:
-  /// `writer` is null for a dry run.
-  Intake(Store& store, Writer* writer, const PackRequest& request, Observer& observer);
+  Intake(Writer& writer, const PackRequest& request, Observer& observer);
 
   const PackRequest& request() const { return request_; }
   const Version& base() const { return base_; }
@@ -62,9 +61,7 @@ class Intake {
  private:
   bool may_delete(const std::string& path);
   void receive(PackItem& item);
-  void preview(const PendingChange& change);
 
-  Writer* writer_;
   const PackRequest& request_;
   Observer& observer_;
   Version base_;
@@ -83,7 +80,7 @@ class Intake {
   bool holding_ = false;
   WorkerPool pool_;
   Pipeline pipeline_;
-  std::optional<Committer> committer_;
+  Committer committer_;
 };
 
 }  // namespace sf

@@ -36,7 +36,7 @@ void ChunkNumbering::begin(Transaction& transaction, const NewData& data) {
 }
 
 ChunkId ChunkNumbering::real_id(ChunkId chunk) const {
-  if (!is_provisional(chunk)) return chunk;
+  if (!is_provisional(chunk) || writer_.is_rehearsal()) return chunk;
   return container_ids_[provisional_container_of(chunk)] +
          (chunk - first_provisional_chunk) % max_container_chunks;
 }

@@ -91,8 +91,24 @@ bool sources_can_collide(const PackRequest& request) {
   return bases_differ || request.archives.size() + (base ? 1 : 0) > 1;
 }
 
-PackReport pack_once(Store& store, Writer* writer, const PackRequest& request, Observer& observer) {
-  Intake intake{store, writer, request, observer};
+/// Two runs that empty one inbox would take files from under each other.
+std::optional<Turn> turn_for(const PackRequest& request) {
+  if (!request.remove_source) return std::nullopt;
+  const std::string directory = request.directory.empty() ? "." : request.directory;
+  std::string sources =
+      request.listed != nullptr ? encode(resolved_path(directory), request.prefix.str()) : "";
+  for (const std::string& operand : request.operands)
+    sources += encode(resolved_path(operand.starts_with('/') ? operand : join_path(directory, operand)));
+  return Turn{sources, "another writer holds the store for these sources"};
+}
+
+PackReport pack_once(Store& store, const PackRequest& request, Observer& observer) {
+  if (request.dry_run) store.follow_privately();
+  Writer writer = request.dry_run ? Writer{store, Writer::Rehearsal{}}
+                                  : Writer{store, Writer::ReserveUse::keep, turn_for(request)};
+  if (!request.tag.empty())
+    store.read([&](Bundle& bundle) { check_tag_can_name(bundle, request.tag, {}, request.force); });
+  Intake intake{writer, request, observer};
   if (sources_can_collide(request)) intake.expect_collisions();
   Sources sources{store, request};
   if (request.delete_missing) DeleteGuard{sources, intake}.check();
@@ -129,19 +145,13 @@ void check_request(const PackRequest& request) {
 
 PackReport pack(Store& store, const PackRequest& request, Observer& observer) {
   check_request(request);
-  std::optional<Writer> writer;
-  if (!request.dry_run) writer.emplace(store);
-  if (!request.tag.empty())
-    store.read([&](Bundle& bundle) { check_tag_can_name(bundle, request.tag, {}, request.force); });
   constexpr int most_attempts = 5;
   for (int attempt = 1;; ++attempt) {
     try {
-      return pack_once(store, writer ? &*writer : nullptr, request, observer);
+      return pack_once(store, request, observer);
     } catch (const ConflictError&) {
       if (attempt == most_attempts || !std::ranges::all_of(request.archives, &ArchiveSource::can_read_again))
         throw;
-      writer.reset();
-      writer.emplace(store);
     }
   }
 }

@@ -19,6 +19,7 @@ namespace {
 constexpr const char* lock_name = "lock";
 constexpr const char* reserve_name = "reserve";
 constexpr const char* uploads_folder = "tmp";
+constexpr const char* claims_name = "tmp/claims";
 constexpr std::string_view spare_prefix = "sftools-spare-";
 
 struct FileLock : WriterLock {
@@ -119,7 +120,7 @@ DirectoryStorage::DirectoryStorage(std::string root, const DirectoryOptions& opt
       reserve_{disk_, path_of(reserve_name), path_of(uploads_folder)},
       open_files_{std::min<size_t>(descriptor_limit() / 8, 1024)} {}
 
-bool DirectoryStorage::locks_out_all() const {
+bool DirectoryStorage::claims_reach_all() const {
   return VolumeTraits::of(open_directory(root_)).is_local;
 }
 
@@ -233,11 +234,19 @@ void DirectoryStorage::prepare() {
   disk_.sync_directory(directory_of(root_));
 }
 
+Claims DirectoryStorage::start_writing() {
+  const Access access = access_for_new_files();
+  remove_abandoned(path_of(uploads_folder) + '/');
+  disk_.make_directory(path_of(uploads_folder), access);
+  // Not the lock file: NFS turns its flock into a lock on all of its bytes.
+  return Claims{disk_.open_or_create(path_of(claims_name), access)};
+}
+
 std::unique_ptr<WriterLock> DirectoryStorage::lock(const Patience& patience) {
   auto lock = std::make_unique<FileLock>();
   lock->file = disk_.open_or_create(path_of(lock_name), access_for_new_files());
   lock_file(lock->file, patience, concat(root_, ": another writer holds the store"));
-  remove_abandoned(path_of(uploads_folder) + '/');
+
   return lock;
 }
 

@@ -16,7 +16,7 @@ class DirectoryStorage : public Storage {
   const std::string& location() const override { return root_; }
   bool is_remote() const override { return false; }
 
-  bool locks_out_all() const override;
+  bool claims_reach_all() const override;
   std::optional<Access> access() const override;
 
   size_t read(const std::string& name, uint64_t offset, char* into, size_t length) override;
@@ -27,6 +27,7 @@ class DirectoryStorage : public Storage {
   void forget() override { open_files_.clear(); }
 
   void prepare() override;
+  Claims start_writing() override;
   std::unique_ptr<WriterLock> lock(const Patience& patience) override;
   std::unique_ptr<Upload> upload() override;
   std::unique_ptr<Upload> upload_to_spare(const std::string& directory) override;

@@ -23,6 +23,7 @@ class HttpStorage : public Storage {
   void scan(const std::string& folder, const std::function<void(ObjectInfo)>& visit) override;
 
   void prepare() override { refuse_writing(); }
+  Claims start_writing() override { refuse_writing(); }
   std::unique_ptr<WriterLock> lock(const Patience& /*patience*/) override { refuse_writing(); }
   std::unique_ptr<Upload> upload() override { refuse_writing(); }
   void remove(const std::string& /*name*/) override { refuse_writing(); }

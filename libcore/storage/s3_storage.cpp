@@ -185,6 +185,11 @@ void S3Storage::scan_after(const std::string& folder, const std::string& after,
 }
 
 std::unique_ptr<WriterLock> S3Storage::lock(const Patience& /*patience*/) {
+  start_writing();
+  return std::make_unique<WriterLock>();
+}
+
+Claims S3Storage::start_writing() {
   // The second create of one name must fail, and once the name is there, so must the first.
   if (ObjectUpload probe{*this};
       !honours_conditions_ && probe.publish(probe_name) && probe.publish(probe_name)) {
@@ -193,7 +198,7 @@ std::unique_ptr<WriterLock> S3Storage::lock(const Patience& /*patience*/) {
                 "only be read"};
   }
   honours_conditions_ = true;
-  return std::make_unique<WriterLock>();
+  return {};
 }
 
 std::unique_ptr<Upload> S3Storage::upload() {

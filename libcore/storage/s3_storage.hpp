@@ -22,6 +22,7 @@ class S3Storage : public HttpStorage {
 
   void prepare() override {}
   /// Refuses a server that ignores the condition.
+  Claims start_writing() override;
   std::unique_ptr<WriterLock> lock(const Patience& patience) override;
   std::unique_ptr<Upload> upload() override;
   void remove(const std::string& name) override;

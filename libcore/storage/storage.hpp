@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "io/lock.hpp"
 #include "io/reserve.hpp"
+#include "storage/claims.hpp"
 
 namespace sf {
 
@@ -50,8 +51,8 @@ class Storage {
   virtual bool is_remote() const = 0;
   virtual bool can_list() const { return true; }
 
-  /// Whether lock() reaches every writer, so that what no transaction names is a dead writer's.
-  virtual bool locks_out_all() const { return false; }
+  /// Whether claims reach every writer, so that what is neither committed nor claimed is a dead writer's.
+  virtual bool claims_reach_all() const { return false; }
   /// Who may use the store, where that is a matter of modes.
   virtual std::optional<Access> access() const { return std::nullopt; }
 
@@ -77,6 +78,8 @@ class Storage {
 
   /// Makes the location fit to hold a store, or throws.
   virtual void prepare() = 0;
+  /// Call this before the first upload. It throws if the location cannot be written safely.
+  virtual Claims start_writing() { return {}; }
   /// Throws BusyError.
   virtual std::unique_ptr<WriterLock> lock(const Patience& patience) = 0;
   virtual std::unique_ptr<Upload> upload() = 0;

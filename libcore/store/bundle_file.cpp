@@ -67,8 +67,6 @@ void NewBundle::install() {
 }
 
 void NewBundle::replace(const std::function<void()>& bring_up_to_date) {
-  // Most of the waiting for the disk comes before the lock.
-  disk_.sync(temporary_->file());
   // Both files have one name for their journals, so nobody may be in the middle of changing the old one.
   std::optional<SharedFile> old;
   try {

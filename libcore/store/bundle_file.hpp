@@ -14,6 +14,8 @@ class NewBundle {
   NewBundle(Bundle& original, const SharedFile::Options& options);
 
   Bundle& bundle() { return *bundle_; }
+  /// Does now most of the waiting for the disk that the steps below need.
+  void sync() { disk_.sync(temporary_->file()); }
   /// Leaves a bundle that another process has made meanwhile.
   void install();
   /// Takes the place of the bundle that is there. `bring_up_to_date` is called once nobody else can change

@@ -139,6 +139,7 @@ TxnId rebuild_bundle(const StoreAddress& address, Observer& observer) {
         head,
         "; if the data location is an older copy, move the bundle away, and otherwise run sfcheck --repair"};
   }
+  made.sync();
   made.replace([&] {
     log.catch_up(made.bundle());
     head = made.bundle().state().head;
@@ -211,6 +212,7 @@ void Store::follow() {
 }
 
 void Store::follow_privately() {
+  if (path_.empty()) return;
   const Lease current = newest();
   only_private_ = private_ != nullptr;
 }
@@ -272,10 +274,10 @@ void Store::check_pairing() {
   paired_ = true;
 }
 
-std::unique_ptr<WriterLock> Store::lock() {
+Claims Store::start_writing() {
   check_pairing();
   refuse_doubt(path_, {storage_->location(), rival_location_});
-  return storage_->lock(address_.patience);
+  return storage_->start_writing();
 }
 
 }  // namespace sf

@@ -104,8 +104,10 @@ class Store {
   bool owns(const std::string& path) const;
   /// Throws unless the data location holds this store.
   void check_pairing();
+  /// Throws unless this process may write to the store.
+  Claims start_writing();
   /// Waits for the writers' lock. Throws BusyError.
-  std::unique_ptr<WriterLock> lock();
+  std::unique_ptr<WriterLock> lock() { return storage_->lock(address_.patience); }
 
  private:
   /// Without `info` the store is empty.

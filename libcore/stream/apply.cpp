@@ -109,7 +109,7 @@ void apply_stream(Store& store, File input, unsigned threads, Observer& observer
   Renumbered renumbered;
   ChunkReader chunks{store};
   uint64_t passed_over = 0;
-  // Kept while transactions follow each other, and given up when the input pauses.
+  // Made anew after a pause, in which the reserve or the log may have changed.
   std::optional<Writer> writer;
   const auto apply = [&](const StreamTransaction& changes) {
     if (!writer) writer.emplace(store);
