@@ -14,6 +14,7 @@ void Applier::reset() {
 }
 
 void Applier::apply(const Record& record) {
+  if (!std::holds_alternative<NodeChange>(record)) nodes_.finish_removals();
   std::visit([this](const auto& value) { carry_out(value); }, record);
 }
 

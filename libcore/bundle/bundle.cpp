@@ -40,6 +40,11 @@ std::unique_ptr<Bundle> Bundle::open(const std::string& path, const BundleOption
   return bundle;
 }
 
+std::unique_ptr<Bundle> Bundle::open(const std::string& path) {
+  const BundleOptions defaults;
+  return open(path, defaults);
+}
+
 std::unique_ptr<Bundle> Bundle::open_privately(const std::string& path, const BundleOptions& options) {
   std::unique_ptr<Bundle> bundle = open(path, options);
   const Reading scope{*bundle};

@@ -29,7 +29,8 @@ struct BundleOptions {
 class Bundle {
  public:
   /// Refuses, untouched, a file that is not a bundle.
-  static std::unique_ptr<Bundle> open(const std::string& path, const BundleOptions& options = {});
+  static std::unique_ptr<Bundle> open(const std::string& path, const BundleOptions& options);
+  static std::unique_ptr<Bundle> open(const std::string& path);
   /// The bundle as it is now, with changes that only this connection sees. Nothing is copied.
   static std::unique_ptr<Bundle> open_privately(const std::string& path, const BundleOptions& options);
   /// Turns an empty file, which nobody else knows of, into a bundle. An empty path gives a temporary one.

@@ -8,13 +8,19 @@
 // reference_weight of a row of nodes.
 #define SF_NODE_WEIGHT "iif(typeof(content) = 'integer', abs(content) % 65521, 0) + 1"
 
+#define SF_CURRENT_IN_RANGE " WHERE path >= ?1 AND path < ?2 AND +died IS NULL"
+
 namespace sf {
 
 void NodeEditor::apply(const NodeChange& change, TxnId txn) {
   const Entry& entry = change.entry;
+  constexpr size_t most_removals = 2048;
+  if (change.op != NodeOp::remove || (!removals_.empty() && entry.path >= removals_.back()))
+    finish_removals();
+  if (removals_.size() == most_removals) gather_removals();
   switch (change.op) {
     case NodeOp::create: return insert(entry, txn);
-    case NodeOp::remove: return close(entry.path, txn);
+    case NodeOp::remove: removals_txn_ = txn; return removals_.push_back(entry.path);
     case NodeOp::move:
       if (is_within(entry.path, change.from)) Decoder::malformed();
       close(change.from, txn);
@@ -39,6 +45,37 @@ void NodeEditor::apply(const NodeChange& change, TxnId txn) {
   }
 }
 
+// One statement does for paths that have no other entry between them, and is several times faster.
+void NodeEditor::gather_removals() {
+  if (removals_.empty()) return;
+  const PathRange range{removals_.back(),
+                        removed_range_ ? removed_range_->first : just_after(removals_.front())};
+  // A row of this very transaction must be deleted instead, so it spoils the count.
+  const bool fill_range =
+      removals_.size() > 2 &&
+      bundle_.database().value<size_t>(
+          "SELECT sum(iif(born < ?3, 1, ?4)) FROM (SELECT born FROM nodes" SF_CURRENT_IN_RANGE " LIMIT ?4)",
+          range.first, range.end, removals_txn_, removals_.size() + 1) == removals_.size();
+  if (fill_range) {
+    removed_range_ = {range.first, removed_range_.value_or(range).end};
+  } else {
+    close_removed_range();
+    for (const std::string& path : removals_) close(path, removals_txn_);
+  }
+  removals_.clear();
+}
+
+void NodeEditor::close_removed_range() {
+  if (const std::optional<PathRange> range = std::exchange(removed_range_, std::nullopt))
+    bundle_.database().run("UPDATE nodes SET died = ?3" SF_CURRENT_IN_RANGE, range->first, range->end,
+                           removals_txn_);
+}
+
+void NodeEditor::finish_removals() {
+  gather_removals();
+  close_removed_range();
+}
+
 void NodeEditor::insert_row(const Entry& entry, TxnId born, TxnId died) {
   const int64_t attributes = bundle_.intern(entry.attributes);
   // Signed, because SQLite stores that in four bytes.
@@ -55,7 +92,7 @@ void NodeEditor::insert_row(const Entry& entry, TxnId born, TxnId died) {
 
 void NodeEditor::insert(const Entry& entry, TxnId born) {
   insert_row(entry, born, {});
-  extend_run(entry, born);
+  extend_run(entry.path, entry.id, born);
 }
 
 TxnId NodeEditor::first_whole_version_from(TxnId txn) {
@@ -69,32 +106,37 @@ TxnId NodeEditor::first_whole_version_from(TxnId txn) {
 void NodeEditor::restore(const NodeVersion& version) {
   const Entry& entry = version.entry;
   insert_row(entry, entry.born, version.died);
-  if (!has_lasting_runs()) return extend_run(entry, entry.born);
+  if (!has_lasting_runs()) return extend_run(entry.path, entry.id, entry.born);
   const TxnId born = first_whole_version_from(entry.born);
   const bool was_there = entry.path == last_restored_.entry.path && entry.id == last_restored_.entry.id &&
                          first_whole_version_from(last_restored_.died) == born;
-  if (!was_there) extend_run(entry, born);
+  if (!was_there) extend_run(entry.path, entry.id, born);
   last_restored_.entry.path = entry.path;
   last_restored_.entry.id = entry.id;
   last_restored_.died = version.died;
 }
 
-void NodeEditor::extend_run(const Entry& entry, TxnId born) {
+void NodeEditor::extend_run(const std::string& path, NodeId id, TxnId born) {
   // Within one directory, few rows of other transactions can come to lie between those of a run.
-  const bool continues = run_.count > 0 && run_.count < max_run_length &&
-                         entry.id == run_.first_id + run_.count && born == run_.born &&
-                         entry.path > run_.last_path && parent_of(entry.path) == parent_of(run_.last_path);
+  const bool continues = run_.count > 0 && run_.count < max_run_length && id == run_.first_id + run_.count &&
+                         born == run_.born && path > run_.last_path &&
+                         parent_of(path) == parent_of(run_.last_path);
   if (!continues) {
-    flush();
-    run_.first_id = entry.id;
+    end_run();
+    run_.first_id = id;
     run_.born = born;
-    run_.first_path = entry.path;
+    run_.first_path = path;
   }
-  run_.last_path = entry.path;
+  run_.last_path = path;
   ++run_.count;
 }
 
 void NodeEditor::flush() {
+  finish_removals();
+  end_run();
+}
+
+void NodeEditor::end_run() {
   if (run_.count == 0) return;
   bundle_.database().run("INSERT INTO runs VALUES(?, ?, ?, ?, ?)", run_.first_id, run_.born, run_.first_path,
                          run_.last_path, run_.count);
@@ -119,27 +161,44 @@ void NodeEditor::close(const std::string& path, TxnId txn) {
 void NodeEditor::replace(const Entry& entry, TxnId txn) {
   close(entry.path, txn);
   insert_row(entry, txn, {});
-  if (!has_lasting_runs()) extend_run(entry, txn);
+  if (!has_lasting_runs()) extend_run(entry.path, entry.id, txn);
 }
 
 void NodeEditor::move_contents(const std::string& from, const std::string& to, TxnId txn) {
-  constexpr size_t page_size = 4096;
-  PathRange rest = PathRange::beneath(from);
-  std::vector<Entry> page;
-  do {
-    page.clear();
-    scan_entries(bundle_, rest, end_of_time, Detail::all, [&](Entry& entry) {
-      page.push_back(std::move(entry));
-      return page.size() < page_size;
-    });
-    if (!page.empty()) rest.first = page.back().path;
-    for (const Entry& entry : page) close(entry.path, txn);
-    for (Entry& entry : page) {
-      entry.path = join_path(to, relative_to(entry.path, from));
-      check_path_length(entry.path);
-      insert(entry, txn);
+  Database& database = bundle_.database();
+  // A page at a time, since SQLite sets aside all the rows that it copies within one table.
+  constexpr size_t page_size = 2048;
+  const PathRange range = PathRange::beneath(from);
+  std::string path = to;
+  bool has_new_rows = false;
+  for (std::string first = range.first;;) {
+    std::string last;
+    for (Rows rows = database.query("SELECT path, id, born, content FROM nodes" SF_CURRENT_IN_RANGE
+                                    " ORDER BY path LIMIT ?3",
+                                    first, range.end, page_size);
+         rows.next();) {
+      NodeId id;
+      TxnId born;
+      rows.read(last, id, born);
+      path.resize(to.size());
+      check_path_length(path.append(last, std::min(from.size(), last.size())));
+      extend_run(path, id, txn);
+      has_new_rows |= born == txn;
+      if (born != txn)
+        bundle_.state().reference_sum += reference_weight(rows.is_integer(3) ? std::abs(rows.integer(3)) : 0);
     }
-  } while (page.size() == page_size);
+    if (last < first) break;
+    const std::string end = just_after(last);
+    database.run(
+        "INSERT INTO nodes SELECT ?4 || substr(CAST(path AS BLOB), ?5), ?3, NULL, attributes, size, content, "
+        "mtime, mtime_ns, id, stamp FROM nodes" SF_CURRENT_IN_RANGE,
+        first, end, txn, to, from.size() + 1);
+    first = end;
+  }
+  // A row that ends in the transaction that wrote it belongs to no version.
+  if (has_new_rows)
+    database.run("DELETE FROM nodes" SF_CURRENT_IN_RANGE " AND +born = ?3", range.first, range.end, txn);
+  database.run("UPDATE nodes SET died = ?3" SF_CURRENT_IN_RANGE, range.first, range.end, txn);
 }
 
 void NodeEditor::drop_versions(TxnId cutoff) {

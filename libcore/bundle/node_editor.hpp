@@ -9,7 +9,9 @@ class NodeEditor {
  public:
   explicit NodeEditor(Bundle& bundle) : bundle_{bundle} {}
 
+  /// A removal waits for those that follow it. Call finish_removals() before the tree is read.
   void apply(const NodeChange& change, TxnId txn);
+  void finish_removals();
   /// For the rows of a snapshot, which come by path and age, after its tags and its horizon.
   void restore(const NodeVersion& version);
   /// Deletes the rows that ended by `cutoff` and that no tag holds.
@@ -36,10 +38,18 @@ class NodeEditor {
   void close(const std::string& path, TxnId txn);
   void replace(const Entry& entry, TxnId txn);
   void move_contents(const std::string& from, const std::string& to, TxnId txn);
-  void extend_run(const Entry& entry, TxnId born);
+  void extend_run(const std::string& path, NodeId id, TxnId born);
+  void end_run();
+  void gather_removals();
+  void close_removed_range();
 
   Bundle& bundle_;
   Run run_;
+  /// In descending order, as a tree is removed.
+  std::vector<std::string> removals_;
+  TxnId removals_txn_;
+  /// Earlier removals, which are all the entries of this range.
+  std::optional<PathRange> removed_range_;
   NodeVersion last_restored_;
   std::optional<std::vector<TxnId>> tagged_;
 };

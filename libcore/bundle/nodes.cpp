@@ -106,13 +106,14 @@ std::string next_path(Bundle& bundle, std::string_view path) {
   return bundle.database().value<std::string>("SELECT path FROM nodes WHERE path > ? ORDER BY path", path);
 }
 
-void scan_entries_backwards(Bundle& bundle, const PathRange& range, TxnId at,
+void scan_entries_backwards(Bundle& bundle, const PathRange& range, TxnId at, Detail detail,
                             const std::function<bool(Entry&)>& visit) {
+#define SF_BACKWARDS(columns) "SELECT " columns SF_IN_RANGE "AND" SF_VISIBLE "ORDER BY n.path DESC"
+  const char* sql =
+      detail <= Detail::identity ? SF_BACKWARDS("n.path, n.attributes, n.id") : SF_BACKWARDS(SF_ENTRY);
   Entry entry;
-  for (Rows rows = query_range(bundle, "SELECT " SF_ENTRY SF_IN_RANGE "AND" SF_VISIBLE "ORDER BY n.path DESC",
-                               range, at);
-       rows.next();) {
-    read_entry(bundle, rows, Detail::all, entry);
+  for (Rows rows = query_range(bundle, sql, range, at); rows.next();) {
+    read_entry(bundle, rows, detail, entry);
     if (!visit(entry)) return;
   }
 }
@@ -130,6 +131,14 @@ void scan_shallow(Bundle& bundle, PathRange range, size_t name_at, TxnId at, Det
     if (leap <= range.first) return;
     range.first = std::move(leap);
   }
+}
+
+std::optional<std::string> find_path_longer_than(Bundle& bundle, const PathRange& range, size_t length) {
+  Rows row =
+      query_range(bundle, "SELECT n.path" SF_IN_RANGE "AND length(CAST(n.path AS BLOB)) > ?4 AND" SF_VISIBLE,
+                  range, end_of_time);
+  row.bind(4, length);
+  return row.next() ? std::optional{std::string{row.bytes(0)}} : std::nullopt;
 }
 
 bool has_entries(Bundle& bundle, const PathRange& range, TxnId at) {

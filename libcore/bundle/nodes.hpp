@@ -27,8 +27,8 @@ std::optional<Entry> find_entry(Bundle& bundle, std::string_view path, TxnId at)
 void scan_entries(Bundle& bundle, const PathRange& range, TxnId at, Detail detail,
                   const std::function<bool(Entry&)>& visit);
 
-/// The same from the last entry to the first, with every detail.
-void scan_entries_backwards(Bundle& bundle, const PathRange& range, TxnId at,
+/// The same from the last entry to the first.
+void scan_entries_backwards(Bundle& bundle, const PathRange& range, TxnId at, Detail detail,
                             const std::function<bool(Entry&)>& visit);
 /// The same as scan_entries, but it leaps over the paths that have a slash at or after position `name_at`.
 void scan_shallow(Bundle& bundle, PathRange range, size_t name_at, TxnId at, Detail detail,
@@ -36,6 +36,10 @@ void scan_shallow(Bundle& bundle, PathRange range, size_t name_at, TxnId at, Det
 
 /// The first path after `path` that any kept version has; empty if there is none.
 std::string next_path(Bundle& bundle, std::string_view path);
+/// Empty if the range is.
+std::string longest_path(Bundle& bundle, const PathRange& range, TxnId at);
+/// Among the current entries, in bytes.
+std::optional<std::string> find_path_longer_than(Bundle& bundle, const PathRange& range, size_t length);
 bool has_entries(Bundle& bundle, const PathRange& range, TxnId at);
 
 /// Every name of a node, sorted.

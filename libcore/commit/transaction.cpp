@@ -17,7 +17,7 @@ void Transaction::write(const Record& record) {
   if (body_) body_->add(record);
 }
 
-void Transaction::add(const Record& record) {
+void Transaction::add_in_bulk(const Record& record) {
   write(record);
   has_records_ = true;
   if (const auto* change = std::get_if<NodeChange>(&record)) {

@@ -15,7 +15,12 @@ class Transaction {
   Bundle& bundle() { return bundle_; }
   TxnId id() const { return id_; }
   Counters& next() { return next_; }
-  void add(const Record& record);
+  void add(const Record& record) {
+    add_in_bulk(record);
+    applier_.finish_removals();
+  }
+  /// The same, but a removal may not show before the next add() or flush().
+  void add_in_bulk(const Record& record);
   /// Makes what was added visible to a look-up by node id.
   void flush() { applier_.flush(); }
   void commit_even_if_empty() { has_records_ = true; }

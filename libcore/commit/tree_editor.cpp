@@ -35,10 +35,8 @@ bool TreeEditor::has_children(std::string_view path) {
 void TreeEditor::add(NodeChange change) {
   if (change.op == NodeOp::move && change.entry.is_directory()) gap_.reset();
   if (is_inside(gap_, change.entry.path)) gap_->first = change.entry.path;
-  if (change.entry.is_directory() && (change.op == NodeOp::move || change.entry.path == parent_path_)) {
-    parent_path_.clear();
-    parent_id_ = root_node;
-  }
+  if (change.entry.is_directory() && (change.op == NodeOp::move || change.entry.path == parent_path_))
+    forget_parent();
   transaction_.add(std::move(change));
 }
 
@@ -117,13 +115,10 @@ void TreeEditor::link(const Entry& node, const std::string& path) {
 void TreeEditor::check_can_move(const Entry& entry, const std::string& to) {
   if (is_within(to, entry.path)) throw PathError{"cannot be moved into itself"};
   check_path_length(to);
-  if (entry.is_directory() && to.size() > entry.path.size()) {
-    scan_entries(bundle_, PathRange::beneath(entry.path), end_of_time, Detail::path, [&](const Entry& below) {
-      if (below.path.size() + to.size() > EntryPath::max_length)
-        check_path_length(join_path(to, relative_to(below.path, entry.path)));
-      return true;
-    });
-  }
+  if (!entry.is_directory() || to.size() <= entry.path.size()) return;
+  const size_t longest_that_fits = EntryPath::max_length - (to.size() - entry.path.size());
+  if (const auto below = find_path_longer_than(bundle_, PathRange::beneath(entry.path), longest_that_fits))
+    check_path_length(join_path(to, relative_to(*below, entry.path)));
 }
 
 void TreeEditor::move(const Entry& entry, const std::string& to) {
@@ -137,16 +132,27 @@ void TreeEditor::move(const Entry& entry, const std::string& to) {
 void TreeEditor::remove(const Entry& entry) {
   if (entry.is_directory() && has_children(entry.path))
     throw PathError{"is a directory in the store, and is not empty"};
-  add({.op = NodeOp::remove,
-       .parent = parent_for(entry),
-       .entry = {.path = entry.path, .id = entry.id, .attributes = {.mode = entry.type()}}});
+  add(removal_of(entry));
+}
+
+NodeChange TreeEditor::removal_of(const Entry& entry) {
+  return {.op = NodeOp::remove,
+          .parent = parent_for(entry),
+          .entry = {.path = entry.path, .id = entry.id, .attributes = {.mode = entry.type()}}};
 }
 
 void TreeEditor::remove_beneath(std::string_view directory, const Filter& wanted) {
-  for (EntryCursor cursor{bundle_, PathRange::beneath(directory), EntryCursor::Direction::backward};
-       const Entry* entry = cursor.peek(); cursor.advance()) {
-    if (!wanted || (wanted(*entry) && !(entry->is_directory() && has_children(entry->path)))) remove(*entry);
+  EntryCursor cursor{bundle_, PathRange::beneath(directory), wanted ? Detail::all : Detail::identity,
+                     EntryCursor::Direction::backward};
+  for (; const Entry* entry = cursor.peek(); cursor.advance()) {
+    if (!wanted) {
+      transaction_.add_in_bulk(removal_of(*entry));
+    } else if (wanted(*entry) && !(entry->is_directory() && has_children(entry->path))) {
+      remove(*entry);
+    }
   }
+  transaction_.flush();
+  if (!wanted) forget_parent();
 }
 
 void TreeEditor::remove_tree(const Entry& top) {

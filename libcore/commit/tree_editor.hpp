@@ -46,6 +46,11 @@ class TreeEditor {
   NodeId parent_for(const Entry& entry) { return directory(parent_of(entry.path), entry); }
   NodeId insert(NodeId parent, Entry entry);
   void add(NodeChange change);
+  NodeChange removal_of(const Entry& entry);
+  void forget_parent() {
+    parent_path_.clear();
+    parent_id_ = root_node;
+  }
 
   Transaction& transaction_;
   Bundle& bundle_;

@@ -214,7 +214,7 @@ void Importer::renamed(NodeId id) {
   if (!node) return;
   follow_rename(*node);
   if (!node->is_directory()) return;
-  EntryCursor cursor{tree_.transaction().bundle(), PathRange::beneath(node->path),
+  EntryCursor cursor{tree_.transaction().bundle(), PathRange::beneath(node->path), Detail::all,
                      EntryCursor::Direction::backward};
   for (; const Entry* entry = cursor.peek(); cursor.advance()) follow_rename(*entry);
 }

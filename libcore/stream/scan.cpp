@@ -70,7 +70,8 @@ uint64_t identity_in(const Entry& entry) {
 class Rescan {
  public:
   explicit Rescan(Transaction& transaction)
-      : tree_{transaction}, old_entries_{transaction.bundle(), {}, EntryCursor::Direction::forward} {}
+      : tree_{transaction},
+        old_entries_{transaction.bundle(), {}, Detail::all, EntryCursor::Direction::forward} {}
 
   /// Takes the source in byte order, and sets aside what differs.
   void compare(const ScannedEntry& now) {

@@ -43,7 +43,7 @@ void EntryCursor::read_page(Bundle& bundle, TxnId at) {
     return exhausted_;
   };
   if (direction_ == Direction::backward) {
-    scan_entries_backwards(bundle, range_, at, take);
+    scan_entries_backwards(bundle, range_, at, detail_, take);
   } else if (name_at_) {
     scan_shallow(bundle, range_, *name_at_, at, detail_, take);
   } else {

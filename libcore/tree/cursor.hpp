@@ -13,8 +13,8 @@ class EntryCursor {
   EntryCursor(const Version& version, PathRange range, Detail detail)
       : version_{version}, range_{std::move(range)}, detail_{detail} {}
   /// Over the tree as the open transaction of `bundle` has it.
-  EntryCursor(Bundle& bundle, PathRange range, Direction direction)
-      : bundle_{&bundle}, range_{std::move(range)}, direction_{direction} {}
+  EntryCursor(Bundle& bundle, PathRange range, Detail detail, Direction direction)
+      : bundle_{&bundle}, range_{std::move(range)}, detail_{detail}, direction_{direction} {}
   /// Over a directory's own entries, without what lies beneath them.
   static EntryCursor over_children(const Version& version, std::string_view directory, Detail detail);
 
@@ -38,7 +38,7 @@ class EntryCursor {
   Bundle* bundle_ = nullptr;
   /// What lies beyond the page.
   PathRange range_;
-  Detail detail_ = Detail::all;
+  Detail detail_;
   Direction direction_ = Direction::forward;
   /// For a cursor over children, where their names start.
   std::optional<size_t> name_at_;

@@ -245,3 +245,21 @@ load common
   prints 1 wc -l < <(find s.sf.data/log -name '000000000000-*')
   sfcheck s.sf -q
 }
+
+@test "large renames and removals replay as they were made, also with new and spared entries among them" {
+  noise_files src/a 5000 4
+  noise_files src/b 3000 4
+  files $'src/a/n\xe9=latin' src/c=1
+  sfpack s.sf -C src .
+  sfmv s.sf c a/
+  sfmv s.sf a b
+  mv src/c src/a
+  mv src/a src/b
+  diff <(cd src && find b | sort) <(sfls s.sf -R)
+  sfls s.sf -R --type f --glob 'b/a/*' | sed 2500d | tac | sfrm s.sf -T -
+  prints b/a/f02498 sfls s.sf b/a
+  sfrm s.sf b/f00002 -r b
+  prints "" sfls s.sf -R
+  sfcheck s.sf -q
+  prints 8002 wc -l < <(sfls s.sf -R --type f --at 3)
+}
