@@ -46,3 +46,48 @@ def ageing(bench: Bench, rounds: int = 1000) -> None:
             bench.seconds(Job(name, command.format(store), "rm -f new.sf")) for store in ("aged", "fresh")
         ]
         row(name, duration(times[0]), duration(times[1]), times[0] / times[1])
+
+
+def with_commits(count: int, flags: str = "") -> str:
+    return f"for n in $(seq {count}); do echo $n >top/file; sfpack s.sf top {flags}; done"
+
+
+def with_depth(depth: int) -> str:
+    folder = "top" + "/d" * depth
+    return f"mkdir -p {folder}; (cd {folder}; seq 20000 | xargs touch); sfpack s.sf top"
+
+
+def growth(bench: Bench) -> None:
+    """Ten times the commits, the tags or the depth may cost ten times the time, and no more."""
+    pristine = "rm -rf t.sf* new.sf out; cp -a s.sf t.sf; cp -a s.sf.data t.sf.data"
+    commands = {
+        "sfpack": "sfpack t.sf top --prefix again",
+        "sfls": "sfls t.sf -Rl",
+        "sfcat": "sfcat t.sf --extract out",
+        "sfmv": "sfmv t.sf top moved",
+        "sfrm": "sfrm t.sf -r top",
+        "sfcompact": "sfcompact t.sf --expire-now",
+        "sfcheck": "sfcheck t.sf",
+        "pull": "sfstream pull new.sf --data t.sf.data",
+        "export": "sfstream export t.sf",
+    }
+    for name, makers in {
+        "300 and 3,000 commits": [with_commits(count) for count in (300, 3000)],
+        "300 and 3,000 tags": [with_commits(count, "--tag t$n") for count in (300, 3000)],
+        "Depth 20 and 200": [with_depth(depth) for depth in (20, 200)],
+    }.items():
+        times = []
+        for make in makers:
+            bench.run(f"rm -rf s.sf* top; mkdir top; {make}")
+            times.append({tool: bench.seconds(Job(tool, line, pristine)) for tool, line in commands.items()})
+        small, large = times
+        worst = max(commands, key=lambda tool: large[tool] / small[tool])
+        ratio = large[worst] / small[worst]
+        bench.row(
+            f"{name}: {worst} grows most",
+            duration(large[worst]),
+            duration(small[worst]),
+            f"{ratio:.2f}",
+            "at most 11",
+            ratio <= 11,
+        )
