@@ -78,7 +78,7 @@ class Compaction {
       if (&group != &plan.groups.front() && out_of_time()) break;
       rewrite(rewriter, group);
     }
-    report_.versions_expired = expire_versions(writer_, !report_.out_of_time);
+    report_.versions_expired = expire_versions(writer_, request_, !report_.out_of_time);
     if (!report_.out_of_time) writer_.with_room([&] { fold_log(); });
     report_.bundle_bytes_freed =
         bundle_size -
@@ -175,7 +175,8 @@ class Compaction {
 
   void fold_log() {
     const auto [head, cutoff] = store_.read([&](Bundle& bundle) {
-      return std::pair{bundle.state().head, retention_cutoff(bundle, report_.keep_seconds)};
+      return std::pair{bundle.state().head,
+                       retention_cutoff(bundle, request_.expire_now ? 0 : report_.keep_seconds)};
     });
     LogFolder folder{store_.log()};
     folder.drop_old_history(*store_.borrow(), request_.snapshot ? head : cutoff, request_.snapshot);

@@ -20,6 +20,8 @@ struct CompactRequest {
   std::string spare_directory;
   /// Replaces the whole log by a snapshot.
   bool snapshot = false;
+  /// If more versions than this expire, and the bundle is to be repacked, that happens in a copy.
+  uint64_t most_expired_under_lock = 50'000;
   bool dry_run = false;
   unsigned threads = 0;
 };

@@ -5,9 +5,6 @@
 namespace sf {
 namespace {
 
-/// More than this would keep other writers waiting.
-constexpr uint64_t most_rows_under_lock = 50'000;
-
 /// Returns false if the disk has no room for `step`.
 bool if_there_is_room(const std::function<void()>& step) {
   try {
@@ -37,7 +34,7 @@ void expire_in_copy(Writer& writer, TxnId horizon) {
 
 }  // namespace
 
-uint64_t expire_versions(Writer& writer, bool may_repack) {
+uint64_t expire_versions(Writer& writer, const CompactRequest& request, bool may_repack) {
   Store& store = writer.store();
   TxnId horizon;
   uint64_t count = 0;
@@ -46,7 +43,8 @@ uint64_t expire_versions(Writer& writer, bool may_repack) {
     count = find_expirable(bundle, horizon).count;
     return may_repack && count > 0 && count > count_versions(bundle) / 8;
   });
-  if (repacks && count > most_rows_under_lock && if_there_is_room([&] { expire_in_copy(writer, horizon); }))
+  if (repacks && count > request.most_expired_under_lock &&
+      if_there_is_room([&] { expire_in_copy(writer, horizon); }))
     return count;
   if (count > 0) writer.commit("expire", [&](Transaction& transaction) { transaction.add(Expire{horizon}); });
   writer.with_room([&] { store.borrow()->shrink(false); });

@@ -151,7 +151,8 @@ bool Committer::is_overtaken(TreeEditor& tree, const Entry& current, const Pendi
       change.entry.is_directory())
     return false;
   struct stat now{};
-  return ::lstat(change.source.c_str(), &now) != 0 || SourceState::of(now).ctime != change.state.ctime;
+  return ::lstat(change.source.c_str(), &now) != 0 ||
+         !SourceState::of(now).is_same_as(change.state, {.has_own_metadata = false});
 }
 
 // Only a run that --delete has guarded knows that the volume is not just away.

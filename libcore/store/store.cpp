@@ -74,6 +74,8 @@ std::unique_ptr<Store> Store::preview(const StoreAddress& address) {
 
 Store::Store(const StoreAddress& address, IfAbsent if_absent)
     : address_{address}, path_{bundle_path(address)} {
+  bundle_options_.file.disk = address.disk;
+  bundle_options_.file.patience = address.patience;
   if (!bundle_exists(path_)) make_bundle(if_absent);
   const BundleState& state = pool_.emplace_back(Bundle::open(path_, bundle_options_))->state();
   id_ = state.store;

@@ -121,7 +121,7 @@ class Store {
   StoreId id_{};
   std::string rival_location_;
   std::atomic<bool> paired_ = false;
-  BundleOptions bundle_options_{{address_.disk, address_.patience}};
+  BundleOptions bundle_options_;
   std::mutex pool_mutex_;
   std::vector<std::unique_ptr<Bundle>> pool_;
   std::recursive_mutex private_mutex_;

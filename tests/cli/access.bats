@@ -74,7 +74,7 @@ use_store() {
   use_store as 4002
   as 4002 sfls s.sf >/dev/null
   run strace -f -o /dev/null -P "$PWD/s.sf-journal" -e inject=unlink:signal=KILL \
-    setpriv --reuid 4002 --regid 4002 --groups 4000 .bin/sfpack s.sf src --prefix killed
+    setpriv --reuid 4002 --regid 4002 --groups 4000 .bin/sfpack "$PWD/s.sf" src --prefix killed
   prints "f:660:4002:4000" kinds s.sf-journal
   use_store as 4001
   prints 1 as 4001 sfcat s.sf killed/src/a

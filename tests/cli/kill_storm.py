@@ -1,7 +1,9 @@
 """Kills the tools at random moments, in the working directory, and checks after each kill that nothing is lost."""
 import argparse
+import contextlib
 import io
 import random
+import sqlite3
 import subprocess
 import tarfile
 import time
@@ -87,7 +89,11 @@ class Storm:
             command = ["sfcheck", "s.sf", "--rebuild"]
         else:
             command = ["sfcompact", "s.sf", "--keep", "0", *self.random.choice([[], [], ["--snapshot"]])]
-        finished = self.attempt(command)
+        # A reader that does not leave makes the writer replace the bundle by a copy.
+        with contextlib.closing(sqlite3.connect("s.sf")) as reader:
+            paused_query = reader.execute("SELECT * FROM transactions, store, files") if self.random.random() < 0.3 else None
+            finished = self.attempt(command)
+            del paused_query
         if finished and kind == "pack":
             assert not self.waiting(), "a finished pack left files in the inbox"
         # An inbox file is gone only once the bundle has it, so even a reader that has not caught up must find it.

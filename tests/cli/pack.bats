@@ -236,3 +236,22 @@ load common
   SHELL=$BASH script -qec 'slow a.sf' /dev/null </dev/null | grep -aq 'sfpack: [0-9]* files, '
   [[ -z $(slow b.sf 2>&1) ]]
 }
+
+@test "a dry run decides what the pack then does" {
+  files src/kept=1 src/changed=1 src/was-directory/a=1 src/was-file=1 src/touched=1 src/gone=1 src/first=1 src/second=1
+  sfpack s.sf -C src .
+  rm -r src/was-directory src/was-file src/gone
+  files src/changed=2 src/was-directory=2 src/was-file/b=2 src/new=2
+  chmod u+r src/touched
+  ln -f src/first src/second
+  for flags in --existing=fail --existing=rename --existing=replace --delete; do
+    rm -rf t.sf*
+    cp -a s.sf t.sf
+    cp -a s.sf.data t.sf.data
+    run --separate-stderr sfpack t.sf -C src . "$flags" --json --dry-run
+    planned="$status $stderr $(jq -c 'select(.action == null) | [.added, .updated, .unchanged, .deleted, .failed]' <<<"$output")"
+    cmp s.sf t.sf
+    run --separate-stderr sfpack t.sf -C src . "$flags" --json
+    diff <(echo "$planned") <(echo "$status $stderr $(jq -c '[.added, .updated, .unchanged, .deleted, .failed]' <<<"$output")")
+  done
+}

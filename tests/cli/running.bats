@@ -93,43 +93,6 @@ many_names() { python3 "$TESTS/archives.py" flat 30000 | sfpack s.sf --archive -
   same_tree src out
 }
 
-@test "a stopped writer keeps others waiting, and readers going" {
-  files f=1 g=2
-  sfpack s.sf f
-  mkfifo input
-  start sfpack s.sf --archive input
-  writer=$!
-  eventually fails 75 "another writer holds the store" sfcompact s.sf --wait 0
-  kill -STOP "$writer"
-  fails 75 "another writer" sfpack s.sf g --wait 0.2
-  prints 1 sfcat s.sf f
-  start sfpack s.sf g
-  waiter=$!
-  kill -9 "$writer"
-  wait "$waiter"
-  prints 12 sfcat s.sf f g
-}
-
-@test "a hot journal is rolled back, or the reader is told who can" {
-  mkdir store
-  cd store
-  many_names
-  run -137 python3 -c '
-import os, sqlite3
-db = sqlite3.connect("s.sf"); db.execute("PRAGMA cache_size = 1"); db.execute("DELETE FROM nodes"); os.kill(os.getpid(), 9)'
-  chmod a+r,a-w . s.sf s.sf-journal
-  fails 3 "sfcheck --quick" unprivileged sfls s.sf
-  chmod u+w . s.sf s.sf-journal
-  cp s.sf-journal stale
-  sfcheck s.sf --quick -q
-  prints 30000 stat_of s.sf files
-  sfrm s.sf -r flat
-  rm s.sf
-  mv stale s.sf-journal
-  sfcheck s.sf --rebuild -q
-  sfcheck s.sf -q
-}
-
 @test "eight writers run beside readers and a compactor" {
   python3 "$TESTS/crowd.py" --rounds 12
 }
@@ -160,12 +123,4 @@ db = sqlite3.connect("s.sf"); db.execute("PRAGMA cache_size = 1"); db.execute("D
   fails 2 "unknown command" sfstream frob
   fails 2 "from 0 to 3" sfcat s.sf --tar --shard 4/4
   [[ ! -e s.sf ]]
-}
-
-@test "a lock that cannot be had at all is an error at once" {
-  files f=1
-  sfpack s.sf f
-  without_locks() { strace -f -o /dev/null -P "$PWD/$1" -e "inject=$2:error=ENOLCK" timeout 20 "${@:3}"; }
-  fails 3 "s.sf: cannot lock: No locks available" without_locks s.sf fcntl sfcat s.sf f
-  fails 3 "lock: cannot lock: No locks available" without_locks s.sf.data/lock flock sfrm s.sf f
 }

@@ -115,6 +115,29 @@ TEST(Crash, Remove) {
                   [](const StoreAddress& address) { remove(address, "drop"); }, all, kept});
 }
 
+TEST(Crash, RemoveBesideAReaderThatDoesNotLeave) {
+  const Tree kept{{"keep", "1"}};
+  const Tree all = joined(kept, {{"drop", "2"}});
+  const auto operate = [](const StoreAddress& address) {
+    const std::unique_ptr<Bundle> reader = Bundle::open(address.bundle);
+    const Bundle::Reading scope{*reader};
+    remove(address, "drop");
+  };
+  try_every_step({[&](const StoreAddress& address) { put(address, all); }, operate, all, kept});
+}
+
+TEST(Crash, ExpiryInACopy) {
+  const Tree kept{{"keep", ""}};
+  const auto prepare = [&](const StoreAddress& address) {
+    put(address, joined(kept, {{"drop/a", ""}, {"drop/b", ""}}));
+    remove(address, "drop");
+  };
+  const auto operate = [](const StoreAddress& address) {
+    compact_now(address, {.expire_now = true, .most_expired_under_lock = 0});
+  };
+  try_every_step({prepare, operate, kept, kept});
+}
+
 TEST(Crash, Compaction) {
   const Tree kept = numbered_files("b/", 4, 1);
   const auto prepare = [&](const StoreAddress& address) {

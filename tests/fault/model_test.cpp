@@ -23,7 +23,13 @@ void maintain(Model& model, const StoreAddress& address, std::map<std::string, T
       break;
     case 2: deduplicate(store, {.exact = model.pick(2) == 0}, strict()); break;
     case 3: compact(store, {.keep_seconds = 3600, .aggregate_size = 256 * KiB}, strict()); break;
-    default: compact(store, {.threshold = 0.1, .keep_seconds = 0, .snapshot = model.pick(3) == 0}, strict());
+    default:
+      compact(store,
+              {.threshold = 0.1,
+               .keep_seconds = 0,
+               .snapshot = model.pick(3) == 0,
+               .most_expired_under_lock = model.pick(2) * 1000},
+              strict());
   }
   model.remember();
 }
@@ -79,6 +85,18 @@ TEST_P(Seeded, EveryRetainedVersionAndARebuiltBundleAgreeWithTheModel) {
     rebuild_bundle(workspace_.address("rebuilt.sf"), strict());
     expect_all_versions(model_, workspace_.address("rebuilt.sf"), tags_);
   }
+}
+
+TEST_P(Seeded, CommitsBesideReadersThatDoNotLeaveAgreeWithTheModel) {
+  for (int step = 1; step <= 20 && !HasFailure(); ++step) {
+    model_.change();
+    const std::unique_ptr<Bundle> reader = Bundle::open(address_.bundle);
+    const Bundle::Reading scope{*reader};
+    model_.pick(3) == 0 ? maintain(model_, address_, tags_) : model_.change();
+    reader->check_structure();
+  }
+  expect_all_versions(model_, address_, tags_);
+  expect_sound(address_);
 }
 
 TEST_P(Seeded, PullAndMirrorFollowTheStore) {

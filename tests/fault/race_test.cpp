@@ -1,6 +1,7 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <filesystem>
 
 #include "dedup/dedup.hpp"
 #include "fault/hooked_storage.hpp"
@@ -116,6 +117,52 @@ TEST_F(Race, ADeadChunkIsReusedWhileACompactionCopiesItsNeighbours) {
   });
   compact_now(mine_);
   expect_everywhere({{"live", noise(3000, 8)}, {"revived", noise(9000, 7)}});
+}
+
+TEST_F(Race, ARollbackRevivesWhatACompactionHasPlannedToDrop) {
+  put(mine_, {{"dead", noise(9000, 7)}});
+  remove(mine_, "dead");
+  pause_my_commit([&] {
+    Store store{theirs_};
+    roll_back(store, "2");
+  });
+  compact_now(mine_);
+  expect_everywhere({{"dead", noise(9000, 7)}});
+}
+
+TEST_F(Race, ATagHoldsWhatACompactionHasPlannedToDrop) {
+  put(mine_, {{"dead", noise(9000, 7)}});
+  remove(mine_, "dead");
+  pause_my_commit([&] {
+    Store store{theirs_};
+    create_tag(store, "held", "2", false);
+  });
+  compact_now(mine_);
+  expect_everywhere({});
+  EXPECT_TRUE(read_tree(mine_, "held").at("dead") == noise(9000, 7));
+}
+
+TEST_F(Race, ACommitComesWhileVersionsExpireInACopy) {
+  put(mine_, {{"dead", ""}});
+  remove(mine_, "dead");
+  pause_my_commit([&] { pause_my_commit([&] { put(theirs_, {{"late", "bytes"}}); }); });
+  EXPECT_EQ(compact_now(mine_, {.expire_now = true, .most_expired_under_lock = 0}).versions_expired, 1U);
+  expect_everywhere({{"late", "bytes"}});
+}
+
+TEST_F(Race, TheOlderReadingOfAFileCommitsLast) {
+  workspace_.write("source", "older");
+  const auto pack_source = [&](const StoreAddress& address) {
+    Store store{address};
+    pack(store, {.directory = workspace_.path(""), .operands = {"source"}}, strict());
+  };
+  pause_my_commit([&] {
+    std::filesystem::remove(workspace_.path("source"));
+    workspace_.write("source", "the newer");
+    pack_source(theirs_);
+  });
+  pack_source(mine_);
+  expect_everywhere({{"source", "the newer"}});
 }
 
 TEST_F(Race, TwoCompactionsRewriteOneAggregate) {
