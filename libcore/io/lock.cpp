@@ -43,8 +43,11 @@ bool take_whole(const File& file, int flags) {
 /// Nothing if it runs on another machine.
 std::optional<pid_t> holder_of_whole(const File& file) {
   const struct stat status = file.status();
-  const std::optional<File> table = File::open_if_exists("/proc/locks", O_RDONLY);
-  const std::string lines = table ? table->read_all() : "";
+  const File table{::open("/proc/locks", O_RDONLY | O_CLOEXEC), "/proc/locks"};
+  std::string lines;
+  std::array<char, 4096> block;
+  while (const size_t length = table ? table.read_some(block.data(), block.size()) : 0)
+    lines.append(block.data(), length);
   // "1: FLOCK  ADVISORY  WRITE 4242 fe:00:1234 0 EOF". The device is left aside: on Btrfs, stat(2) gives
   // another.
   for (std::string_view rest = lines; !rest.empty();) {

@@ -43,13 +43,14 @@ void PageWriter::prepare() {
 }
 
 bool PageWriter::try_to_make_copy() {
-  if (is_copy_whole_ || is_copy_refused_) return !is_copy_refused_;
+  if (lacks_room_for_copy_ || is_rename_refused_) return false;
+  if (is_copy_whole_) return true;
   struct statvfs room{};
   // Trying would fill the disk, and leave none for the journal either.
-  is_copy_refused_ =
+  lacks_room_for_copy_ =
       ::fstatvfs(file_.descriptor(), &room) == 0 && room.f_blocks > 0 &&
       room.f_bavail * room.f_frsize + (copy_ ? copy_->file().status().st_blocks * 512 : 0) < draft_.size();
-  if (is_copy_refused_) return false;
+  if (lacks_room_for_copy_) return false;
   try {
     draft_.complete(
         [&](uint64_t offset, char* into, size_t length) { committed_.read(offset, into, length); });
@@ -57,7 +58,7 @@ bool PageWriter::try_to_make_copy() {
     is_copy_whole_ = true;
   } catch (const IoError& error) {
     if (!error.is_out_of_space()) throw;
-    is_copy_refused_ = true;
+    lacks_room_for_copy_ = true;
   }
   return is_copy_whole_;
 }
@@ -102,21 +103,32 @@ std::optional<File> PageWriter::write_out() {
     remove_journal();
     return copy_->keep(file_.name());
   }
-  if (!is_alone) {
-    wait_until([&] { return shut_readers_out_soon(); }, patience_,
-               [&] {
-                 const auto holder = database_locks::pages.holder(file_);
-                 return concat(file_.name(), ": a reader holds it",
-                               holder ? describe_holder(holder->process) : "",
-                               ", and no copy can take its place");
-               });
-  }
+  if (!is_alone) wait_for_readers();
   overwrite();
   database_locks::pending.unlock(file_);
   database_locks::pages_with_promise.unlock(file_);
   disk_.sync(file_);
   remove_journal();
   return std::nullopt;
+}
+
+void PageWriter::wait_for_readers() {
+  const auto obstacle = [&] {
+    const auto holder = database_locks::pages.holder(file_);
+    return concat(file_.name(), ": a reader holds it", holder ? describe_holder(holder->process) : "",
+                  ", and no copy can take its place");
+  };
+  // Where room is all that is lacking, the caller may be able to make some.
+  constexpr double seconds_before_asking_for_room = 0.5;
+  try {
+    wait_until([&] { return shut_readers_out_soon(); },
+               lacks_room_for_copy_ ? Patience{std::min(patience_.seconds, seconds_before_asking_for_room)}
+                                    : patience_,
+               obstacle);
+  } catch (const BusyError&) {
+    if (lacks_room_for_copy_) throw IoError{"write", obstacle(), ENOSPC};
+    throw;
+  }
 }
 
 bool PageWriter::try_to_shut_readers_out() {
@@ -164,7 +176,7 @@ bool PageWriter::try_to_install_copy() {
   } catch (const IoError& error) {
     // Somebody else's file in a sticky directory, or a file that is mounted by itself.
     if (error.code != EPERM && error.code != EACCES && error.code != EBUSY) throw;
-    is_copy_refused_ = true;
+    is_rename_refused_ = true;
     return false;
   }
   disk_.sync_directory(directory_of(file_.name()));

@@ -37,6 +37,7 @@ class PageWriter {
   void keep_for_other_machines() const;
   void prepare_in_place();
   std::optional<File> write_out();
+  void wait_for_readers();
   bool try_to_shut_readers_out();
   bool shut_readers_out_soon();
   void overwrite();
@@ -49,7 +50,8 @@ class PageWriter {
   uint32_t page_size_;
   std::optional<UnfinishedFile> copy_;
   bool is_copy_whole_ = false;
-  bool is_copy_refused_ = false;
+  bool lacks_room_for_copy_ = false;
+  bool is_rename_refused_ = false;
   Draft draft_;
   std::optional<JournalWriter> journal_;
 };

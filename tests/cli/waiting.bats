@@ -36,12 +36,23 @@ kill_at_write() {
   sfcheck s.sf -q
 }
 
+@test "a paused query holds up no removal on a full disk" {
+  mount_tmpfs disk 32M
+  cd disk
+  empty_files ../many 3000
+  sfpack s.sf ../many
+  hold_with_sqlite "SELECT * FROM files"
+  run ! cp /dev/zero filler
+  timeout 20 sfrm s.sf -r many
+  prints "" sfls s.sf
+}
+
 @test "another program's lock holds up no reader, and a writer names it" {
   empty_files many 3000
   sfpack s.sf many
   hold_with_sqlite "PRAGMA cache_size = 1" "BEGIN EXCLUSIVE" "DELETE FROM nodes"
-  prints 3000 wc -l < <(timeout 20 sfls s.sf many)
   fails 75 "another writer holds the bundle (python3, process $!)" sfrm s.sf many/1 --wait 0.1
+  prints 3000 wc -l < <(timeout 20 sfls s.sf many)
 }
 
 @test "a writer that waits says for whom" {
@@ -69,7 +80,8 @@ kill_at_write() {
   exec {input}>input
   tar -c src more >all.tar
   head -c 44000000 all.tar >&"$input"
-  eventually test "$(find s.sf.data/aggregates -type f | wc -l)" -gt 0
+  has_published() { (($(find s.sf.data/aggregates -type f | wc -l) > 1)); }
+  eventually has_published
   files f=1
   sfpack s.sf f --wait 0
   sfcompact s.sf -q --expire-now --wait 0
