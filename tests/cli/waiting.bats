@@ -62,10 +62,11 @@ kill_at_write() {
   holder=$!
   eventually fails 75 "another writer holds the store (sleep, process $holder)" sfrm s.sf -f none --wait 0
   start sfpack s.sf g 2>said
+  waiter=$!
   eventually grep -qF "(sleep, process $holder); waiting" said
   prints 1 sfcat s.sf f
   kill -9 "$holder"
-  wait "$!"
+  wait "$waiter"
   prints 12 sfcat s.sf f g
 }
 
