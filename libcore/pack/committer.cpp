@@ -2,6 +2,7 @@
 
 #include "commit/tags.hpp"
 #include "pack/numbered_name.hpp"
+#include "pack/rival_changes.hpp"
 #include "pack/sources.hpp"
 
 namespace sf {
@@ -64,10 +65,29 @@ void Committer::end_run(TreeEditor& tree, const Last& last, Outcome& outcome) {
     tree.remove(*entry);
     count(outcome, Action::remove, *path);
   }
-  if (request_.tag.empty() || last.has_failed || outcome.counts.failed > 0) return;
+  if (request_.tag.empty()) return;
+  check_still_as_packed(tree, last, outcome);
+  if (last.has_failed || outcome.counts.failed > 0) return;
   Transaction& transaction = tree.transaction();
   const bool tags_itself = !transaction.empty() || transaction.id() == TxnId{1};
   set_tag(transaction, request_.tag, tags_itself ? transaction.id() : transaction.id() - 1, request_.force);
+}
+
+// A tag says that its version has the sources, so no other writer may have undone a part of this run.
+void Committer::check_still_as_packed(TreeEditor& tree, const Last& last, Outcome& outcome) {
+  const RivalChanges changes{writer_, tree.transaction().bundle(), base_};
+  if (changes.empty()) return;
+  for (const SpillBuffer* paths : {&last.unchanged, &std::as_const(committed_paths_)}) {
+    for (SpillBuffer::RecordReader reader = paths->records(); const auto path = reader.next();) {
+      if (!changes.contains(*path)) continue;
+      if (const std::optional<Entry> now = tree.find(*path);
+          now && (now->born <= base_ || is_from_this_run(tree, *now)))
+        continue;
+      outcome.failures.emplace_back(*path, "was changed by another writer during this run; run it again");
+      ++outcome.counts.failed;
+      return;
+    }
+  }
 }
 
 void Committer::count(Outcome& outcome, Action action, std::string_view path) const {
@@ -86,6 +106,8 @@ void Committer::conclude(Outcome& outcome) {
     request_.dry_run(word, action.next<std::string_view>());
   }
   report_ = outcome.counts;
+  for (SpillBuffer::RecordReader paths = outcome.paths.records(); const auto path = paths.next();)
+    committed_paths_.add_record(*path);
   for (const auto& [path, cause] : outcome.failures) observer_.skipped(path, cause);
   for (const std::string& link : outcome.early_links) early_links_.add_record(link);
   for (SpillBuffer::RecordReader sources = outcome.stored_sources.records();
@@ -118,6 +140,7 @@ void Committer::apply(TreeEditor& tree, std::string_view encoded, bool links_may
   }
   try {
     const bool stored = is_link ? apply_link(tree, change_, outcome) : apply_entry(tree, change_, outcome);
+    if (!request_.tag.empty()) outcome.paths.add_record(change_.entry.path);
     if (stored && request_.remove_source && !request_.dry_run && !change_.source.empty() &&
         !change_.entry.is_directory()) {
       outcome.stored_sources.add_record(encode(change_.source, change_.state));

@@ -27,6 +27,8 @@ class Committer {
   struct Last {
     /// Paths that are gone from the source, deepest first.
     const SpillBuffer& vanished;
+    /// For a tag: the paths that were found unchanged.
+    const SpillBuffer& unchanged;
     /// Whether the run has had a failure outside its commits.
     bool has_failed = false;
   };
@@ -40,12 +42,14 @@ class Committer {
     SpillBuffer stored_sources;
     /// For a dry run: each change, as its action and its path.
     SpillBuffer actions;
+    SpillBuffer paths;
     std::vector<std::string> early_links;
     std::optional<Entry> root;
   };
 
   void commit(const NewData& data, const SpillBuffer& changes, const Last* last);
   void end_run(TreeEditor& tree, const Last& last, Outcome& outcome);
+  void check_still_as_packed(TreeEditor& tree, const Last& last, Outcome& outcome);
   enum class Action : uint8_t { add, update, remove };
   void count(Outcome& outcome, Action action, std::string_view path) const;
   bool is_overtaken(TreeEditor& tree, const Entry& current, const PendingChange& change) const;
@@ -75,6 +79,8 @@ class Committer {
   std::unordered_map<std::string, bool> is_superseded_;
   /// The names that files were given in place of their own, for their hard links.
   ScratchMap numbered_;
+  /// For a tag: the paths of the commits so far.
+  SpillBuffer committed_paths_;
   std::future<void> running_;
 };
 

@@ -67,6 +67,7 @@ void Intake::add(PackItem item, const Entry* previous, const Produce& produce) {
 
 void Intake::unchanged(const Entry& entry) {
   ++report_.unchanged;
+  if (!request_.tag.empty()) unchanged_.add_record(entry.path);
   observer_.advance(1, entry.size);
 }
 
@@ -135,7 +136,8 @@ PackReport Intake::finish() {
   while (const auto path = vanished_.next()) {
     if (may_delete(std::string{*path})) doomed.add_record(*path);
   }
-  PackReport report = committer_.finish(pipeline_.placer().cut(), changes_, {doomed, report_.failed > 0});
+  PackReport report =
+      committer_.finish(pipeline_.placer().cut(), changes_, {doomed, unchanged_, report_.failed > 0});
   report.unchanged += report_.unchanged;
   report.failed += report_.failed;
   if (request_.dry_run) report.txn = {};

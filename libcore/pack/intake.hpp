@@ -74,6 +74,7 @@ class Intake {
   IdSet<NodeId> kept_nodes_;
   Sorter vanished_{16 * MiB, Sorter::Order::descending};
   PackReport report_;
+  SpillBuffer unchanged_;
   SpillBuffer changes_;
   uint64_t change_count_ = 0;
   std::string encoded_;

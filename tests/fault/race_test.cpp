@@ -150,6 +150,25 @@ TEST_F(Race, ACommitComesWhileVersionsExpireInACopy) {
   expect_everywhere({{"late", "bytes"}});
 }
 
+TEST_F(Race, APackSetsNoTagIfAnotherWriterHasMovedWhatItPacked) {
+  PackRequest request = request_for({{"dir/a", "1"}, {"dir/b", "2"}, {"other", "3"}});
+  request.tag = "mine";
+  request.names_per_commit = 2;
+  pause_my_commit([&] {
+    pause_my_commit([&] {
+      Store store{theirs_};
+      move_paths(store, {{"dir"}, "moved"}, strict());
+    });
+  });
+  Store store{mine_};
+  Complaints complaints;
+  EXPECT_EQ(pack(store, request, complaints).failed, 1U);
+  EXPECT_TRUE(store.read(all_tags).empty());
+  pause_my_commit([&] { put(theirs_, {{"unrelated", "4"}}); });
+  pack(store, request, strict());
+  EXPECT_EQ(read_tree(mine_, "mine").at("dir/a"), "1");
+}
+
 TEST_F(Race, TheOlderReadingOfAFileCommitsLast) {
   workspace_.write("source", "older");
   const auto pack_source = [&](const StoreAddress& address) {
