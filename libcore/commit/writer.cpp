@@ -52,6 +52,7 @@ Writer::Writer(Store& store, ReserveUse reserve, const std::optional<Turn>& turn
   with_room([&] { return store_.log().catch_up(*bundle); });
   check_counters(*bundle);
   start_ = bundle->state().head;
+  first_new_chunk_ = bundle->state().next.chunk;
   // Writing a missing transaction anew would fork the history.
   store_.log().check_no_gap(start_);
   if (reserve_ == ReserveUse::keep) keep_reserve();

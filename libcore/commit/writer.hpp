@@ -55,6 +55,8 @@ class Writer final : public AggregateSink {
   Claims& claims() { return claims_; }
   /// The last transaction when this writer began.
   TxnId start() const { return start_; }
+  /// The first chunk id that was free then.
+  ChunkId first_new_chunk() const { return first_new_chunk_; }
   /// The last transaction that another writer is known to have made since, or 0.
   TxnId last_rival() const { return last_rival_; }
   bool made(TxnId txn) const { return std::ranges::binary_search(made_, txn); }
@@ -98,6 +100,7 @@ class Writer final : public AggregateSink {
   std::mutex commit_mutex_;
   std::chrono::steady_clock::time_point next_lock_at_;
   TxnId start_;
+  ChunkId first_new_chunk_;
   TxnId last_rival_;
   std::vector<TxnId> made_;
   std::mutex aggregate_mutex_;

@@ -13,6 +13,8 @@ void NewData::wait() const {
 void ChunkNumbering::begin(Transaction& transaction, const NewData& data) {
   transaction_ = &transaction;
   data_ = &data;
+  chunks_.reset();
+  fingerprints_.clear();
   Bundle& bundle = transaction.bundle();
   auto order = static_cast<int64_t>(transaction.id().value << 16);
   for (const auto& dictionary : data.dictionaries) {
@@ -49,13 +51,34 @@ ChunkId ChunkNumbering::checked_id(ChunkId chunk) {
   return id;
 }
 
+bool ChunkNumbering::is_rivals_copy(ChunkId stored, ChunkId read) {
+  if (!writer_.last_rival() || stored < first_new_chunk_ || !sound_->contains(stored)) return false;
+  if (!chunks_) chunks_.emplace(writer_.store());
+  const ChunkReader::SliceHandle theirs = chunks_->slice_of(stored, transaction_->bundle());
+  const ChunkReader::SliceHandle own = chunks_->slice_of(read, transaction_->bundle());
+  if (!own || !theirs || own->place(read).checksum != theirs->place(stored).checksum) return false;
+  const auto fingerprint = [&](const Slice& slice, ChunkId chunk) {
+    constexpr size_t most_containers = 256;
+    if (fingerprints_.size() > most_containers) fingerprints_.clear();
+    std::vector<Fingerprint>& known = fingerprints_[slice.first];
+    if (known.empty()) known = chunks_->fingerprints(slice);
+    return known[chunk - slice.first];
+  };
+  try {
+    return fingerprint(*own, read) == fingerprint(*theirs, stored);
+  } catch (const DamageError&) {
+    return false;
+  }
+}
+
 bool ChunkNumbering::has_content(const Entry& file, uint64_t size, const std::vector<Extent>& extents) {
   if (!file.is_file() || file.attributes.origin || file.size != size) return false;
   return std::ranges::equal(
       find_extents(transaction_->bundle(), file), extents, [&](const Extent& stored, const Extent& read) {
         const auto healed = data_->healed.find(stored.chunk);
+        const ChunkId stored_id = real_id(healed == data_->healed.end() ? stored.chunk : healed->second);
         return stored.offset == read.offset &&
-               real_id(healed == data_->healed.end() ? stored.chunk : healed->second) == real_id(read.chunk);
+               (stored_id == real_id(read.chunk) || is_rivals_copy(stored_id, real_id(read.chunk)));
       });
 }
 

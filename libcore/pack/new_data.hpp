@@ -23,7 +23,7 @@ struct NewData {
 /// Gives new chunks their ids, over all the commits of one run.
 class ChunkNumbering {
  public:
-  explicit ChunkNumbering(Writer& writer) : writer_{writer} {}
+  explicit ChunkNumbering(Writer& writer) : writer_{writer}, first_new_chunk_{writer.first_new_chunk()} {}
 
   /// Call this first in every attempt at a commit.
   void begin(Transaction& transaction, const NewData& data);
@@ -36,12 +36,19 @@ class ChunkNumbering {
  private:
   ChunkId real_id(ChunkId chunk) const;
   ChunkId checked_id(ChunkId chunk);
+  /// Two writers that work at once give the same bytes different ids.
+  bool is_rivals_copy(ChunkId stored, ChunkId read);
 
   Writer& writer_;
   std::vector<ChunkId> container_ids_;
   Transaction* transaction_ = nullptr;
   const NewData* data_ = nullptr;
   std::optional<SoundChunks> sound_;
+  /// For one attempt, since they come to know its uncommitted containers.
+  std::optional<ChunkReader> chunks_;
+  std::map<ChunkId, std::vector<Fingerprint>> fingerprints_;
+  /// The first id that was free when the run began.
+  ChunkId first_new_chunk_;
 };
 
 }  // namespace sf

@@ -169,6 +169,16 @@ TEST_F(Race, APackSetsNoTagIfAnotherWriterHasMovedWhatItPacked) {
   EXPECT_EQ(read_tree(mine_, "mine").at("dir/a"), "1");
 }
 
+TEST_F(Race, TwoPacksBringTheSameBytes) {
+  const Tree files{{"small", noise(3000, 7)}, {"large", noise(400 * KiB, 8)}};
+  PackRequest request = request_for(files);
+  request.existing = Existing::rename;
+  pause_my_commit([&] { put(theirs_, files); });
+  Store store{mine_};
+  EXPECT_EQ(pack(store, request, strict()).unchanged, 2U);
+  expect_everywhere(files);
+}
+
 TEST_F(Race, TheOlderReadingOfAFileCommitsLast) {
   workspace_.write("source", "older");
   const auto pack_source = [&](const StoreAddress& address) {
