@@ -174,8 +174,11 @@ bool Committer::is_overtaken(TreeEditor& tree, const Entry& current, const Pendi
       change.entry.is_directory())
     return false;
   struct stat now{};
-  return ::lstat(change.source.c_str(), &now) != 0 ||
-         !SourceState::of(now).is_same_as(change.state, {.has_own_metadata = false});
+  const bool is_there = ::lstat(change.source.c_str(), &now) == 0;
+  if (is_there && SourceState::of(now).is_same_as(change.state, {.has_own_metadata = false})) return false;
+  if (is_there && current.size == SourceState::of(now).size && current.mtime == SourceState::of(now).mtime)
+    return true;
+  throw PathError{"changed after it was read, and another writer has stored ", current.path, " since"};
 }
 
 // Only a run that --delete has guarded knows that the volume is not just away.
@@ -231,7 +234,7 @@ bool Committer::apply_entry(TreeEditor& tree, PendingChange& change, Outcome& ou
     return true;
   }
   const bool same = is_same(*current);
-  if (!may_replace(tree, *current, same) || is_overtaken(tree, *current, change)) {
+  if (!may_replace(tree, *current, same) || (!same && is_overtaken(tree, *current, change))) {
     ++outcome.counts.unchanged;
     return false;
   }

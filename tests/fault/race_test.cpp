@@ -192,6 +192,15 @@ TEST_F(Race, TheOlderReadingOfAFileCommitsLast) {
   });
   pack_source(mine_);
   expect_everywhere({{"source", "the newer"}});
+
+  workspace_.write("source", "mine, and soon gone");
+  pause_my_commit([&] {
+    std::filesystem::remove(workspace_.path("source"));
+    put(theirs_, {{"source", "from elsewhere"}});
+  });
+  Store store{mine_};
+  Complaints complaints;
+  EXPECT_EQ(pack(store, {.directory = workspace_.path(""), .operands = {"source"}}, complaints).failed, 1U);
 }
 
 TEST_F(Race, TwoCompactionsRewriteOneAggregate) {
