@@ -69,7 +69,7 @@ CommittedPages::Outcome CommittedPages::try_to_pass_writer() {
   if (has_promised || has_been_still()) {
     is_watching_ = !has_promised;
     if (!look()) return Outcome::replaced;
-    // A SQLite that still has an older file of this name open may have deleted the journal.
+    // The writer may have finished between the look at the header and that at the journal.
     if (!header_.is_torn()) return Outcome::held;
   }
   release();
@@ -83,18 +83,20 @@ bool CommittedPages::has_been_still() {
   return now - still_since_ >= stillness;
 }
 
-void CommittedPages::read_journal() {
-  const std::optional<struct stat> status = status_if_exists(journal_path_);
-  has_journal_file_ = status.has_value();
-  if (status && journal_ && journal_->is_still(*status)) return;
+bool CommittedPages::read_journal(const std::string& path) {
+  const std::optional<struct stat> status = status_if_exists(path);
+  if (status && journal_ && journal_->is_still(*status)) return true;
   std::optional<File> file =
-      status && S_ISREG(status->st_mode) ? File::open_if_exists(journal_path_, O_RDONLY) : std::nullopt;
+      status && S_ISREG(status->st_mode) ? File::open_if_exists(path, O_RDONLY) : std::nullopt;
   journal_ = file ? Journal::read_from(std::move(*file)) : std::nullopt;
+  return status.has_value();
 }
 
 bool CommittedPages::look() {
   // The journal first: if the path still names this file afterwards, it was this file's.
-  read_journal();
+  has_journal_file_ = read_journal(journal_path_);
+  header_ = DatabaseHeader::of(file_);
+  if (!journal_ && header_.is_torn()) read_journal(spare_journal_path(file_.name()));
   const std::optional<struct stat> named = status_if_exists(file_.name());
   const struct stat own = file_.status();
   is_removed_ = !named;
@@ -104,7 +106,6 @@ bool CommittedPages::look() {
   }
   if (is_removed_) journal_.reset();
   size_ = journal_ ? journal_->database_size() : own.st_size;
-  header_ = DatabaseHeader::of(file_);
   if (std::string first_page(journal_ ? journal_->page_size() : 0, '\0');
       journal_ && journal_->read(0, first_page.data()))
     first_page.copy(header_.bytes.data(), header_.bytes.size());

@@ -50,7 +50,8 @@ class CommittedPages {
   Outcome try_to_hold(bool lets_writer_go_first);
   Outcome try_to_pass_writer();
   bool has_been_still();
-  void read_journal();
+  /// Returns whether there is a file of this name.
+  bool read_journal(const std::string& path);
   [[noreturn]] void report_cut() const;
 
   File file_;

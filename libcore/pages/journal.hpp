@@ -11,6 +11,12 @@ inline std::string journal_path(const std::string& database) {
   return database + "-journal";
 }
 
+/// A second name of the journal. A SQLite that still has a replaced database open takes the journal for its
+/// own, and deletes the first name. This one counts only while the database is marked as torn.
+inline std::string spare_journal_path(const std::string& database) {
+  return database + "-sftools-journal";
+}
+
 /// SQLite's rollback journal: the pages of a database as they were before a change. While it is there, they
 /// are what counts. Any SQLite plays back a journal of ours, and this reads any SQLite's.
 class Journal {

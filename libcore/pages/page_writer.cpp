@@ -80,6 +80,12 @@ void PageWriter::prepare_in_place() {
 std::optional<File> PageWriter::commit() {
   if (!journal_ && try_to_install_copy()) return copy_->keep(file_.name());
   if (!journal_) prepare_in_place();
+  // Where there are no links, a torn file is still noticed.
+  const std::string spare = spare_journal_path(file_.name());
+  if (::link(journal_path(file_.name()).c_str(), spare.c_str()) != 0 && errno == EEXIST) {
+    disk_.remove(spare);
+    [[maybe_unused]] const int best_effort = ::link(journal_path(file_.name()).c_str(), spare.c_str());
+  }
   journal_->bring_into_force();
   return write_out();
 }
@@ -193,6 +199,7 @@ void PageWriter::keep_for_other_machines() const {
 }
 
 void PageWriter::remove_journal() {
+  ::unlink(spare_journal_path(file_.name()).c_str());
   disk_.remove(journal_path(file_.name()));
   // Otherwise a power cut could bring it back, and undo this commit.
   disk_.sync_directory(directory_of(file_.name()));

@@ -78,6 +78,7 @@ void NewBundle::replace(const std::function<void()>& bring_up_to_date) {
   bring_up_to_date();
   finish();
   disk_.remove(concat(path_, journal_suffix));
+  disk_.remove(spare_journal_path(path_));
   disk_.sync_directory(directory_of(path_));
   disk_.rename(temporary_->path(), path_);
   disk_.sync_directory(directory_of(path_));
@@ -97,6 +98,7 @@ bool belongs_to_bundle(std::string_view path, std::string_view bundle) {
   std::string_view suffix = path.substr(bundle.size());
   if (const std::string start = unfinished_database_prefix(""); suffix.starts_with(start))
     return is_unfinished_name(suffix.substr(start.size()));
+  if (suffix == spare_journal_path("")) return true;
   if (suffix.ends_with(journal_suffix)) suffix.remove_suffix(journal_suffix.size());
   if (suffix.starts_with(mirror_suffix))
     return is_hex(suffix.substr(mirror_suffix.size()), 2 * sizeof(uint64_t));

@@ -139,12 +139,23 @@ kill_at_write() {
   sfcheck s.sf -q
 }
 
+@test "a commit is undone even if a connection to an older file has deleted its journal" {
+  empty_files many 3000
+  sfpack s.sf many
+  kill_at_write 3 sfrm s.sf -r many
+  rm s.sf-journal
+  prints 3000 stat_of s.sf files
+  sfstream pull s.sf
+  prints "s.sf s.sf.data" ls -d s.sf*
+  sfcheck s.sf -q
+}
+
 @test "a bundle that is torn and has lost its journal is noticed, and rebuilt" {
   empty_files many 3000
   files f=1
   sfpack s.sf many f
   kill_at_write 3 sfrm s.sf -r many
-  rm s.sf-journal
+  rm s.sf-*journal
   fails 4 "a commit was cut off" sfls s.sf
   fails 4 "a commit was cut off" sfpack s.sf f
   sfcheck s.sf --repair -q
