@@ -90,7 +90,14 @@ TxnId Writer::commit_in(NewBundle& successor, std::string_view action, const Bui
   successor.sync();
   const Locked locked{*this};
   TxnId txn;
-  successor.replace([&] { txn = until_won([&] { return attempt(successor.bundle(), action, build, {}); }); });
+  try {
+    successor.replace(
+        [&] { txn = until_won([&] { return attempt(successor.bundle(), action, build, {}); }); });
+  } catch (const IoError& error) {
+    // The bundle may be one that cannot be renamed.
+    if (!txn) throw;
+    show_in_bundle(*store_.borrow(), txn, error);
+  }
   return txn;
 }
 
