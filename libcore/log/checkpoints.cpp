@@ -174,7 +174,7 @@ void LogFolder::drop_old_history(Bundle& bundle, TxnId cutoff, bool forced) {
     const bool has_outgrown =
         log_size > bundle_size && (history_size > snapshot_size || snapshot_size > bundle_size);
     // Changes take longer to replay than a snapshot's rows, so a log with expired ones goes sooner.
-    const bool has_aged = horizon > snapshot_end && history_size > std::max(snapshot_size / 3, MiB / 4) &&
+    const bool has_aged = horizon > snapshot_end && history_size > std::max(snapshot_size / 5, MiB / 4) &&
                           log_size > bundle_size / 4;
     const bool pays = has_outgrown || has_aged;
     if (history_size == 0 || !(pays || forced)) return;

@@ -1,13 +1,15 @@
 """What years of change do to a store."""
 import random
+from collections.abc import Iterator
 
 from harness import Bench, Job, duration
 
 TAGS = 3
 MOST = 2
+STORES = ("aged", "fresh")
 
 
-def age(bench: Bench, rounds: int) -> None:
+def age(bench: Bench, rounds: int) -> Iterator[int]:
     """Changes 1% of the files and compacts, again and again. Three of the versions get a tag."""
     bench.run(f"cp -r {bench.corpus('fashion')} tree; sfpack aged.sf -C tree .")
     tree = bench.work / "tree"
@@ -22,30 +24,33 @@ def age(bench: Bench, rounds: int) -> None:
             (tree / name).write_bytes((tree / name).read_bytes()[:-4] + chance.randbytes(4))
         (bench.work / "changed").write_text("\n".join(changed) + "\n")
         bench.run("sfpack aged.sf -C tree -T changed; sfcompact aged.sf -q --expire-now")
+        yield number + 1
 
 
 def pack_retained_versions(bench: Bench) -> None:
+    bench.run("rm -rf fresh.sf*")
     for number in range(TAGS):
         bench.run(f"sfcat aged.sf --tar --at v{number} | sfpack fresh.sf --archive - --tag v{number}")
     bench.run("sfcat aged.sf --tar | sfpack fresh.sf --archive -; sfcompact fresh.sf -q --expire-now")
 
 
 def ageing(bench: Bench, rounds: int = 1000) -> None:
-    age(bench, rounds)
-    pack_retained_versions(bench)
-
-    def row(name: str, aged: str, fresh: str, ratio: float) -> None:
-        name = f"{name} after {rounds:,} rounds"
-        bench.row(name, aged, f"a fresh store {fresh}", f"{ratio:.2f}", f"at most {MOST}", ratio <= MOST)
-
-    for name, path in ("Bundle", "{}.sf"), ("Log", "{}.sf.data/log"):
-        sizes = [bench.size(path.format(store)) / 1e6 for store in ("aged", "fresh")]
-        row(name, f"{sizes[0]:.1f} MB", f"{sizes[1]:.1f} MB", sizes[0] / sizes[1])
-    for name, command in ("A pull", "sfstream pull new.sf --data {}.sf.data"), ("A check", "sfcheck {}.sf"):
-        times = [
-            bench.seconds(Job(name, command.format(store), "rm -f new.sf")) for store in ("aged", "fresh")
-        ]
-        row(name, duration(times[0]), duration(times[1]), times[0] / times[1])
+    """A snapshot renews the log now and then, so the worst of the last rounds counts."""
+    jobs = {"A pull": "sfstream pull new.sf --data {}.sf.data", "A check": "sfcheck {}.sf"}
+    worst: dict[str, tuple[float, str, str]] = {}
+    for done in age(bench, rounds):
+        if done <= rounds - 30 or done % 3 != 1:
+            continue
+        pack_retained_versions(bench)
+        for name, path in ("Bundle", "{}.sf"), ("Log", "{}.sf.data/log"):
+            aged, fresh = (bench.size(path.format(store)) / 1e6 for store in STORES)
+            worst[name] = max(worst.get(name, (0, "", "")), (aged / fresh, f"{aged:.1f} MB", f"{fresh:.1f} MB"))
+        for name, line in jobs.items():
+            aged, fresh = (bench.seconds(Job(name, line.format(store), "rm -f new.sf")) for store in STORES)
+            worst[name] = max(worst.get(name, (0, "", "")), (aged / fresh, duration(aged), duration(fresh)))
+    for name, (ratio, own, other) in worst.items():
+        label = f"{name} after {rounds:,} rounds"
+        bench.row(label, own, f"a fresh store {other}", f"{ratio:.2f}", f"at most {MOST}", ratio <= MOST)
 
 
 def with_commits(count: int, flags: str = "") -> str:
