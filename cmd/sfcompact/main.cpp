@@ -17,6 +17,7 @@ void print_json(const CompactReport& report, bool dry_run, Console& console) {
         .number("bundle_bytes_freed", report.bundle_bytes_freed);
     json.number("held_by_tags", report.held_by_tags).number("held_by_window", report.held_by_window);
     json.number("below_threshold", report.below_threshold)
+        .number("aggregates_in_use", report.aggregates_in_use)
         .number("keep_seconds", report.keep_seconds)
         .boolean("out_of_time", report.out_of_time);
   });
@@ -39,6 +40,9 @@ void print_text(const CompactReport& report, bool dry_run, Output& out) {
   if (report.below_threshold > 0)
     out.print(human_size(report.below_threshold),
               " is dead in aggregates under the threshold; --threshold 0 frees that\n");
+  if (report.aggregates_in_use > 0)
+    out.print("running writers need ", counted(report.aggregates_in_use, "aggregate"),
+              ", left for the next run\n");
   if (report.keep_seconds == 0)
     out.print("the store has no retention window; --keep 7d gives it one again\n");
   if (report.out_of_time) out.print("stopped at --max-time; the next run goes on\n");

@@ -78,6 +78,7 @@ class Compaction {
       if (&group != &plan.groups.front() && out_of_time()) break;
       rewrite(rewriter, group);
     }
+
     report_.versions_expired = expire_versions(writer_, request_, !report_.out_of_time);
     if (!report_.out_of_time) writer_.with_room([&] { fold_log(); });
     report_.bundle_bytes_freed =
@@ -131,6 +132,8 @@ class Compaction {
       }
     });
     report_.aggregates_deleted = delete_retired(store_, ids);
+    report_.aggregates_in_use = std::ranges::count_if(
+        plan->dead, [&](const AggregateUsage& usage) { return is_claimed(usage.info.id); });
     // What a run that was killed has left in a spare directory. A symlink is listed with its own size.
     for (const StoredAggregate& aggregate : stored) {
       if (aggregate.size < PATH_MAX)
@@ -144,8 +147,9 @@ class Compaction {
     const auto is_in_use = [&](const AggregateUsage& usage) {
       return writer_.claims().is_claimed_by_another(usage.info.id);
     };
-    if (std::erase_if(group, is_in_use) > 0 && (group.empty() || (group.size() == 1 && group[0].dead() == 0)))
-      return;
+    const size_t in_use = std::erase_if(group, is_in_use);
+    report_.aggregates_in_use += in_use;
+    if (in_use > 0 && (group.empty() || (group.size() == 1 && group[0].dead() == 0))) return;
     std::vector<AggregateInfo> sources;
     std::ranges::transform(group, std::back_inserter(sources), &AggregateUsage::info);
     try {

@@ -39,6 +39,8 @@ struct CompactReport {
   uint64_t held_by_tags = 0;
   uint64_t held_by_window = 0;
   uint64_t below_threshold = 0;
+  /// A running writer needs them.
+  uint64_t aggregates_in_use = 0;
   int64_t keep_seconds = 0;
   bool out_of_time = false;
 };

@@ -85,7 +85,7 @@ kill_at_write() {
   eventually has_published
   files f=1
   sfpack s.sf f --wait 0
-  sfcompact s.sf -q --expire-now --wait 0
+  sfcompact s.sf --expire-now --wait 0 | grep -q "running writers need 1 aggregate"
   tail -c +44000001 all.tar >&"$input"
   exec {input}>&-
   wait "$writer"

@@ -167,6 +167,12 @@ TEST_F(Race, APackSetsNoTagIfAnotherWriterHasMovedWhatItPacked) {
   pause_my_commit([&] { put(theirs_, {{"unrelated", "4"}}); });
   pack(store, request, strict());
   EXPECT_EQ(read_tree(mine_, "mine").at("dir/a"), "1");
+
+  request.tag = "again";
+  request.existing = Existing::skip;
+  request.archives.push_back(request_for({{"new", "5"}}).archives.front());
+  pause_my_commit([&] { remove(theirs_, "other"); });
+  EXPECT_EQ(pack(store, request, complaints).failed, 1U);
 }
 
 TEST_F(Race, TwoPacksBringTheSameBytes) {
