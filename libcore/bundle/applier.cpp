@@ -6,6 +6,10 @@
 namespace sf {
 
 void Applier::reset() {
+  // A snapshot's rows come by path, which is random for this index. Making it afterwards is several times
+  // faster.
+  database_.script("DROP INDEX IF EXISTS nodes_by_death");
+  lacks_death_index_ = true;
   database_.script(bundle_reset);
   if (bundle_.keeps_root()) database_.run("DELETE FROM roots");
   bundle_.forget_attributes();
@@ -33,6 +37,7 @@ void Applier::carry_out(const Begin& begin) {
 
 void Applier::carry_out(const End& end) {
   nodes_.flush();
+  if (std::exchange(lacks_death_index_, false)) database_.script(death_index);
   if (has_redirects_) redirect_rows();
   if (dropped_slices_) database_.run("DELETE FROM hooks WHERE container NOT IN (SELECT first FROM slices)");
   bundle_.state().next = end.next;

@@ -64,6 +64,7 @@ class Applier {
   TxnInfo txn_;
   bool has_redirects_ = false;
   bool dropped_slices_ = false;
+  bool lacks_death_index_ = false;
   bool ended_ = false;
 };
 

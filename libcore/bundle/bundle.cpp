@@ -70,9 +70,9 @@ std::unique_ptr<Bundle> Bundle::create(const std::string& path, const StoreId& s
                                        const std::string& data_location, int64_t format, Disk& disk) {
   std::unique_ptr<Bundle> bundle = open_unpublished(path, format, disk);
   Database& database = bundle->database_;
-  database.script(concat(
-      "PRAGMA auto_vacuum = INCREMENTAL;", "BEGIN; PRAGMA application_id = ", bundle_application_id,
-      "; PRAGMA user_version = ", format, ';', bundle_schema, bundle->keeps_root() ? root_schema : ""));
+  database.script(concat("PRAGMA auto_vacuum = INCREMENTAL;", "BEGIN; PRAGMA application_id = ",
+                         bundle_application_id, "; PRAGMA user_version = ", format, ';', bundle_schema,
+                         death_index, ';', bundle->keeps_root() ? root_schema : ""));
   const Counters next;
   database.run("INSERT INTO store VALUES(?, ?, 0, 0, ?, ?, ?, ?, ?, 0)", store, data_location,
                default_keep_seconds, next.node, next.chunk, next.extent_list, next.seq);

@@ -207,11 +207,17 @@ void NodeEditor::drop_versions(TxnId cutoff) {
   BundleState& state = bundle_.state();
   TxnId last_death;
   int64_t weight = 0;
-  if (Rows row = database.query("SELECT max(died), sum(" SF_NODE_WEIGHT ")" SF_EXPIRABLE, cutoff); row.next())
+  // The index alone tells which rows tags hold. Without the inner query, SQLite would fetch each of those.
+#define SF_ON_EXPIRED_ROWS(verb)                                                           \
+  (has_tags ? verb " FROM nodes WHERE (path, born) IN (SELECT path, born" SF_EXPIRABLE ")" \
+            : verb " FROM nodes WHERE died <= ?1")
+  const bool has_tags = database.value<bool>("SELECT 1 FROM tags");
+  if (Rows row = database.query(SF_ON_EXPIRED_ROWS("SELECT max(died), sum(" SF_NODE_WEIGHT ")"), cutoff);
+      row.next())
     row.read(last_death, weight);
   // The horizon rises in the same SQLite transaction, so no reader sees a version with rows missing.
   state.retention.horizon = std::max(state.retention.horizon, last_death);
-  database.run("DELETE" SF_EXPIRABLE, cutoff);
+  database.run(SF_ON_EXPIRED_ROWS("DELETE"), cutoff);
   state.reference_sum -= weight;
   database.run(
       "DELETE FROM runs WHERE born < ?1 AND NOT EXISTS (SELECT 1 FROM nodes n WHERE n.path BETWEEN "

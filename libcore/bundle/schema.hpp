@@ -10,7 +10,6 @@ CREATE TABLE store(id BLOB, data TEXT, head INT, horizon INT, keep INT, next_nod
   next_extent_list INT, next_seq INT, reference_sum INT);
 CREATE TABLE nodes(path TEXT, born INT, died INT, attributes INT, size INT, content, mtime INT, mtime_ns INT,
   id INT, stamp INT, PRIMARY KEY(path, born)) WITHOUT ROWID;
-CREATE INDEX nodes_by_death ON nodes(died) WHERE died IS NOT NULL;
 CREATE TABLE runs(first_id INT, born INT, first_path TEXT, last_path TEXT, count INT);
 CREATE INDEX runs_by_id ON runs(first_id);
 CREATE INDEX runs_by_birth ON runs(born);
@@ -33,6 +32,10 @@ CREATE VIEW files AS SELECT path, substr('?pc?d?b?f?l?s', (mode >> 12) + 1, 1) A
   mode & 4095 AS mode, uid, gid, mtime_ns, iif(mode >> 12 = 10, CAST(content AS TEXT), NULL) AS target,
   nodes.id AS id, born AS txn FROM nodes CROSS JOIN attributes ON attributes.id = nodes.attributes WHERE died IS NULL;
 )sql";
+
+/// Apart from the rest, since a snapshot is loaded without it.
+inline constexpr const char* death_index =
+    "CREATE INDEX nodes_by_death ON nodes(died) WHERE died IS NOT NULL";
 
 inline constexpr const char* root_schema = "CREATE TABLE roots(born INTEGER PRIMARY KEY, state BLOB);";
 

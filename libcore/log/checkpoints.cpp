@@ -173,9 +173,12 @@ void LogFolder::drop_old_history(Bundle& bundle, TxnId cutoff, bool forced) {
     // A snapshot is about a quarter of the size of the bundle.
     const bool has_outgrown =
         log_size > bundle_size && (history_size > snapshot_size || snapshot_size > bundle_size);
-    // Changes take longer to replay than a snapshot's rows, so a log with expired ones goes sooner.
-    const bool has_aged = horizon > snapshot_end && history_size > std::max(snapshot_size / 5, MiB / 4) &&
-                          log_size > bundle_size / 4;
+    // Changes take longer to replay than a snapshot's rows, so a log with expired ones goes sooner. Making a
+    // snapshot
+    // costs a replay too, so one large removal is not reason enough.
+    constexpr uint64_t fewest_transactions = 64;
+    const bool has_aged = horizon > snapshot_end && last - snapshot_end >= fewest_transactions &&
+                          history_size > std::max(snapshot_size / 5, MiB / 4) && log_size > bundle_size / 4;
     const bool pays = has_outgrown || has_aged;
     if (history_size == 0 || !(pays || forced)) return;
     // The log is the truth, so the snapshot comes from it and not from the bundle.

@@ -28,10 +28,12 @@ def age(bench: Bench, rounds: int) -> Iterator[int]:
 
 
 def pack_retained_versions(bench: Bench) -> None:
+    """From directories, as the aged store was packed."""
     bench.run("rm -rf fresh.sf*")
     for number in range(TAGS):
-        bench.run(f"sfcat aged.sf --tar --at v{number} | sfpack fresh.sf --archive - --tag v{number}")
-    bench.run("sfcat aged.sf --tar | sfpack fresh.sf --archive -; sfcompact fresh.sf -q --expire-now")
+        bench.run(f"[ -e v{number} ] || sfcat aged.sf --extract v{number} --at v{number}")
+        bench.run(f"sfpack fresh.sf -C v{number} . --tag v{number}")
+    bench.run("sfpack fresh.sf -C tree .; sfcompact fresh.sf -q --expire-now")
 
 
 def ageing(bench: Bench, rounds: int = 1000) -> None:

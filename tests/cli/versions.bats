@@ -241,6 +241,7 @@ load common
   prints 0 wc -l < <(find s.sf.data/log -name '000000000000-*')
   noise_files src 30000 9
   sfpack s.sf -C src .
+  for number in {1..64}; do sfstream tag s.sf "t$number"; done
   sfcompact s.sf -q --expire-now
   prints 1 wc -l < <(find s.sf.data/log -name '000000000000-*')
   sfcheck s.sf -q
