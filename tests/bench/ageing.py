@@ -41,7 +41,7 @@ def ageing(bench: Bench, rounds: int = 1000) -> None:
     jobs = {"A pull": "sfstream pull new.sf --data {}.sf.data", "A check": "sfcheck {}.sf"}
     worst: dict[str, tuple[float, str, str]] = {}
     for done in age(bench, rounds):
-        if done <= rounds - 30 or done % 3 != 1:
+        if done <= rounds - 30 or done % 6 != 4:
             continue
         pack_retained_versions(bench)
         for name, path in ("Bundle", "{}.sf"), ("Log", "{}.sf.data/log"):
