@@ -145,8 +145,10 @@ void NodeEditor::end_run() {
 
 void NodeEditor::close(const std::string& path, TxnId txn) {
   Database& database = bundle_.database();
-  if (database.run("UPDATE nodes SET died = ?2 WHERE path = ?1 AND born < ?2 AND +died IS NULL", path, txn) ==
-      1)
+  // Only the newest row can be current, and a path may have thousands.
+  if (database.run("UPDATE nodes SET died = ?2 WHERE path = ?1 AND born = (SELECT max(born) FROM nodes WHERE "
+                   "path = ?1) AND born < ?2 AND +died IS NULL",
+                   path, txn) == 1)
     return;
   // A row that ends in the transaction that wrote it belongs to no version.
   const auto weight =
