@@ -1,7 +1,7 @@
 #include "cli/common_options.hpp"
 #include "extract/extractor.hpp"
+#include "sample/entry_sampler.hpp"
 #include "sfcat/content_output.hpp"
-#include "tar/sampler.hpp"
 #include "tar/tar_writer.hpp"
 
 namespace sf {
@@ -47,6 +47,22 @@ class CatTool {
                     [this](const std::string& text) { parse_shard(text, sampling()); }});
     command.option({"--drop-last", "", "give all shards the same number of samples",
                     [this](const std::string&) { sampling().drop_last = true; }});
+    command.option({"--skip", "N", "leave out the shard's first N samples, unread",
+                    [this](const std::string& text) { sampling().skip = parse_count(text, 0, UINT64_MAX); }});
+    command.option({"--shuffle-block", "SIZE", "shuffle blocks of neighbours, for fewer requests",
+                    [this](const std::string& text) { sampling().block = parse_size(text, 1); }});
+    command.option({"--sample-key", "RULE", "what makes a sample: stem, file, or a pattern's group",
+                    [this](const std::string& text) {
+                      sampling();
+                      sample_key_ = SampleKey{text};
+                    }});
+    command.option(
+        {"--split", "SIZE", "write archives of this size, to --output", [this](const std::string& text) {
+           sampling();
+           split_size_ = parse_size(text, 1);
+         }});
+    command.option({"--output", "PATTERN", "their names, as shard-%06d.tar",
+                    [this](const std::string& text) { split_names_.emplace(text); }});
     command.flag("-q,--quiet", "show no progress", console.quiet);
     common_.add_reader(command);
     return command;
@@ -61,10 +77,16 @@ class CatTool {
     allow_only_one({{"--batch", batch_}, {"--tar", tar_}, {"--extract", !directory_.empty()}});
     allow_only_one({{"--range", range_.has_value()}, {"--tar", tar_}, {"--extract", !directory_.empty()}});
     allow_only_one({{"--batch", batch_}, {"paths", has_paths}});
-    if (sampling_ && !tar_) throw UsageError{"--shuffle, --shard and --drop-last need --tar"};
+    if (sampling_ && !tar_) throw UsageError{"the options that order and split samples need --tar"};
+    if (sampling_ && sampling_->block != 0 && !sampling_->seed)
+      throw UsageError{"--shuffle-block needs --shuffle"};
+    if ((split_size_ != 0) != split_names_.has_value())
+      throw UsageError{"--split and --output need each other"};
+    if (sampling_) sampling_->is_list = !common_.list_file.empty();
     if (!has_paths && !batch_ && !tar_ && directory_.empty())
       throw UsageError{"nothing to read: give paths, -T, --batch, --tar or --extract"};
-    if (tar_ && console_->out().is_terminal()) throw UsageError{"a tar is not written to a terminal"};
+    if (tar_ && !split_names_ && console_->out().is_terminal())
+      throw UsageError{"a tar is not written to a terminal"};
     refuse_empty_paths(operands);
     if (batch_) common_.list_file = "-";
     std::optional<PathList> list =
@@ -74,7 +96,7 @@ class CatTool {
     WorkerPool pool{common_.threads};
     const Selection selection{std::move(operands), list ? &*list : nullptr};
     if (!directory_.empty()) return extract(reader, selection, pool);
-    console_->share_terminal_with_data();
+    if (!split_names_) console_->share_terminal_with_data();
     if (tar_) {
       write_tar(reader, selection, pool);
     } else if (batch_) {
@@ -101,15 +123,18 @@ class CatTool {
   }
 
   void write_tar(const Reader& reader, const Selection& selection, WorkerPool& pool) {
-    TarWriter writer{reader, pool, console_->out(), !sampling_, *console_};
-    const auto write = [&](Entry& entry) { writer.add(std::move(entry)); };
+    std::unique_ptr<TarOutput> output = std::make_unique<OneTar>(console_->out());
+    if (split_names_)
+      output = std::make_unique<SplitTars>(*split_names_, split_size_, reader.store(), *console_);
+    TarWriter writer{reader, pool, *output, sampling_ ? TarWriter::Form::samples : TarWriter::Form::tree,
+                     *console_};
     if (sampling_) {
-      Sampler sampler{*sampling_};
+      EntrySampler sampler{*sampling_, sample_key_};
       visit_trees(reader, selection, pool, [&](const Entry& entry) { sampler.add(entry); });
-      sampler.finish(write);
+      sampler.finish([&](Entry& entry, bool starts_sample) { writer.add(std::move(entry), starts_sample); });
       if (const std::string why = sampler.why_empty(); !why.empty()) console_->note(why);
     } else {
-      visit_trees(reader, selection, pool, write);
+      visit_trees(reader, selection, pool, [&](Entry& entry) { writer.add(std::move(entry)); });
     }
     writer.finish();
   }
@@ -118,6 +143,9 @@ class CatTool {
   CommonOptions common_;
   std::optional<ByteRange> range_;
   std::optional<Sampling> sampling_;
+  SampleKey sample_key_;
+  uint64_t split_size_ = 0;
+  std::optional<NumberedNames> split_names_;
   std::string directory_;
   bool batch_ = false;
   bool tar_ = false;

@@ -25,6 +25,16 @@ void SpillBuffer::read(uint64_t offset, char* into, size_t length) const {
   if (from_file < length) tail_.copy(into + from_file, length - from_file, offset + from_file - written_);
 }
 
+void SpillBuffer::visit(const std::function<void(std::string_view)>& take) const {
+  std::string piece;
+  for (uint64_t offset = 0; offset < written_; offset += piece.size()) {
+    piece.resize(std::min(written_ - offset, MiB));
+    read(offset, piece.data(), piece.size());
+    take(piece);
+  }
+  take(tail_);
+}
+
 std::string_view SpillBuffer::RecordReader::take(size_t length) {
   if (at_ + length > window_start_ + window_.size()) {
     window_start_ = at_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "io/file.hpp"
@@ -16,6 +17,13 @@ class SpillBuffer {
   /// Appends `record` with its length, for a RecordReader.
   void add_record(std::string_view record);
   void read(uint64_t offset, char* into, size_t length) const;
+  /// Visits all the bytes, in pieces.
+  void visit(const std::function<void(std::string_view)>& take) const;
+  /// Keeps the memory for the next use.
+  void clear() {
+    written_ = 0;
+    tail_.clear();
+  }
   uint64_t size() const { return written_ + tail_.size(); }
 
   /// Reads the records between two offsets, in order.

@@ -54,10 +54,11 @@ bool is_unfinished_name(std::string_view name) {
   return is_hex(take_until(name, '-'), host_digits) && is_hex(name, 2 * sizeof(Digest));
 }
 
-UnfinishedFile::UnfinishedFile(Disk& disk, const std::string& prefix, const Access& access) {
+UnfinishedFile::UnfinishedFile(Disk& disk, const std::string& prefix, const std::optional<Access>& access) {
   // Until it is locked, another process may take it for abandoned.
   do {
-    file_ = disk.create(prefix + unfinished_name(), access);
+    const std::string path = prefix + unfinished_name();
+    file_ = access ? disk.create(path, *access) : File::open(path, O_RDWR | O_CREAT | O_EXCL);
   } while (!mark_in_use(file_) || !status_if_exists(file_.name()));
 }
 

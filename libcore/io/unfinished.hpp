@@ -13,8 +13,8 @@ bool is_unfinished_name(std::string_view name);
 /// Has no lasting name before keep() is called, and is removed if it never is.
 class UnfinishedFile {
  public:
-  /// The path is `prefix` and a random name.
-  UnfinishedFile(Disk& disk, const std::string& prefix, const Access& access);
+  /// The path is `prefix` and a random name. Without `access` it gets the modes of any new file.
+  UnfinishedFile(Disk& disk, const std::string& prefix, const std::optional<Access>& access);
   UnfinishedFile(const UnfinishedFile&) = delete;
   ~UnfinishedFile();
 

@@ -2,23 +2,25 @@
 
 namespace sf {
 
-TarWriter::TarWriter(const Reader& reader, WorkerPool& pool, Output& output, bool links, Observer& observer)
+TarWriter::TarWriter(const Reader& reader, WorkerPool& pool, TarOutput& output, Form form, Observer& observer)
     : reader_{reader},
       output_{output},
-      links_{links},
+      form_{form},
       observer_{observer},
       ahead_{reader, pool, {.in_order = [this](Part& part) { write(part); }, .wants_holes = true}} {}
 
-void TarWriter::add(Entry entry) {
+void TarWriter::add(Entry entry, bool starts_sample) {
+  has_sample_started_ |= starts_sample;
   if (entry.path.empty()) return;
   if (entry.type() == S_IFSOCK)
     return observer_.note(concat(entry.path, ": a socket is left out, since tar has no type for it"));
   const ByteRange range = first_name_of(entry).empty() ? ByteRange{} : ByteRange{0, 0};
+  starts_.push_back(std::exchange(has_sample_started_, false));
   ahead_.add(std::move(entry), range);
 }
 
 std::string TarWriter::first_name_of(const Entry& entry) {
-  if (!links_ || !entry.attributes.linked) return {};
+  if (form_ == Form::samples || !entry.attributes.linked) return {};
   const std::optional<std::string> first = first_names_.find(encode(entry.id));
   if (!first) first_names_.set(encode(entry.id), entry.path);
   return first && *first != entry.path ? *first : "";
@@ -44,15 +46,40 @@ void TarWriter::begin_member(const Part& part) {
   }
   header_.clear();
   data_size_ = append_tar_header(header_, {entry, link_to, is_sparse ? &runs_ : nullptr});
-  output_.write(header_);
+  put(header_);
   std::ranges::reverse(runs_);
 }
 
+void TarWriter::put(std::string_view bytes) {
+  form_ == Form::samples ? sample_.append(bytes) : output_.room_for(bytes.size()).write(bytes);
+}
+
+void TarWriter::put_zeros(uint64_t count) {
+  static constexpr std::array<char, tar_block> zeros{};
+  for (; count > 0; count -= std::min(count, tar_block)) put({zeros.data(), std::min(count, tar_block)});
+}
+
+void TarWriter::end_sample() {
+  if (!std::exchange(is_sample_damaged_, false) && sample_.size() > 0) {
+    Output& output = output_.room_for(sample_.size());
+    sample_.visit([&](std::string_view bytes) { output.write(bytes); });
+  }
+  sample_.clear();
+}
+
 void TarWriter::write(const Part& part) {
+  if (part.first) {
+    if (starts_.front()) end_sample();
+    starts_.pop_front();
+  }
+  if (part.error && form_ == Form::samples) {
+    is_sample_damaged_ = true;
+    return observer_.failed(part.entry.path, part.error);
+  }
   if (!part.error && failed_.contains(part.entry.id))
     return observer_.damaged(part.entry.path, "is another name of a file that could not be read");
   if (part.error) {
-    if (links_ && part.entry.attributes.linked) failed_.insert(part.entry.id);
+    if (part.entry.attributes.linked) failed_.insert(part.entry.id);
     observer_.failed(part.entry.path, part.error);
     if (part.first) return;
     throw DamageError{"the archive ends inside ", part.entry.path};
@@ -62,20 +89,21 @@ void TarWriter::write(const Part& part) {
     DataRun& run = runs_.back();
     const uint64_t length = std::min(run.length, end - run.offset);
     if (part.hole) {
-      output_.write_zeros(length);
+      put_zeros(length);
     } else {
-      output_.write(part.bytes.substr(run.offset - part.offset, length));
+      put(part.bytes.substr(run.offset - part.offset, length));
     }
     run = {run.offset + length, run.length - length};
     if (run.length == 0) runs_.pop_back();
   }
-  if (part.last) output_.write_zeros(tar_padding(data_size_));
+  if (part.last) put_zeros(tar_padding(data_size_));
   observer_.advance(part.last ? 1 : 0, part.length);
 }
 
 void TarWriter::finish() {
   ahead_.drain();
-  output_.write_zeros(2 * tar_block);
+  end_sample();
+  output_.finish();
 }
 
 }  // namespace sf

@@ -1,20 +1,27 @@
 #pragma once
 
+#include <deque>
+
 #include "base/id_set.hpp"
 #include "bundle/scratch_map.hpp"
-#include "io/output.hpp"
+#include "io/spill_buffer.hpp"
 #include "read/read_ahead.hpp"
 #include "tar/pax_header.hpp"
+#include "tar/tar_output.hpp"
 
 namespace sf {
 
 /// Writes entries as a pax archive.
 class TarWriter {
  public:
-  /// Without `links`, each name of a file gets its content, which readers that only stream need.
-  TarWriter(const Reader& reader, WorkerPool& pool, Output& output, bool links, Observer& observer);
+  enum class Form : uint8_t {
+    tree,
+    /// For readers that only stream: each name of a file gets its content, and a sample is whole or absent.
+    samples,
+  };
+  TarWriter(const Reader& reader, WorkerPool& pool, TarOutput& output, Form form, Observer& observer);
 
-  void add(Entry entry);
+  void add(Entry entry, bool starts_sample = true);
   void finish();
 
  private:
@@ -22,10 +29,13 @@ class TarWriter {
   std::string first_name_of(const Entry& entry);
   void write(const Part& part);
   void begin_member(const Part& part);
+  void put(std::string_view bytes);
+  void put_zeros(uint64_t count);
+  void end_sample();
 
   const Reader& reader_;
-  Output& output_;
-  bool links_;
+  TarOutput& output_;
+  Form form_;
   Observer& observer_;
   ScratchMap first_names_;
   IdSet<NodeId> failed_;
@@ -33,6 +43,12 @@ class TarWriter {
   uint64_t data_size_ = 0;
   /// What the header promised of a sparse file and has not been written yet, last first.
   std::vector<DataRun> runs_;
+  /// For each entry that is being read, whether it starts a sample.
+  std::deque<bool> starts_;
+  bool has_sample_started_ = false;
+  /// The sample's members, until all of them have been read.
+  SpillBuffer sample_{64 * MiB};
+  bool is_sample_damaged_ = false;
   ReadAhead ahead_;
 };
 

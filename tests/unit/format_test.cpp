@@ -1,7 +1,7 @@
 #include "format/log_file.hpp"
 #include "pack/cutter.hpp"
+#include "sample/entry_sampler.hpp"
 #include "support/workspace.hpp"
-#include "tar/sampler.hpp"
 
 namespace sf::test {
 namespace {
@@ -64,10 +64,10 @@ TEST(Cutter, AnInsertionChangesOnlyTheChunksAroundIt) {
 }
 
 std::vector<std::string> sampled(const std::vector<std::string>& paths, const Sampling& sampling) {
-  Sampler sampler{sampling};
+  EntrySampler sampler{sampling, SampleKey{}};
   for (const std::string& path : paths) sampler.add({.path = path, .attributes = {.mode = S_IFREG}});
   std::vector<std::string> order;
-  sampler.finish([&](const Entry& entry) { order.push_back(entry.path); });
+  sampler.finish([&](const Entry& entry, bool) { order.push_back(entry.path); });
   return order;
 }
 
