@@ -1,5 +1,6 @@
 #include "bundle/file_layer.hpp"
 
+#include <pthread.h>
 #include <sqlite3.h>
 
 #include <utility>
@@ -29,12 +30,22 @@ struct FileLayer::State : sqlite3_vfs {
 
 namespace {
 
+void with_static_mutexes(void (*step)(sqlite3_mutex*)) {
+  for (const int kind : {SQLITE_MUTEX_STATIC_MAIN, SQLITE_MUTEX_STATIC_VFS1, SQLITE_MUTEX_STATIC_PRNG,
+                         SQLITE_MUTEX_STATIC_MEM})
+    step(sqlite3_mutex_alloc(kind));
+}
+
 void configure_library() {
   [[maybe_unused]] static const bool configured = [] {
     // The allocation statistics take a global lock, and memory that is set aside at once costs a short run
     // page faults.
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     sqlite3_config(SQLITE_CONFIG_PAGECACHE, nullptr, 0, 0);
+    // A child of fork() must not find one of SQLite's own mutexes held by a thread that it lacks.
+    ::pthread_atfork([] { with_static_mutexes(sqlite3_mutex_enter); },
+                     [] { with_static_mutexes(sqlite3_mutex_leave); },
+                     [] { with_static_mutexes(sqlite3_mutex_leave); });
     return true;
   }();
 }

@@ -97,7 +97,8 @@ Codec compress_chunk(std::string_view data, int level, const Dictionary* diction
       size = ZSTD_compress_usingCDict_advanced(compression_context(), frame, room, data.data(), data.size(),
                                                tables.compression, bare);
     }
-    const bool pays = checked(size) < data.size();
+    // Decoding is many times slower than copying, so it must save more than a photo's header.
+    const bool pays = checked(size) < data.size() - data.size() / 50;
     out.resize(pays ? start + size : start);
     if (pays) return Codec::zstd;
   }

@@ -10,7 +10,7 @@ namespace {
 
 std::atomic<Mapping::Watch*> watches;
 struct sigaction earlier_action;
-uintptr_t memory_page_size;
+const uintptr_t memory_page_size = ::sysconf(_SC_PAGESIZE);
 
 void on_bus_error(int signal, siginfo_t* fault, void* /*context*/) {
   const auto address = reinterpret_cast<uintptr_t>(fault->si_addr);
@@ -24,18 +24,14 @@ void on_bus_error(int signal, siginfo_t* fault, void* /*context*/) {
       return;
   }
   // It is not ours. A fault comes again by itself, and a signal that was sent must be sent again.
-  ::sigaction(signal, &earlier_action, nullptr);
+  // The earlier handler may pass it back, which must then end the process.
+  const struct sigaction earlier = std::exchange(earlier_action, {});
+  ::sigaction(signal, &earlier, nullptr);
   if (fault->si_code <= 0) ::raise(signal);
 }
 
 Mapping::Watch* take_watch() {
-  [[maybe_unused]] static const bool is_handled = [] {
-    memory_page_size = ::sysconf(_SC_PAGESIZE);
-    struct sigaction action{};
-    action.sa_sigaction = on_bus_error;
-    action.sa_flags = SA_SIGINFO;
-    return ::sigaction(SIGBUS, &action, &earlier_action) == 0;
-  }();
+  Mapping::keep_guarded();
   for (Mapping::Watch* watch = watches; watch != nullptr; watch = watch->next) {
     if (!watch->is_taken.exchange(true)) return watch;
   }
@@ -46,6 +42,15 @@ Mapping::Watch* take_watch() {
 }
 
 }  // namespace
+
+void Mapping::keep_guarded() {
+  struct sigaction action{};
+  action.sa_sigaction = on_bus_error;
+  action.sa_flags = SA_SIGINFO;
+  if (struct sigaction before{};
+      ::sigaction(SIGBUS, &action, &before) == 0 && before.sa_sigaction != on_bus_error)
+    earlier_action = before;
+}
 
 Mapping::Mapping(const File& file, size_t length) : watch_{take_watch()} {
   watch_->has_failed = false;

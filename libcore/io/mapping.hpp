@@ -15,6 +15,11 @@ class Mapping {
   Mapping(const Mapping&) = delete;
   ~Mapping();
 
+  /// Takes SIGBUS back, if the program around this library has since put in a handler of its own. That
+  /// handler
+  /// still gets the signals that are not for a mapping.
+  static void keep_guarded();
+
   std::string_view bytes() const { return bytes_; }
   /// Whether any read has given zeros in place of the file's bytes.
   bool has_failed() const { return watch_->has_failed.load(std::memory_order_relaxed); }

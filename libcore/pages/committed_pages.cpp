@@ -1,6 +1,8 @@
 #include "pages/committed_pages.hpp"
 
+#include <mutex>
 #include <thread>
+#include <vector>
 
 #include "pages/database_locks.hpp"
 
@@ -12,7 +14,37 @@ constexpr std::chrono::milliseconds wait_for_writer{60};
 /// Longer than a tick of the clock that file times come from, so that any later write changes them.
 constexpr std::chrono::milliseconds stillness{30};
 
+std::atomic<bool> has_other_sqlite = false;
+
+bool is_locked_by_anyone(const File& file) noexcept {
+  try {
+    return database_locks::pages.holder(file).has_value();
+  } catch (const IoError&) {
+    return false;
+  }
+}
+
+void close_when_unlocked(File file) {
+  static auto& mutex = *new std::mutex;
+  static auto& waiting = *new std::vector<File>;
+  // A fork may have left the mutex locked.
+  const std::unique_lock lock{mutex, std::try_to_lock};
+  if (!lock) return;
+  waiting.push_back(std::move(file));
+  std::erase_if(waiting, std::not_fn(is_locked_by_anyone));
+}
+
 }  // namespace
+
+void CommittedPages::spare_other_sqlite() {
+  has_other_sqlite = true;
+}
+
+CommittedPages::~CommittedPages() {
+  // A child of fork() may have the descriptor too, and would keep the locks.
+  release();
+  if (has_other_sqlite) close_when_unlocked(std::move(file_));
+}
 
 CommittedPages::CommittedPages(File file, IsWriterStuck is_writer_stuck)
     : file_{std::move(file)},

@@ -19,6 +19,13 @@ class CommittedPages {
   using IsWriterStuck = std::shared_ptr<std::atomic<bool>>;
   CommittedPages(File file, IsWriterStuck is_writer_stuck);
 
+  CommittedPages(const CommittedPages&) = delete;
+  ~CommittedPages();
+
+  /// Call this if the process has another SQLite. Closing any descriptor of a file takes all its locks from
+  /// that one, so a file that somebody has locked then stays open until a later one is closed.
+  static void spare_other_sqlite();
+
   const File& file() const { return file_; }
   /// Keeps the pages as they are until release(). Returns false, and holds nothing, if the path now names
   /// another file. A file that was only removed is still good to read.

@@ -13,6 +13,11 @@ class Claims {
   Claims() = default;
   /// Locks on the bytes of a file that all writers open.
   explicit Claims(File file);
+  Claims(Claims&&) = default;
+  // Closing would not do: a child of fork() may have the descriptor too.
+  ~Claims() {
+    if (file_) LockRange{0, 0}.unlock(file_);
+  }
 
   /// The aggregate is new and not committed yet, or a commit to come will use its chunks.
   void claim(AggregateId id) { share(range_of(id)); }

@@ -1,5 +1,6 @@
 #include "storage/directory_storage.hpp"
 
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -23,6 +24,8 @@ constexpr const char* claims_name = "tmp/claims";
 constexpr std::string_view spare_prefix = "sftools-spare-";
 
 struct FileLock : WriterLock {
+  // Closing would not do: a child of fork() may have the descriptor too.
+  ~FileLock() override { ::flock(file.descriptor(), LOCK_UN); }
   File file;
 };
 
