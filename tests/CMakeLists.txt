@@ -38,3 +38,11 @@ if(NOT SFTOOLS_SANITIZE)
             "${here}/cli/signing.bats" "${here}/cli/s3.bats" "${here}/cli/http.bats")
   endforeach()
 endif()
+
+if(TARGET binding)
+  sf_test(python-installed "${here}/cli/with-minio" "${here}/python/run")
+  sf_test(python-built "${CMAKE_COMMAND}" -E env "PYTHONPATH=${PROJECT_BINARY_DIR}/python" "${Python_EXECUTABLE}" -B -c
+          "import sftools, sys\nsys.exit(sftools.__version__ != '${PROJECT_VERSION}')")
+  # The longest starts first.
+  set_tests_properties(python-installed PROPERTIES COST 1000)
+endif()

@@ -12,41 +12,13 @@ namespace {
 constexpr std::array<std::pair<char, int64_t>, 5> time_units{
     {{'w', 604800}, {'d', 86400}, {'h', 3600}, {'m', 60}, {'s', 1}}};
 
-/// Removes a number that is not negative from the front of `text`.
-std::optional<double> take_number(std::string_view& text) {
-  const size_t length = std::min(text.find_first_not_of("0123456789."), text.size());
-  double number = 0;
-  if (!parse_number(text.substr(0, length), number)) return std::nullopt;
-  text.remove_prefix(length);
-  return number;
-}
-
-[[noreturn]] void refuse(std::string_view text, std::string_view expected) {
-  throw UsageError{"\"", text, "\" is not ", expected};
-}
-
 }  // namespace
 
 uint64_t parse_count(std::string_view text, uint64_t lowest, uint64_t highest) {
   uint64_t count = 0;
   if (!parse_number(text, count) || count < lowest || count > highest)
-    refuse(text, concat("a whole number from ", lowest, " to ", highest));
+    refuse_value(text, concat("a whole number from ", lowest, " to ", highest));
   return count;
-}
-
-uint64_t parse_size(std::string_view text, uint64_t lowest, uint64_t highest) {
-  std::string_view unit = text;
-  const std::optional<double> number = take_number(unit);
-  const size_t power =
-      unit.empty() ? 0 : std::string_view{"KMGTP"}.find(static_cast<char>(std::toupper(unit[0]))) + 1;
-  if (power > 0) unit.remove_prefix(1);
-  const bool is_known = unit.empty() || unit == "B" || (unit == "iB" && power > 0);
-  if (!number || !is_known) refuse(text, "a size such as 4096, 64K or 1.5G");
-  const double size = std::ldexp(*number, static_cast<int>(10 * power));
-  if (size < static_cast<double>(lowest) || size > static_cast<double>(highest)) {
-    refuse(text, concat("a size from ", human_size(lowest), " to ", human_size(highest)));
-  }
-  return static_cast<uint64_t>(size);
 }
 
 double parse_duration(std::string_view text) {
@@ -58,7 +30,7 @@ double parse_duration(std::string_view text) {
     if (number && matches && *number * static_cast<double>(seconds) <= longest)
       return *number * static_cast<double>(seconds);
   }
-  refuse(text, "a duration such as 30s, 5m, 12h, 7d or 2w");
+  refuse_value(text, "a duration such as 30s, 5m, 12h, 7d or 2w");
 }
 
 double parse_share(std::string_view text) {
@@ -66,7 +38,7 @@ double parse_share(std::string_view text) {
   const std::optional<double> number = take_number(unit);
   const double whole = unit == "%" ? 100 : 1;
   if (!number || *number > whole || (!unit.empty() && unit != "%"))
-    refuse(text, "a share from 0 to 1, or a percentage such as 25%");
+    refuse_value(text, "a share from 0 to 1, or a percentage such as 25%");
   return *number / whole;
 }
 
@@ -83,7 +55,7 @@ Timestamp parse_moment(std::string_view text) {
     const int day = parts.tm_mday;
     if (const time_t time = std::mktime(&parts); parts.tm_mday == day) return {time, 0};
   }
-  refuse(text, "a duration such as 2d, or a date such as 2024-05-31 or 2024-05-31T12:00:00");
+  refuse_value(text, "a duration such as 2d, or a date such as 2024-05-31 or 2024-05-31T12:00:00");
 }
 
 std::string format_duration(int64_t seconds) {

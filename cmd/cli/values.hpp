@@ -1,13 +1,13 @@
 #pragma once
 
 #include "base/entry.hpp"
+#include "base/sizes.hpp"
 
 // Values as users type them and read them. The parsers throw UsageError.
 namespace sf {
 
 uint64_t parse_count(std::string_view text, uint64_t lowest, uint64_t highest);
-/// "4096", "64M", "1.5GiB". Every unit is a power of 1,024.
-uint64_t parse_size(std::string_view text, uint64_t lowest = 0, uint64_t highest = INT64_MAX);
+
 /// "90" or "90s", "5m", "12h", "7d", "2w", in seconds.
 double parse_duration(std::string_view text);
 /// "0.25" or "25%"

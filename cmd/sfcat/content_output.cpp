@@ -2,6 +2,7 @@
 
 #include "base/quoting.hpp"
 #include "format/entry_json.hpp"
+#include "table/file_set.hpp"
 
 namespace sf {
 namespace {
@@ -13,6 +14,42 @@ void add_file(ReadAhead& ahead, Entry& entry, ByteRange range) {
                               : PathError{"is a ", type_name(entry.attributes.mode), ", not a file"};
   ahead.add_failure(entry.path.empty() ? "." : std::move(entry.path), std::make_exception_ptr(error));
 }
+
+/// Answers requests for small files from the version's table.
+class TableAnswers {
+ public:
+  TableAnswers(const Reader& reader, Output& out)
+      : files_{[&reader]() -> const Reader& { return reader; }, {}}, out_{out} {}
+
+  /// Returns false, and writes nothing, unless it can answer them all.
+  bool answer(const std::vector<std::string>& paths) {
+    // A client that sends many requests at once is served as fast without a table, so a round counts once.
+    const FileTable* table = files_.table_if_worthwhile(1);
+    if (table == nullptr) return false;
+    reads_.clear();
+    uint64_t total = 0;
+    for (const std::string& path : paths) {
+      const std::optional<size_t> row = table->find(path);
+      if (!row || (total += table->row(*row).size) > 16 * MiB) return false;
+      reads_.push_back({*row, table->row(*row).size});
+    }
+    bytes_.resize(total);
+    total = 0;
+    for (FileSet::Read& read : reads_) read.into = bytes_.data() + std::exchange(total, total + read.size);
+    files_.read_mapped(reads_);
+    table->check_reads();
+    if (!std::ranges::all_of(reads_, &FileSet::Read::is_done)) return false;
+    for (const FileSet::Read& read : reads_)
+      out_.print(read.size, '\n', std::string_view{read.into, read.size}, '\n');
+    return true;
+  }
+
+ private:
+  FileSet files_;
+  Output& out_;
+  std::vector<FileSet::Read> reads_;
+  Buffer bytes_;
+};
 
 }  // namespace
 
@@ -70,22 +107,40 @@ void serve_batch(const Reader& reader, PathList& requests, ByteRange range, Work
                           ahead.add_failure(std::move(answer.given),
                                             answer.malformed ? answer.malformed : missing);
                         }};
+  TableAnswers table{reader, out};
+  const bool can_use_table = !reader.store().is_remote() && range.offset == 0 && range.length == UINT64_MAX;
+  std::vector<std::string> round;
+  // Set while earlier answers are still on their way.
+  bool is_resolving = false;
+  const auto pass_on = [&] {
+    is_resolving = is_resolving || (!round.empty() && !(can_use_table && table.answer(round)));
+    for (std::string& path : round) {
+      if (is_resolving) resolver.add(std::move(path));
+    }
+    round.clear();
+  };
   for (;;) {
     const bool is_waiting = requests.lines().ready();
     const std::optional<std::string_view> line = is_waiting ? requests.lines().next() : std::nullopt;
     if (!line) {
-      resolver.drain();
-      ahead.drain();
+      pass_on();
+      if (std::exchange(is_resolving, false)) {
+        resolver.drain();
+        ahead.drain();
+      }
       out.flush();
       if (is_waiting) return;
       requests.lines().ready(-1);
       continue;
     }
     try {
-      resolver.add(requests.path_of(*line));
+      round.push_back(requests.path_of(*line));
     } catch (const PathError&) {
+      pass_on();
+      is_resolving = true;
       resolver.add("", std::current_exception());
     }
+    if (constexpr size_t longest_round = 1024; round.size() == longest_round) pass_on();
   }
 }
 

@@ -100,13 +100,18 @@ void print_transactions(const Version& version, Console& console) {
       console.object([&, &info = info, records = records, whole = whole](JsonWriter& json) {
         json.number("txn", txn)
             .number("time", info.time)
-            .text("action", info.action)
+            .text("action", info.verb())
             .number("first_seq", info.first_seq);
         json.number("records", records).boolean("expired", !whole);
+        if (!info.message().empty()) json.text("message", info.message());
       });
     } else {
-      console.line(txn, '\t', time_text(info.time), '\t', console.shown(info.action), '\t', records,
-                   whole ? "" : "\texpired");
+      console.line(txn, '\t', time_text(info.time), '\t', std::string{console.shown(info.verb())}, '\t',
+                   records, whole ? "" : "\texpired",
+                   info.message().empty() ? ""
+                   : whole                ? "\t\t"
+                                          : "\t",
+                   console.shown(info.message()));
     }
   }
 }

@@ -9,7 +9,13 @@
 
 namespace sf {
 
+uint64_t hash64_with_avx2(const char* bytes, size_t size, uint64_t seed);
+
 uint64_t hash64(std::string_view bytes, uint64_t seed) {
+#ifdef __x86_64__
+  if (bytes.size() > XXH3_MIDSIZE_MAX && __builtin_cpu_supports("avx2"))
+    return hash64_with_avx2(bytes.data(), bytes.size(), seed);
+#endif
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 

@@ -13,11 +13,6 @@ namespace {
 constexpr unsigned threads_for_slow_io = 32;
 constexpr unsigned most_cores_used = 32;
 
-unsigned usable_cores() {
-  cpu_set_t allowed;
-  return ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : most_cores_used;
-}
-
 /// Tells a task that slept on I/O from one that computed or was preempted.
 class SleepMeter {
  public:
@@ -47,6 +42,11 @@ class SleepMeter {
 };
 
 }  // namespace
+
+unsigned usable_cores() {
+  cpu_set_t allowed;
+  return ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : most_cores_used;
+}
 
 size_t descriptor_limit() {
   rlimit limit{};

@@ -40,4 +40,7 @@ class WorkerPool {
 /// How many files the process may have open.
 size_t descriptor_limit();
 
+/// The cores that this process may run on.
+unsigned usable_cores();
+
 }  // namespace sf

@@ -66,10 +66,14 @@ Rows query_range(Bundle& bundle, const char* sql, const PathRange& range, TxnId 
   return rows;
 }
 
+/// Where all rows are current, as in a store that has only been added to, none needs testing.
+bool are_all_visible(Bundle& bundle, TxnId at) {
+  return at >= bundle.state().head && at != end_of_time &&
+         !bundle.database().value<bool>("SELECT 1 FROM nodes WHERE died IS NOT NULL");
+}
+
 const char* scan_statement(Bundle& bundle, TxnId at, Detail detail) {
-  // Where all rows are current, as in a store that has only been added to, none needs testing.
-  const bool all_visible = at >= bundle.state().head && at != end_of_time &&
-                           !bundle.database().value<bool>("SELECT 1 FROM nodes WHERE died IS NOT NULL");
+  const bool all_visible = are_all_visible(bundle, at);
 #define SF_SCAN(columns)                                         \
   (all_visible ? "SELECT " columns SF_IN_RANGE "ORDER BY n.path" \
                : "SELECT " columns SF_IN_RANGE "AND" SF_VISIBLE "ORDER BY n.path")
@@ -99,6 +103,19 @@ void scan_entries(Bundle& bundle, const PathRange& range, TxnId at, Detail detai
   for (Rows rows = query_range(bundle, scan_statement(bundle, at, detail), range, at); rows.next();) {
     read_entry(bundle, rows, detail, entry);
     if (!visit(entry)) return;
+  }
+}
+
+void scan_files(Bundle& bundle, const PathRange& range, TxnId at,
+                const std::function<bool(const FileContent&)>& visit) {
+  const bool all_visible = are_all_visible(bundle, at);
+  for (Rows rows = query_range(bundle, SF_SCAN("n.path, n.attributes, n.size, n.content"), range, at);
+       rows.next();) {
+    const Attributes& attributes = bundle.attributes(rows.integer(1));
+    if (!S_ISREG(attributes.mode)) continue;
+    FileContent file{rows.bytes(0), static_cast<uint64_t>(std::max<int64_t>(rows.integer(2), 0))};
+    if (ExtentListId extents; !attributes.origin) read_content(rows, 3, file.chunk, extents);
+    if (!visit(file)) return;
   }
 }
 

@@ -78,6 +78,17 @@ struct ContentUse {
   TxnId died;
 };
 
+/// What a table of files needs to know of a regular file.
+struct FileContent {
+  std::string_view path;
+  uint64_t size = 0;
+  /// 0 unless one chunk of this store is all of it.
+  ChunkId chunk;
+};
+/// Like scan_entries, for the regular files alone, and several times faster.
+void scan_files(Bundle& bundle, const PathRange& range, TxnId at,
+                const std::function<bool(const FileContent&)>& visit);
+
 /// Visits every kept version's use of content, then every extent. Throws DamageError, at the end,
 /// if the rows are not those that the log wrote.
 void scan_content_uses(Bundle& bundle, const std::function<void(const ContentUse&)>& visit_node,

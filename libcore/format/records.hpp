@@ -21,9 +21,17 @@ void fields(auto& io, Is<Counters> auto& r) {
 struct TxnInfo {
   TxnId id;
   int64_t time = 0;
-  std::string action;  ///< "pack", "remove", ...
+  std::string action;  ///< "pack", "remove", ..., and after ": " its writer's message, if it has one
   std::string token;   ///< names a request that must not be carried out twice
   uint64_t first_seq = 0;
+
+  static std::string action_with(std::string_view verb, std::string_view message) {
+    return concat(verb, message.empty() ? "" : ": ", message);
+  }
+  std::string_view verb() const { return std::string_view{action}.substr(0, action.find(':')); }
+  std::string_view message() const {
+    return std::string_view{action}.substr(std::min(verb().size() + 2, action.size()));
+  }
 };
 void fields(auto& io, Is<TxnInfo> auto& r) {
   io(r.id, r.time, r.action, r.token, r.first_seq);

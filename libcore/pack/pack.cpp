@@ -139,6 +139,7 @@ void check_request(const PackRequest& request) {
   if (request.remove_source && !request.archives.empty())
     throw UsageError{"--remove-source cannot be combined with --archive"};
   if (!request.tag.empty()) check_tag_name(request.tag);
+  if (request.message.size() > 64 * KiB) throw UsageError{"a message is at most 64 KiB"};
   if (std::ranges::count(request.operands, "") > 0) throw UsageError{"a path cannot be empty"};
   if (!request.directory.empty()) open_directory(request.directory);
 }

@@ -16,6 +16,10 @@ char* writable_bytes(const Part& part) {
   return const_cast<char*>(part.bytes.data());
 }
 
+bool has_bytes(const Part& part) {
+  return !part.error && !part.hole && part.length > 0;
+}
+
 /// The chunk reads that fill some parts.
 class ReadPlan {
  public:
@@ -93,15 +97,20 @@ ChunkReader& Reader::chunks() const {
 }
 
 void Reader::read_many(std::span<Part> parts, Buffer& buffer) const {
-  const auto has_bytes = [](const Part& part) { return !part.error && !part.hole && part.length > 0; };
   uint64_t total = 0;
   for (const Part& part : parts) total += has_bytes(part) ? part.length : 0;
   buffer.resize(total);
   total = 0;
+  for (Part& part : parts) {
+    if (has_bytes(part)) part.bytes = buffer.view(std::exchange(total, total + part.length), part.length);
+  }
+  read_in_place(parts);
+}
+
+void Reader::read_in_place(std::span<Part> parts) const {
   ReadPlan plan;
   for (Part& part : parts) {
     if (!has_bytes(part)) continue;
-    part.bytes = buffer.view(std::exchange(total, total + part.length), part.length);
     try {
       if (part.entry.attributes.origin) {
         sources_->origins.read(part, writable_bytes(part));

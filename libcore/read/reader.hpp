@@ -30,6 +30,8 @@ class Reader : public Version {
   /// Sets each part's `bytes`, which lie in `buffer`, or its `error`. Parts with an error are passed over.
   /// Their entries may be of any version.
   void read_many(std::span<Part> parts, Buffer& buffer) const;
+  /// The same for parts whose `bytes` already point at room of their length.
+  void read_in_place(std::span<Part> parts) const;
   /// A range that lies within the file. Valid until `buffer` is changed. Throws what keeps it from being
   /// read.
   std::string_view read_range(const Entry& file, uint64_t offset, size_t length, Buffer& buffer) const;

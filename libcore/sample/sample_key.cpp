@@ -3,7 +3,9 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include <algorithm>
 #include <array>
+#include <functional>
 
 #include "base/entry_path.hpp"
 #include "base/error.hpp"
@@ -50,14 +52,38 @@ std::string_view SampleKey::of(std::string_view path) const {
   return path.substr(bounds[2], bounds[3] - bounds[2]);
 }
 
-std::string_view SampleKey::field_of(std::string_view path, std::string_view key) {
-  std::string_view rest = path.substr(key.data() + key.size() - path.data());
+namespace {
+
+/// What follows the key, which is a part of `path`, or else the extension.
+std::string_view field_after_key(std::string_view path, std::string_view key) {
   const size_t last_dot = name_of(path).rfind('.');
   if (key.size() == path.size() && last_dot != std::string_view::npos)
     return name_of(path).substr(last_dot + 1);
-  if (!rest.empty() && std::string_view{"._-/"}.find(rest.front()) != std::string_view::npos)
-    rest.remove_prefix(1);
+  std::string_view rest = path.substr(key.data() + key.size() - path.data());
+  if (rest.find_first_of("._-/") == 0) rest.remove_prefix(1);
   return rest;
+}
+
+/// Calls `rename` for each field that is not the only one of its name.
+void mend_clashes(std::vector<std::string>& fields, const std::function<std::string(size_t)>& rename) {
+  std::vector<std::string> sorted = fields;
+  sorted.emplace_back("__key__");
+  std::ranges::sort(sorted);
+  if (std::ranges::adjacent_find(sorted) == sorted.end()) return;
+  for (size_t at = 0; at < fields.size(); ++at) {
+    if (std::ranges::equal_range(sorted, fields[at]).size() > 1) fields[at] = rename(at);
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> SampleKey::fields_of(const std::vector<std::string>& paths) const {
+  std::vector<std::string> fields;
+  fields.reserve(paths.size());
+  for (const std::string& path : paths) fields.emplace_back(field_after_key(path, of(path)));
+  mend_clashes(fields, [&](size_t at) { return concat(name_of(parent_of(paths[at])), '.', fields[at]); });
+  mend_clashes(fields, [&](size_t at) { return concat('/', paths[at]); });
+  return fields;
 }
 
 }  // namespace sf

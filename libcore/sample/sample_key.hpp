@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace sf {
 
@@ -12,11 +13,11 @@ class SampleKey {
   /// group is the key. Throws UsageError.
   explicit SampleKey(std::string rule = "stem");
 
-  const std::string& rule() const { return rule_; }
   /// A part of `path`. A file that a pattern does not match is a sample of its own.
   std::string_view of(std::string_view path) const;
-  /// What tells a file from the others of its sample: "jpg" for "7.jpg". `key` is what of() gave.
-  static std::string_view field_of(std::string_view path, std::string_view key);
+  /// A different name for each file of a sample: "jpg" for "7.jpg". Where two would be the same, they are
+  /// "images.png" and "masks.png", or failing that, the paths.
+  std::vector<std::string> fields_of(const std::vector<std::string>& paths) const;
 
  private:
   struct Pattern;

@@ -59,6 +59,14 @@ void start_store(Storage& storage, const Patience& patience) {
 
 }  // namespace
 
+StoreAddress anchored(StoreAddress address) {
+  for (std::string* path : {&address.bundle, &address.data, &address.cache.directory}) {
+    if (!path->empty() && !is_url(*path) && !path->starts_with('/'))
+      *path = join_path(resolved_path("."), *path);
+  }
+  return address;
+}
+
 StoreInfo required_store_info(Storage& storage) {
   if (const std::optional<StoreInfo> info = read_store_info(storage)) return *info;
   throw MissingError{storage.location(), ": holds no store (", store_info_name,

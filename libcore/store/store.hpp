@@ -22,6 +22,9 @@ struct StoreAddress {
   std::optional<Sharing> sharing;
 };
 
+/// The same address, whatever the working directory becomes.
+StoreAddress anchored(StoreAddress address);
+
 /// The location's store.json. Throws MissingError if there is none.
 StoreInfo required_store_info(Storage& storage);
 

@@ -91,7 +91,11 @@ class Storm:
             command = ["sfcompact", "s.sf", "--keep", "0", *self.random.choice([[], [], ["--snapshot"]])]
         # A reader that does not leave makes the writer replace the bundle by a copy.
         with contextlib.closing(sqlite3.connect("s.sf")) as reader:
-            paused_query = reader.execute("SELECT * FROM transactions, store, files") if self.random.random() < 0.3 else None
+            paused_query = (
+                reader.execute("SELECT * FROM transactions, store, files")
+                if self.random.random() < 0.3
+                else None
+            )
             finished = self.attempt(command)
             del paused_query
         if finished and kind == "pack":

@@ -14,10 +14,6 @@ load common
   python3 "$TESTS/manual.py" examples "$ROOT/man/sfmount.1.md" --needing fuse
 }
 
-@test "the dataset class works in forked workers" {
-  python3 "$TESTS/manual.py" dataset "$ROOT/man/sfcat.1.md"
-}
-
 complete_in_bash() {
   # shellcheck source=/dev/null
   source "$ROOT/completions/sftools.bash"

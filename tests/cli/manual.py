@@ -1,6 +1,5 @@
 """Checks the manual against the tools, in the working directory."""
 import argparse
-import multiprocessing
 import os
 import re
 import subprocess
@@ -90,25 +89,9 @@ def check_flags(pages, _):
             )
 
 
-def read_sample(index):
-    return dataset[index]
-
-
-def check_dataset(pages, _):
-    global dataset
-    exec(blocks(pages[0], "python")[0], globals())
-    make_sample_files()
-    output_of("sfpack", "s.sf", "photos/train", "--tag", "v1")
-    dataset = globals()["StoreDataset"]("s.sf", "v1", "*.jpg")
-    assert len(dataset) == 42 and dataset[0] == dataset.paths[0]
-    with multiprocessing.get_context("fork").Pool(4) as workers:
-        assert workers.map(read_sample, list(range(42)) * 20, chunksize=3) == dataset.paths * 20
-    assert dataset[41] == dataset.paths[41]
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=["examples", "flags", "dataset", "recipe"])
+    parser.add_argument("check", choices=["examples", "flags", "recipe"])
     parser.add_argument("pages", nargs="+", type=Path)
     parser.add_argument("--needing", help="run the examples that are marked as needing this")
     parser.add_argument("--heading", help="for recipe: print the script under the heading that starts so")

@@ -142,3 +142,25 @@ small_store() {
   grep -q libc.so loaded
   run ! grep -E 'lib(curl|archive|fuse|crypto)[0-9]*\.so' loaded
 }
+
+@test "--batch gives the same answers once it uses a table" {
+  noise_files src 50 300
+  files src/empty=
+  noise 2000000 >src/large
+  sfpack s.sf src
+  damage s.sf src/f00007
+  python3 - <<'END'
+import pathlib, subprocess
+server = subprocess.Popen(["sfcat", "s.sf", "--batch"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+for path in 3 * (sorted(map(str, pathlib.Path("src").iterdir())) + ["none", "src", "./src/f00001"]):
+    server.stdin.write(path.encode() + b"\n")
+    server.stdin.flush()
+    answer = server.stdout.readline().split()[0]
+    if path in ("none", "src", "src/f00007"):
+        assert answer == (b"missing" if path == "none" else b"error"), path
+    else:
+        assert server.stdout.read(int(answer) + 1) == pathlib.Path(path).read_bytes() + b"\n", path
+server.stdin.close()
+assert server.wait() == 4
+END
+}

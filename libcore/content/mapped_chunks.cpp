@@ -1,0 +1,111 @@
+#include "content/mapped_chunks.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "content/chunk_location.hpp"
+
+namespace sf {
+
+CompactPlace PlaceFinder::find(ChunkId chunk, uint64_t length, Bundle& bundle) {
+  if (!slice_ || !slice_->spans(chunk)) {
+    slice_sources_.fill(CompactPlace::nowhere);
+    try {
+      slice_ = chunks_.slice_of(chunk, bundle);
+    } catch (const DamageError&) {
+      // The read of the file will say what is wrong.
+      slice_ = nullptr;
+    }
+  }
+  if (!slice_ || !slice_->holds(chunk) || slice_->place(chunk).length != length) return {};
+  const ChunkLocation location = ChunkLocation::of(*slice_, chunk);
+  if (location.offset > UINT32_MAX) return {};
+  uint32_t& source = slice_sources_[static_cast<size_t>(location.codec != Codec::raw)];
+  if (source == CompactPlace::nowhere) {
+    const ChunkSource wanted{location.aggregate.value, location.dictionary.value,
+                             static_cast<uint64_t>(location.codec)};
+    const auto [known, is_new] = known_sources_.try_emplace(wanted, sources_.size());
+    if (is_new) sources_.push_back(wanted);
+    source = known->second;
+  }
+  return {source, static_cast<uint32_t>(location.offset), location.stored, slice_->place(chunk).checksum};
+}
+
+MappedChunks::MappedChunks(ChunkReader& chunks, std::span<const ChunkSource> sources) {
+  // A process may have some 65,000 mappings.
+  constexpr size_t most_aggregates = 8192;
+  Store& store = chunks.store();
+  if (store.is_remote() || sources.empty()) return;
+  store.check_pairing();
+  store.read([&](Bundle& bundle) {
+    for (const ChunkSource& source : sources) {
+      if (aggregates_.size() == most_aggregates) return;
+      Aggregate& aggregate = aggregates_[source.aggregate];
+      aggregate.path = store.storage().describe(aggregate_name({source.aggregate}));
+      try {
+        sources_.push_back(
+            {&aggregate, chunks.dictionary({source.dictionary}, bundle), static_cast<Codec>(source.codec)});
+      } catch (const DamageError&) {
+        sources_.emplace_back();
+      }
+    }
+  });
+}
+
+MappedChunks::~MappedChunks() {
+  for (const auto& [id, aggregate] : aggregates_) delete aggregate.mapping;
+}
+
+const Mapping* MappedChunks::map(const Aggregate& aggregate) noexcept {
+  if (aggregate.is_missing) return nullptr;
+  try {
+    const File file = File::open(aggregate.path, O_RDONLY | O_NONBLOCK);
+    auto made = std::make_unique<Mapping>(file, file.size());
+    const Mapping* known = nullptr;
+    return aggregate.mapping.compare_exchange_strong(known, made.get()) ? made.release() : known;
+  } catch (const std::exception&) {
+    aggregate.is_missing = true;
+    return nullptr;
+  }
+}
+
+std::string_view MappedChunks::stored_bytes(const CompactPlace& place) const noexcept {
+  const Aggregate* aggregate = place.source < sources_.size() ? sources_[place.source].aggregate : nullptr;
+  if (aggregate == nullptr) return {};
+  const Mapping* mapping = aggregate->mapping.load(std::memory_order_acquire);
+  if (mapping == nullptr) mapping = map(*aggregate);
+  if (mapping == nullptr || uint64_t{place.offset} + place.stored > mapping->bytes().size()) return {};
+  return {mapping->bytes().data() + place.offset, place.stored};
+}
+
+bool MappedChunks::read(const CompactPlace& place, char* into, size_t length) const noexcept {
+  const std::string_view stored = stored_bytes(place);
+  if (stored.empty()) return false;
+  const Source& source = sources_[place.source];
+  const ChunkPlace chunk{
+      .length = static_cast<uint32_t>(length), .checksum = place.checksum, .codec = source.codec};
+  try {
+    return decode_chunk(chunk, stored, source.dictionary.get(), into);
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+}
+
+void MappedChunks::prefetch(const CompactPlace& place) const noexcept {
+  constexpr size_t cache_line = 64;
+  constexpr size_t most_bytes = 1024;
+  const std::string_view stored = stored_bytes(place);
+  for (size_t at = 0; at < std::min(stored.size(), most_bytes); at += cache_line)
+    __builtin_prefetch(&stored[at]);
+  if (!stored.empty()) __builtin_prefetch(&stored.back());
+}
+
+void MappedChunks::read_ahead(const CompactPlace& place) const noexcept {
+  static const uintptr_t page_size = ::sysconf(_SC_PAGESIZE);
+  const std::string_view stored = stored_bytes(place);
+  const size_t into_page = reinterpret_cast<uintptr_t>(stored.data()) % page_size;
+  if (!stored.empty())
+    ::madvise(const_cast<char*>(stored.data()) - into_page, into_page + stored.size(), MADV_WILLNEED);
+}
+
+}  // namespace sf

@@ -1,0 +1,141 @@
+#include "table/file_set.hpp"
+
+#include "base/crew.hpp"
+#include "table/table_cache.hpp"
+
+namespace sf {
+
+void read_whole_files(const Reader& reader, std::span<Part> parts) {
+  reader.read_in_place(parts);
+  for (const Part& part : parts) {
+    try {
+      if (part.error) std::rethrow_exception(part.error);
+    } catch (const DamageError& error) {
+      throw DamageError{part.entry.path, ": ", error.what()};
+    }
+  }
+}
+
+const FileTable& FileSet::install(std::unique_ptr<FileTable> table, Generation* before) {
+  auto made = std::make_unique<Generation>(Generation{std::move(table)});
+  if (!current_.compare_exchange_strong(before, made.get())) return *before->table;
+  made->before.reset(before);
+  return *made.release()->table;
+}
+
+const FileTable& FileSet::table() {
+  const FileTable* known = table_at_hand();
+  return known != nullptr ? *known : install(provide_table(reader_(), spec_), nullptr);
+}
+
+const FileTable* FileSet::table_if_worthwhile(size_t look_ups) {
+  if (const FileTable* known = table_at_hand()) return known;
+  // A look-up without the table costs as much as some thirty of its rows. Finding one that is cached costs a
+  // fortieth of building it.
+  constexpr uint64_t rows_per_look_up = 300;
+  constexpr uint64_t always_cheap = 16;
+  const uint64_t before = look_ups_.fetch_add(look_ups);
+  if (before + look_ups < always_cheap) return nullptr;
+  try {
+    if (look_ups_before_table_ == 0) {
+      look_ups_before_table_ = 1 + reader_().read([](Bundle& bundle) {
+        return bundle.state().next.node.value;
+      }) / rows_per_look_up;
+      if (std::unique_ptr<FileTable> cached = find_table(reader_(), spec_))
+        return &install(std::move(cached), nullptr);
+    }
+    return before + look_ups < look_ups_before_table_ ? nullptr : &table();
+  } catch (const DamageError&) {
+    // The paths that are wanted may lie outside the damage.
+    look_ups_before_table_ = UINT64_MAX;
+    return nullptr;
+  }
+}
+
+void FileSet::read_mapped(std::span<Read> reads) {
+  const FileTable& files = table();
+  const MappedChunks& chunks = files.chunks();
+  Mapping::keep_guarded();
+  const auto read_range = [&](size_t first, size_t end) {
+    constexpr size_t distance = 4;
+    for (size_t at = first; at < std::min(first + distance, end); ++at)
+      chunks.prefetch(files.row(reads[at].row).place);
+    for (size_t at = first; at < end; ++at) {
+      if (at + distance < end) chunks.prefetch(files.row(reads[at + distance].row).place);
+      Read& read = reads[at];
+      read.is_done = read.size == 0 || chunks.read(files.row(read.row).place, read.into, read.size);
+    }
+  };
+  if (reads.size() < 4) return read_range(0, reads.size());
+
+  uint64_t bytes = 0;
+  for (const Read& read : reads) bytes += read.size;
+  // If the last batch had to wait for a disk, that gets all of this one at once.
+  const auto start = std::chrono::steady_clock::now();
+  if (is_cold_) {
+    for (const Read& read : reads) chunks.read_ahead(files.row(read.row).place);
+  }
+  constexpr uint64_t bytes_per_range = 32 * KiB;
+  constexpr uint64_t bytes_worth_a_file = 700;
+  share_with_crew(reads.size(),
+                  std::max<size_t>(bytes_per_range / (bytes / reads.size() + bytes_worth_a_file), 1),
+                  read_range);
+  is_cold_ = std::chrono::steady_clock::now() - start > std::chrono::nanoseconds{4000 * reads.size() + bytes};
+}
+
+void FileSet::read(std::span<Read> reads) {
+  read_mapped(reads);
+  const FileTable& files = table();
+  std::vector<std::string> paths;
+  size_t misses = 0;
+  for (const Read& read : reads) {
+    if (read.is_done) continue;
+    paths.emplace_back(files.path(read.row));
+    misses += static_cast<size_t>(files.row(read.row).place.source != CompactPlace::nowhere);
+  }
+  files.check_reads();
+  if (paths.empty()) return;
+  const Reader& reader = reader_();
+  std::vector<std::optional<Entry>> entries = reader.find_all(paths);
+  std::vector<Part> parts;
+  for (const Read& read : reads) {
+    if (read.is_done) continue;
+    std::optional<Entry>& entry = entries[parts.size()];
+    const uint64_t size = read.size;
+    if (!entry || entry->size != size)
+      throw DamageError{files.path(read.row),
+                        ": the bundle is damaged (this file has changed within one version)"};
+    parts.push_back({.entry = std::move(*entry), .length = size, .bytes = {read.into, size}});
+  }
+  read_whole_files(reader, parts);
+  if (misses > 0 && !reader.store().is_remote()) renew_places(misses);
+}
+
+// A compaction has moved these chunks, or they are damaged. A new table of the version has the same rows.
+void FileSet::renew_places(size_t misses) {
+  Generation* const current = current_;
+  if ((misses_ += misses) < 64 + current->table->size() / 100) return;
+  misses_ = 0;
+  if (!current->table->has_current_places(reader_().store()))
+    install(provide_table(reader_(), spec_), current);
+}
+
+std::vector<uint32_t> FileSet::order(const Sampling& sampling) {
+  const FileTable& files = table();
+  Sampler sampler{sampling};
+  for (uint32_t sample = 0; sample < files.sample_count(); ++sample) {
+    uint64_t size = 0;
+    for (size_t row = files.first_row(sample); sampling.block != 0 && row < files.first_row(sample + 1);
+         ++row)
+      size += std::max<uint64_t>(files.row(row).size, 1);
+    sampler.add({.key = files.sample_key(sample), .size = size, .payload = bytes_of(sample)});
+  }
+  files.check_reads();
+  std::vector<uint32_t> positions;
+  sampler.finish([&](const Sampler::Member& member, bool) {
+    positions.push_back(load<uint32_t>(member.payload.data()));
+  });
+  return positions;
+}
+
+}  // namespace sf

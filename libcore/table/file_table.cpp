@@ -1,0 +1,67 @@
+#include "table/file_table.hpp"
+
+#include "bundle/catalog.hpp"
+
+namespace sf {
+namespace {
+
+uint64_t checksum_of_table(std::string_view table) {
+  return hash64(table.substr(offsetof(TableHeader, sections)));
+}
+
+}  // namespace
+
+void FileTable::seal(const File& file) {
+  const Mapping mapping{file, file.size()};
+  if (mapping.bytes().empty()) throw IoError{"map", file.name(), ENOMEM};
+  file.write_at(offsetof(TableHeader, checksum), bytes_of(checksum_of_table(mapping.bytes())));
+}
+
+std::unique_ptr<FileTable> FileTable::open(const File& file, const Digest& identity, ChunkReader& chunks) {
+  auto table = std::make_unique<FileTable>(file);
+  const std::string_view bytes = table->mapping_.bytes();
+  if (bytes.size() < sizeof(TableHeader)) return nullptr;
+  const auto header = load<TableHeader>(bytes.data());
+  if (header.identity != identity || header.checksum != checksum_of_table(bytes)) return nullptr;
+  const auto section = [&](TableHeader::Section name) {
+    return bytes.substr(header.sections[name].offset, header.sections[name].size);
+  };
+  const auto view = [&]<class Value>(std::span<const Value>& values, TableHeader::Section name) {
+    values = {reinterpret_cast<const Value*>(section(name).data()), section(name).size() / sizeof(Value)};
+  };
+  view(table->rows_, TableHeader::rows);
+  table->texts_ = section(TableHeader::texts);
+  view(table->sources_, TableHeader::sources);
+  view(table->slots_, TableHeader::slots);
+  view(table->samples_, TableHeader::samples);
+  view(table->row_fields_, TableHeader::row_fields);
+  view(table->fields_, TableHeader::fields);
+  table->chunks_.emplace(chunks, table->sources_);
+  return table;
+}
+
+std::optional<size_t> FileTable::find(std::string_view path) const {
+  const size_t mask = slots_.size() - 1;
+  for (size_t slot = static_cast<uint32_t>(hash64(path)) & mask; slots_[slot] != 0;
+       slot = (slot + 1) & mask) {
+    const size_t index = slots_[slot] - 1;
+    // The bytes can be on their way while the name is compared.
+    chunks_->prefetch(rows_[index].place);
+    if (this->path(index) == path) return index;
+  }
+  check_reads();
+  return std::nullopt;
+}
+
+bool FileTable::has_current_places(Store& store) const {
+  return store.read([&](Bundle& bundle) {
+    return std::ranges::all_of(
+        sources_, [&](const ChunkSource& source) { return has_aggregate(bundle, {source.aggregate}); });
+  });
+}
+
+void FileTable::check_reads() const {
+  if (mapping_.has_failed()) throw Error{name_, ": was cut short, or its disk failed; open the store again"};
+}
+
+}  // namespace sf

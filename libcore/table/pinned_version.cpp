@@ -1,0 +1,43 @@
+#include "table/pinned_version.hpp"
+
+#include "io/mapping.hpp"
+
+namespace sf {
+
+PinnedVersion::Opened::Opened(const StoreAddress& address) {
+  const std::optional<struct stat> status =
+      is_url(address.bundle) ? std::nullopt : status_if_exists(address.bundle);
+  if (is_url(address.bundle) || (status && S_ISDIR(status->st_mode))) {
+    if (!address.data.empty()) throw UsageError{address.bundle, ": is a data location itself"};
+    store = std::make_unique<Store>(open_storage(address.bundle, address.cache));
+  } else if (status || !address.data.empty()) {
+    store = std::make_unique<Store>(address);
+  } else {
+    throw IoError{"open", address.bundle, ENOENT};
+  }
+}
+
+PinnedVersion::PinnedVersion(StoreAddress address, std::string_view name)
+    : address_{anchored(std::move(address))} {
+  opened_.get([&] {
+    auto opened = std::make_unique<Opened>(address_);
+    const Reader& reader = opened->reader.emplace(*opened->store, name);
+    mark_ = {reader.txn(), reader.read([&](Bundle& bundle) { return digest_of(bundle, reader.txn()); })};
+    return opened;
+  });
+}
+
+const Reader& PinnedVersion::reader() {
+  const auto open = [&] {
+    auto opened = std::make_unique<Opened>(address_);
+    if (!opened->store->read([&](Bundle& bundle) { return mark_.is_in(bundle); }))
+      throw Error{address_.bundle, ": lacks transaction ", mark_.txn,
+                  " as it was opened: it is another store now, or an older or a diverged copy"};
+    opened->reader.emplace(Version{*opened->store, mark_.txn});
+    return opened;
+  };
+  Mapping::keep_guarded();
+  return *opened_.get(open).reader;
+}
+
+}  // namespace sf

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+namespace sf {
+
+namespace py = pybind11;
+
+/// Adds DamageError and ExpiredError, and has libcore's errors raised as what Python programs expect.
+void define_errors(py::module_& module);
+void define_reading(py::module_& module);
+void define_writing(py::module_& module);
+
+/// A str, bytes or os.PathLike, as os.fsencode gives it. `owner` keeps the bytes.
+std::string_view path_bytes(py::handle path, py::object& owner);
+inline std::string path_string(py::handle path) {
+  py::object owner;
+  return std::string{path_bytes(path, owner)};
+}
+/// As os.fsdecode does.
+py::object decoded(std::string_view bytes);
+
+/// Bytes whose content is still to be filled in at `into`.
+py::object new_bytes(uint64_t size, char*& into);
+
+/// Runs `step`, which must not touch a Python object, while other threads go on.
+template <class Step>
+void without_gil(const Step& step) {
+  // Not in a destructor: taking the GIL back ends a daemon thread by unwinding it, if Python has shut down.
+  PyThreadState* state = PyEval_SaveThread();
+  std::exception_ptr error;
+  try {
+    step();
+  } catch (...) {
+    error = std::current_exception();
+  }
+  PyEval_RestoreThread(state);
+  if (error) std::rethrow_exception(error);
+}
+
+}  // namespace sf

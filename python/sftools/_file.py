@@ -1,0 +1,44 @@
+"""A stored file as a stream."""
+from __future__ import annotations
+
+import io
+from typing import Any
+
+from . import _core
+
+
+class StoredFile(io.RawIOBase):
+    """Reads only the chunks that are asked for."""
+
+    mode = "rb"
+
+    def __init__(self, tree: _core.Tree, entry: _core.Entry) -> None:
+        self._tree, self._entry, self._position = tree, entry, 0
+        self.name, _, _, _, _, self.size, _, _ = entry.status()
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, self.size)[whence]
+        if position < 0:
+            raise ValueError(f"negative seek position {position}")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        room = memoryview(buffer).cast("B")
+        content = self._take(len(room))
+        room[: len(content)] = content
+        return len(content)
+
+    def readall(self) -> bytes:
+        return self._take(self.size)
+
+    def _take(self, length: int) -> bytes:
+        content = self._tree.read_range(self._entry, self._position, length)
+        self._position += len(content)
+        return content

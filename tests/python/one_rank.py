@@ -1,0 +1,21 @@
+"""One of two ranks. The first writes the keys that each has seen."""
+import json
+import sys
+from pathlib import Path
+
+import torch.distributed as distributed
+from torch.utils.data import DataLoader
+
+import sftools
+
+if __name__ == "__main__":
+    distributed.init_process_group(
+        "gloo", Path("meeting").absolute().as_uri(), rank=int(sys.argv[1]), world_size=2
+    )
+    samples = sftools.open("s.sf", at="v1").samples("train")
+    loader = DataLoader(samples, batch_size=16, sampler=sftools.Sampler(samples, seed=7), num_workers=2)
+    seen = [None, None]
+    distributed.all_gather_object(seen, [key for batch in loader for key in batch["__key__"]])
+    if distributed.get_rank() == 0:
+        Path("keys.json").write_text(json.dumps(seen))
+    distributed.destroy_process_group()

@@ -1,0 +1,91 @@
+"""The real clients: PyTorch, zarr and pandas."""
+import json
+import os
+import pickle
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import fsspec
+import numpy
+import pandas
+import pytest
+import zarr
+from conftest import flip_stored_byte, pack, tool
+from torch.utils.data import DataLoader
+
+import sftools
+
+HERE = Path(__file__).parent
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_loader_gives_each_sample_once(dataset, method):
+    samples = sftools.open("s.sf").samples("train")
+    samples[0]
+    sampler = sftools.Sampler(samples, seed=7)
+    loader = DataLoader(
+        samples, batch_size=32, sampler=sampler, num_workers=2, multiprocessing_context=method
+    )
+    seen = [pair for batch in loader for pair in zip(batch["__key__"], batch["jpg"])]
+    assert seen == [(samples[index]["__key__"], samples[index]["jpg"]) for index in sampler]
+    assert {key + ".jpg": image for key, image in seen} == {
+        path: dataset[path] for path in dataset if "jpg" in path
+    }
+
+
+def test_damage_in_a_worker_reaches_the_training_loop(dataset):
+    files = sftools.open("s.sf").files()
+    list(files)
+    flip_stored_byte("train/0.jpg")
+    os.truncate(next(Path("s.sf.data/aggregates").rglob("*.sfa")), 5000)
+    with pytest.raises(sftools.DamageError):
+        list(DataLoader(files, batch_size=600, num_workers=1))
+
+
+def test_two_ranks_see_each_sample_once(dataset):
+    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo"}
+    ranks = [
+        subprocess.Popen([sys.executable, HERE / "one_rank.py", str(rank)], env=environment)
+        for rank in (0, 1)
+    ]
+    assert [rank.wait(120) for rank in ranks] == [0, 0]
+    first, second = json.loads(Path("keys.json").read_text())
+    assert len(first) == len(second) and sorted(first + second) == sorted(
+        f"train/{number}" for number in range(300)
+    )
+
+
+def test_zarr_and_pandas_through_fsspec():
+    values = numpy.arange(10_000).reshape(100, 100)
+    values[:10] = 0
+    zarr.create_array("src/a.zarr", data=values, chunks=(10, 10))
+    zarr.open_group("src/g.zarr").create_array("inner", data=values, chunks=(5, 5), shards=(50, 50))
+    table = pandas.DataFrame({"a": [1, 2], "b": ["x", "é"]})
+    Path("src/tables").mkdir()
+    table.to_csv("src/tables/1.csv", index=False)
+    tool("sfpack", "arrays.sf", "-C", "src", ".", "--tag", "v1")
+    assert (zarr.open("sf://a.zarr::arrays.sf", mode="r")[:] == values).all()
+    group = zarr.open("sf://g.zarr::arrays.sf", mode="r")
+    assert list(group) == ["inner"] and (group["inner"][42:57, 3] == values[42:57, 3]).all()
+    assert pandas.read_csv("sf://tables/1.csv::arrays.sf").equals(table)
+    system = fsspec.filesystem("sf", fo="arrays.sf")
+    tool("sfrm", "arrays.sf", "tables/1.csv")
+    assert pickle.loads(pickle.dumps(system)).glob("*/*.csv") == ["tables/1.csv"]
+    assert pandas.read_csv("sf://tables/1.csv::arrays.sf", storage_options={"sf": {"at": "v1"}}).equals(table)
+    with pytest.raises(FileNotFoundError):
+        pandas.read_csv("sf://tables/1.csv::arrays.sf")
+    with pytest.raises(OSError, match="read-only"):
+        system.open("new", "wb")
+
+
+def test_the_manuals_examples():
+    pack({"train/1.jpg": b"1"})
+    tool("sfpack", "photos.sf", "-C", "src", ".", "--tag", "v1")
+    for page in HERE / "../../man/sftools-python.3.md", HERE / "../../README.md":
+        script = "\n".join(re.findall(r"^```python\n(.*?)^```$", page.read_text(), re.M | re.S))
+        assert "DataLoader" in script
+        Path("example.py").write_text(script)
+        tool(sys.executable, "example.py")
+    assert Path("checkpoint.pt").exists()
