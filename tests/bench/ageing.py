@@ -46,7 +46,9 @@ def ageing(bench: Bench, rounds: int = 1000) -> None:
         pack_retained_versions(bench)
         for name, path in ("Bundle", "{}.sf"), ("Log", "{}.sf.data/log"):
             aged, fresh = (bench.size(path.format(store)) / 1e6 for store in STORES)
-            worst[name] = max(worst.get(name, (0, "", "")), (aged / fresh, f"{aged:.1f} MB", f"{fresh:.1f} MB"))
+            worst[name] = max(
+                worst.get(name, (0, "", "")), (aged / fresh, f"{aged:.1f} MB", f"{fresh:.1f} MB")
+            )
         for name, line in jobs.items():
             aged, fresh = (bench.seconds(Job(name, line.format(store), "rm -f new.sf")) for store in STORES)
             worst[name] = max(worst.get(name, (0, "", "")), (aged / fresh, duration(aged), duration(fresh)))

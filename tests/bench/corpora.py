@@ -1,5 +1,6 @@
 """Builds the corpora from Debian packages. The images are Fashion-MNIST, by Zalando Research."""
 import gzip
+import io
 import json
 import random
 import subprocess
@@ -115,6 +116,22 @@ def build_photos(target: Path, scratch: Path) -> None:
         save(target / f"{number // 50}/{number}.jpg", chance.randbytes(chance.randrange(200_000, 5_000_000)))
 
 
+def build_jpegs(target: Path, scratch: Path) -> None:
+    """Crops of the photographs among the MATE desktop's backgrounds."""
+    from PIL import Image
+
+    folder = fetch("mate-backgrounds", scratch) / "usr/share/backgrounds/mate/nature"
+    originals = [Image.open(path).convert("RGB") for path in sorted(folder.glob("*.jpg"))]
+    chance = random.Random(4)
+    for number in range(10_000):
+        original = chance.choice(originals)
+        size = chance.randrange(480, 960), chance.randrange(360, 720)
+        x, y = (chance.randrange(whole - part) for whole, part in zip(original.size, size))
+        encoded = io.BytesIO()
+        original.crop((x, y, x + size[0], y + size[1])).save(encoded, "JPEG", quality=98)
+        save(target / f"{number % 100}/{number}.jpg", encoded.getvalue())
+
+
 def build_flat(target: Path, scratch: Path) -> None:
     chance = random.Random(3)
     for _ in range(200_000):
@@ -132,6 +149,7 @@ BUILDERS: dict[str, Callable[[Path, Path], None]] = {
     "versions": build_versions,
     "icons": build_icons,
     "photos": build_photos,
+    "jpegs": build_jpegs,
     "flat": build_flat,
 }
 

@@ -314,6 +314,17 @@ def mount(bench: Bench) -> None:
         bench.run(unmount)
 
 
+def python(bench: Bench) -> None:
+    here = Path(__file__).resolve().parent
+    build = here.parents[1] / "build"
+    folder = [bench.corpus(name) for name in ("million", "jpegs", "fashion")][0].parent
+    subprocess.run(
+        [build / "clients/bin/python", here / "from_python.py", folder, bench.work, bench.disk / "work"],
+        env={**os.environ, "PYTHONPATH": str(build / "python")},
+        check=True,
+    )
+
+
 def cold(bench: Bench) -> None:
     tree, store = corpora.provide("million", bench.disk / "corpus"), bench.disk / "work/s.sf"
     bench.compare(
