@@ -73,7 +73,10 @@ void FileSet::read_mapped(std::span<Read> reads) {
   // If the last batch had to wait for a disk, that gets all of this one at once.
   const auto start = std::chrono::steady_clock::now();
   if (is_cold_) {
-    for (const Read& read : reads) chunks.read_ahead(files.row(read.row).place);
+    constexpr size_t requests_per_range = 16;
+    share_with_crew(reads.size(), requests_per_range, [&](size_t first, size_t end) {
+      for (size_t at = first; at < end; ++at) chunks.read_ahead(files.row(reads[at].row).place);
+    });
   }
   constexpr uint64_t bytes_per_range = 32 * KiB;
   constexpr uint64_t bytes_worth_a_file = 700;

@@ -51,6 +51,20 @@ void define_errors(py::module_& module) {
   py::register_local_exception_translator(translate);
 }
 
+void raise_current_exception() noexcept {
+  try {
+    translate(std::current_exception());
+  } catch (py::error_already_set& error) {
+    error.restore();
+  } catch (const py::builtin_exception& error) {
+    error.set_error();
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+}
+
 std::string_view path_bytes(py::handle path, py::object& owner) {
   PyObject* text = path.ptr();
   if (PyUnicode_Check(text) && PyUnicode_IS_COMPACT_ASCII(text)) {

@@ -9,6 +9,8 @@ namespace py = pybind11;
 
 /// Adds DamageError and ExpiredError, and has libcore's errors raised as what Python programs expect.
 void define_errors(py::module_& module);
+/// Raises the exception that is being handled, for a function that pybind11 does not call.
+void raise_current_exception() noexcept;
 void define_reading(py::module_& module);
 void define_writing(py::module_& module);
 

@@ -181,6 +181,26 @@ std::unique_ptr<FileRows> select_rows(const Tree& tree, py::handle top, const py
   return rows;
 }
 
+/// FileRows::read_file as a plain function, since pybind11's dispatch would be a tenth of a small read.
+py::object file_reader(const py::object& rows) {
+  static PyMethodDef definition{
+      "read_file",
+      [](PyObject* bound, PyObject* index) -> PyObject* {
+        try {
+          return static_cast<FileRows*>(PyCapsule_GetPointer(PyTuple_GET_ITEM(bound, 0), nullptr))
+              ->read_file(index)
+              .release()
+              .ptr();
+        } catch (const std::exception&) {
+          raise_current_exception();
+          return nullptr;
+        }
+      },
+      METH_O, nullptr};
+  const py::tuple bound = py::make_tuple(py::capsule{rows.cast<FileRows*>()}, rows);
+  return py::reinterpret_steal<py::object>(PyCFunction_New(&definition, bound.ptr()));
+}
+
 Sampling sampling_of(uint64_t seed, uint64_t shard, uint64_t shards, bool drop_last, uint64_t block) {
   return {seed, shard, shards, drop_last, block};
 }
@@ -197,7 +217,7 @@ void define_reading(py::module_& module) {
       .def("__len__", [](FileRows& rows) { return rows.table().sample_count(); })
       .def("path", &FileRows::path)
 
-      .def("read_file", &FileRows::read_file)
+      .def("file_reader", file_reader)
       .def("read_files", &FileRows::read_files)
       .def("read_samples", &FileRows::read_samples)
       .def("order", [](FileRows& rows, const Sampling& sampling) {

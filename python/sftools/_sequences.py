@@ -91,6 +91,10 @@ class Items(Sequence[Item]):
 class Files(Items[Item]):
     """The sequence that Store.files gives."""
 
+    def __init__(self, selection: Selection, transform: Callable[..., Item] | None) -> None:
+        super().__init__(selection, transform)
+        self._read = self._rows.file_reader()
+
     @property
     def paths(self) -> Names:
         """The path of each file."""
@@ -112,7 +116,7 @@ class Files(Items[Item]):
 
     def __getitem__(self, index: SupportsIndex | slice) -> Any:
         if self._transform is None and not isinstance(index, slice):
-            return self._rows.read_file(index)
+            return self._read(index)
         return super().__getitem__(index)
 
 

@@ -108,8 +108,7 @@ def random_reads(contest: Contest, count: int, targets: dict[str, float]) -> Non
     row(f"Batches of 256, {contest.name}", batched, "LMDB", theirs, targets["batch"], count)
 
 
-def cold_reads(contest: Contest) -> None:
-    count = 50_000
+def cold_reads(contest: Contest, count: int) -> None:
     batches, keys = contest.batches(count)
 
     def own() -> None:
@@ -124,7 +123,7 @@ def cold_reads(contest: Contest) -> None:
         Path("/proc/sys/vm/drop_caches").write_text("3")
 
     own_time, their_time = medians(own, theirs, before=drop_caches, runs=3)
-    row(f"Batches of 256, {contest.name}, cold", own_time, "LMDB", their_time, 4, count)
+    row(f"Batches of 256, {count:,} of {contest.name}, cold", own_time, "LMDB", their_time, 4, count)
 
 
 class ByKey:
@@ -236,7 +235,9 @@ def main() -> None:
     epochs(jpegs)
     writing(million, options.memory)
     os.environ["XDG_CACHE_HOME"] = str(options.disk / "cache")
-    cold_reads(Contest(options.corpora / "million", options.disk))
+    on_disk = Contest(options.corpora / "million", options.disk)
+    for count in 5_000, 50_000:
+        cold_reads(on_disk, count)
 
 
 if __name__ == "__main__":
