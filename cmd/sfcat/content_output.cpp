@@ -19,7 +19,7 @@ void add_file(ReadAhead& ahead, Entry& entry, ByteRange range) {
 class TableAnswers {
  public:
   TableAnswers(const Reader& reader, Output& out)
-      : files_{[&reader]() -> const Reader& { return reader; }, {}}, out_{out} {}
+      : reader_{reader}, files_{[this]() -> const Reader& { return reader_; }, {}}, out_{out} {}
 
   /// Returns false, and writes nothing, unless it can answer them all.
   bool answer(const std::vector<std::string>& paths) {
@@ -30,7 +30,8 @@ class TableAnswers {
     uint64_t total = 0;
     for (const std::string& path : paths) {
       const std::optional<size_t> row = table->find(path);
-      if (!row || (total += table->row(*row).size) > 16 * MiB) return false;
+      if (row) total += table->row(*row).size;
+      if (!row || total > 16 * MiB) return false;
       reads_.push_back({*row, table->row(*row).size});
     }
     bytes_.resize(total);
@@ -45,6 +46,7 @@ class TableAnswers {
   }
 
  private:
+  const Reader& reader_;
   FileSet files_;
   Output& out_;
   std::vector<FileSet::Read> reads_;

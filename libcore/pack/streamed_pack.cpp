@@ -98,9 +98,12 @@ StreamedPack::StreamedPack(const StoreAddress& address, PackRequest request)
   check_request(request);
   shared_->store = std::make_unique<Store>(anchored(address), Store::IfAbsent::create);
   // What would fail the pack at once is said now, before the program has made its files.
-  Writer{*shared_->store};
-  if (!request.tag.empty())
-    shared_->store->read([&](Bundle& bundle) { check_tag_can_name(bundle, request.tag, {}, request.force); });
+  {
+    const Writer trial{*shared_->store};
+    if (!request.tag.empty())
+      shared_->store->read(
+          [&](Bundle& bundle) { check_tag_can_name(bundle, request.tag, {}, request.force); });
+  }
   std::thread{[shared = shared_, request = std::move(request)] { shared->run(request); }}.detach();
 }
 

@@ -117,7 +117,7 @@ void FileSet::read(std::span<Read> reads) {
 // A compaction has moved these chunks, or they are damaged. A new table of the version has the same rows.
 void FileSet::renew_places(size_t misses) {
   Generation* const current = current_;
-  if ((misses_ += misses) < 64 + current->table->size() / 100) return;
+  if (misses_.fetch_add(misses) + misses < 64 + current->table->size() / 100) return;
   misses_ = 0;
   if (!current->table->has_current_places(reader_().store()))
     install(provide_table(reader_(), spec_), current);
@@ -135,9 +135,8 @@ std::vector<uint32_t> FileSet::order(const Sampling& sampling) {
   }
   files.check_reads();
   std::vector<uint32_t> positions;
-  sampler.finish([&](const Sampler::Member& member, bool) {
-    positions.push_back(load<uint32_t>(member.payload.data()));
-  });
+  sampler.finish(
+      [&](const Sampler::Member& member, bool) { positions.push_back(load<uint32_t>(member.payload)); });
   return positions;
 }
 

@@ -21,7 +21,7 @@ std::unique_ptr<FileTable> FileTable::open(const File& file, const Digest& ident
   auto table = std::make_unique<FileTable>(file);
   const std::string_view bytes = table->mapping_.bytes();
   if (bytes.size() < sizeof(TableHeader)) return nullptr;
-  const auto header = load<TableHeader>(bytes.data());
+  const auto header = load<TableHeader>(bytes);
   if (header.identity != identity || header.checksum != checksum_of_table(bytes)) return nullptr;
   const auto section = [&](TableHeader::Section name) {
     return bytes.substr(header.sections[name].offset, header.sections[name].size);

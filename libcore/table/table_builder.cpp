@@ -80,7 +80,8 @@ class TableBuilder {
     for (size_t count = files_per_scope; std::exchange(count, 0) == files_per_scope;) {
       reader_.read([&](Bundle& bundle) {
         scan_files(bundle, rest, reader_.txn(), [&](const FileContent& file) {
-          if (globs_.empty() || globs_.matches(path = file.path))
+          if (!globs_.empty()) path = file.path;
+          if (globs_.empty() || globs_.matches(path))
             visit(file.path, file.size,
                   file.chunk ? places_.find(file.chunk, file.size, bundle) : CompactPlace{});
           if (++count == files_per_scope) path = file.path;
@@ -111,7 +112,7 @@ class TableBuilder {
         samples_.append(bytes_of(TableSample{add_text(member.key), rows_}));
       }
       paths.emplace_back(member.name);
-      add_row(member.name, member.size, load<CompactPlace>(member.payload.data()));
+      add_row(member.name, member.size, load<CompactPlace>(member.payload));
     });
     add_fields(key, paths);
   }

@@ -17,10 +17,9 @@ void raise_as(PyObject* type, const std::exception& error) {
   PyErr_SetObject(type, decoded(error.what()).ptr());
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 sets the signature.
 void translate(std::exception_ptr thrown) {
   try {
-    std::rethrow_exception(thrown);
+    std::rethrow_exception(std::move(thrown));
   } catch (const DamageError& error) {
     raise_as(damage_error, error);
   } catch (const ExpiredError& error) {
@@ -77,6 +76,7 @@ std::string_view path_bytes(py::handle path, py::object& owner) {
 }
 
 py::object decoded(std::string_view bytes) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size goes with it.
   return owned(PyUnicode_DecodeFSDefaultAndSize(bytes.data(), std::ssize(bytes)));
 }
 

@@ -125,4 +125,6 @@ class Samples(Items[Item]):
 
     def __getitems__(self, indexes: Iterable[SupportsIndex]) -> list[Any]:
         samples = self._rows.read_samples(indexes)
-        return samples if self._transform is None else list(map(self._transform, samples))
+        if self._transform is None:
+            return samples
+        return list(map(self._transform, samples))

@@ -170,7 +170,7 @@ def first_item(contest: Contest) -> None:
     for _ in range(3):
         shutil.rmtree(os.environ["XDG_CACHE_HOME"])
         times.append((timed(own), timed(own), timed(walk)))
-    first, again, walked = map(statistics.median, zip(*times))
+    first, again, walked = (float(statistics.median(column)) for column in zip(*times))
     row(f"To the first item, {contest.name}", first, "os.walk", walked, 1)
     row(f"To the first item again, {contest.name}", again, "os.walk", walked, 10)
 

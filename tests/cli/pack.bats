@@ -244,14 +244,19 @@ load common
   files src/changed=2 src/was-directory=2 src/was-file/b=2 src/new=2
   chmod u+r src/touched
   ln -f src/first src/second
+  outcome() {
+    local status=0
+    sfpack t.sf -C src . --json "$@" >report 2>errors || status=$?
+    echo "$status"
+    cat errors
+    jq -ec 'select(.action == null) | [.added, .updated, .unchanged, .deleted, .failed]' report
+  }
   for flags in --existing=fail --existing=rename --existing=replace --delete; do
     rm -rf t.sf*
     cp -a s.sf t.sf
     cp -a s.sf.data t.sf.data
-    run --separate-stderr sfpack t.sf -C src . "$flags" --json --dry-run
-    planned="$status $stderr $(jq -c 'select(.action == null) | [.added, .updated, .unchanged, .deleted, .failed]' <<<"$output")"
+    planned=$(outcome "$flags" --dry-run)
     cmp s.sf t.sf
-    run --separate-stderr sfpack t.sf -C src . "$flags" --json
-    diff <(echo "$planned") <(echo "$status $stderr $(jq -c '[.added, .updated, .unchanged, .deleted, .failed]' <<<"$output")")
+    diff <(echo "$planned") <(outcome "$flags")
   done
 }
