@@ -39,7 +39,9 @@ if(SFTOOLS_SANITIZE)
 else()
   # Scripts call the tools in loops, and each shared library adds to the start.
   # What is linked statically stays hidden, so that libcurl and libarchive keep to their own libcrypto and zstd.
-  add_link_options(-static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
+  add_link_options(-static-libstdc++ LINKER:--exclude-libs,ALL)
+  # Python ends threads with the system's unwinder, so the module must use that one.
+  add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-static-libgcc>)
 endif()
 
 include(GNUInstallDirs)

@@ -1,5 +1,7 @@
 #include "binding/conversions.hpp"
 
+#include <unistd.h>
+
 #include "base/error.hpp"
 
 namespace sf {
@@ -61,6 +63,15 @@ void raise_current_exception() noexcept {
     PyErr_NoMemory();
   } catch (const std::exception& error) {
     PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+}
+
+void take_gil_back(PyThreadState* state) {
+  try {
+    PyEval_RestoreThread(state);
+  } catch (...) {
+    // Python ends the thread by unwinding it, which would release objects without the GIL.
+    for (;;) ::pause();
   }
 }
 

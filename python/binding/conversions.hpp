@@ -26,10 +26,12 @@ py::object decoded(std::string_view bytes);
 /// Bytes whose content is still to be filled in at `into`.
 py::object new_bytes(uint64_t size, char*& into);
 
+/// In a daemon thread that Python has outlived, this never returns.
+void take_gil_back(PyThreadState* state);
+
 /// Runs `step`, which must not touch a Python object, while other threads go on.
 template <class Step>
 void without_gil(const Step& step) {
-  // Not in a destructor: taking the GIL back ends a daemon thread by unwinding it, if Python has shut down.
   PyThreadState* state = PyEval_SaveThread();
   std::exception_ptr error;
   try {
@@ -37,7 +39,7 @@ void without_gil(const Step& step) {
   } catch (...) {
     error = std::current_exception();
   }
-  PyEval_RestoreThread(state);
+  take_gil_back(state);
   if (error) std::rethrow_exception(error);
 }
 

@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import sqlite3
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -142,3 +143,19 @@ def test_pythons_sqlite_keeps_its_lock(dataset):
         before = os.stat("s.sf").st_ino
         tool("sfrm", "s.sf", "-r", "train")
         assert os.stat("s.sf").st_ino != before
+
+
+def test_python_ends_while_a_daemon_thread_reads(dataset):
+    script = """
+import sftools, threading, time
+files = sftools.open("s.sf").files()
+def read():
+    while True:
+        files[0], files[:50]
+for _ in range(2):
+    threading.Thread(target=read, daemon=True).start()
+time.sleep(0.05)
+print("done")
+"""
+    for _ in range(5):
+        assert tool(sys.executable, "-c", script) == b"done\n"
