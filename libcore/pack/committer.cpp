@@ -47,6 +47,7 @@ void Committer::commit(const NewData& data, const SpillBuffer& changes, const La
         keep_volume_stamp(current, *outcome.root);
         if (!current || request_.existing != Existing::skip) tree.set_root(*outcome.root);
       }
+      if (request_.before_commit) request_.before_commit();
       outcome.counts.txn = transaction.empty() ? transaction.id() - 1 : transaction.id();
     });
     rest = reader;

@@ -55,6 +55,8 @@ struct PackRequest {
   unsigned threads = 0;
   /// A commit holds at most this many names.
   uint64_t names_per_commit = 100'000;
+  /// If set, called as the last step before each commit, which it can stop by throwing.
+  std::function<void()> before_commit;
   /// If set, nothing is changed, and this is told "add", "update" or "delete" for each name.
   std::function<void(std::string_view action, std::string_view path)> dry_run;
 };

@@ -48,12 +48,16 @@ void add_members(std::string_view batch, MemberSink& sink) {
 struct StreamedPack::Shared {
   enum class Input : uint8_t { open, finished, abandoned };
 
+  void stop_if_abandoned() const {
+    if (input == Input::abandoned) throw Error{"the pack was abandoned"};
+  }
+
   /// Feeds the pack until the input ends.
   void feed(MemberSink& sink) {
     for (std::string batch;; batch.clear()) {
       std::unique_lock lock{mutex};
       changed.wait(lock, [&] { return waiting.size() >= batch_size || input != Input::open; });
-      if (input == Input::abandoned) throw Error{"the pack was abandoned"};
+      stop_if_abandoned();
       if (waiting.empty()) return;
       batch.swap(waiting);
       lock.unlock();
@@ -68,6 +72,10 @@ struct StreamedPack::Shared {
     try {
       FirstComplaint complaint;
       request.archives = {{[this](MemberSink& sink) { feed(sink); }}};
+      request.before_commit = [this] {
+        const std::lock_guard lock{mutex};
+        stop_if_abandoned();
+      };
       report = pack(*store, request, complaint);
       if (report.failed > 0)
         throw Error{complaint.text(), "; ", counted(report.failed, "file"), " not stored",
@@ -111,8 +119,8 @@ StreamedPack::~StreamedPack() {
   std::unique_lock lock{shared_->mutex};
   shared_->input = Shared::Input::abandoned;
   shared_->changed.notify_all();
-  // It may be waiting for another writer. Then it clears up later, or the next writer does.
-  shared_->changed.wait_for(lock, std::chrono::seconds{5}, [&] { return shared_->has_ended; });
+  // It may be waiting for another writer. Then it commits nothing, and clears up later.
+  shared_->changed.wait_for(lock, std::chrono::seconds{1}, [&] { return shared_->has_ended; });
 }
 
 bool StreamedPack::add(std::string_view path, std::string_view content, uint32_t permissions,

@@ -1,4 +1,5 @@
 #include "base/per_process.hpp"
+#include "base/quoting.hpp"
 #include "binding/conversions.hpp"
 #include "pack/streamed_pack.hpp"
 
@@ -40,7 +41,7 @@ class PackWriter {
                     mtime ? std::optional{Timestamp{mtime->first, mtime->second}} : std::nullopt))
         return;
     } catch (const PathError& error) {
-      throw PathError{name, ": ", error.what()};
+      throw PathError{c_quote(name), ": ", error.what()};
     }
     wait_for(*pack, &StreamedPack::wait_for_room);
   }

@@ -29,7 +29,6 @@ class Writer:
         if tag == "":
             raise ValueError("a tag cannot be empty")
         self._pack = _core.Writer(bundle, data or "", tag or "", message or "", force, shared or "", wait)
-        self._is_open = True
         self.txn: int | None = None
         """The version that holds the files, once the writer is closed."""
 
@@ -47,14 +46,13 @@ class Writer:
     def close(self) -> None:
         """Commits what is left. Raises OSError, and sets no tag, if any file could not be stored."""
         try:
-            if self._is_open:
+            if self.txn is None:
                 self.txn = self._pack.finish()
         finally:
             self.abort()
 
     def abort(self) -> None:
         """Ends without a tag, and without the files that are not committed yet."""
-        self._is_open = False
         self._pack.abandon()
 
     def __enter__(self) -> Writer:

@@ -1,9 +1,12 @@
+import fcntl
 import json
 import os
 import random
+import signal
 import stat
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from conftest import tool
@@ -80,3 +83,19 @@ with sftools.Writer("s.sf") as writer:
 print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
 """
     assert int(tool(sys.executable, "-c", script)) < 250_000
+
+
+def test_an_interrupt_while_the_commit_waits_leaves_no_tag():
+    earlier = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    writer = sftools.Writer("s.sf", tag="v1")
+    writer.write("a", b"1")
+    with open("s.sf.data/lock") as lock, pytest.raises(KeyboardInterrupt):
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        signal.setitimer(signal.ITIMER_REAL, 0.3)
+        writer.close()
+    signal.signal(signal.SIGALRM, earlier)
+    while any(Path("s.sf.data").rglob("*.sfa")):
+        assert tool("sfls", "s.sf", "--tags") == b""
+    assert len(sftools.open("s.sf")) == 0
+    with pytest.raises(ValueError, match="closed"):
+        writer.close()
