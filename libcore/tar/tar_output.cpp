@@ -74,7 +74,8 @@ void SplitTars::close() {
 }
 
 void SplitTars::finish() {
-  if (count_ == 0) room_for(0);
+  // An empty archive must not take the place of a good one.
+  if (!output_) return observer_.note("there is no sample, so no archive is written");
   close();
   if (status_if_exists(names_(count_)))
     observer_.note(concat(names_(count_), ": is not from this run, which wrote ", counted(count_, "file")));

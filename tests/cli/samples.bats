@@ -78,6 +78,8 @@ pairs() {
   done
   prints 644 stat -c %a out/100%-000.tar
   fails 0 "100%-001.tar: is not from this run" sfcat s.sf --tar --split 1G --output 'out/100%%-%03d.tar'
+  fails 1 "no archive is written" sfcat s.sf --tar none --split 1G --output 'out/100%%-%03d.tar'
+  prints 40 wc -l < <(tar -tf out/100%-000.tar)
   fails 2 "one place for the number" sfcat s.sf --tar --split 1G --output '%s%d'
   fails 2 "need each other" sfcat s.sf --tar --split 1G
   fails 3 "belongs to the store" sfcat s.sf --tar --split 1G --output 's.sf.data/%d.tar'
