@@ -86,6 +86,12 @@ std::string_view path_bytes(py::handle path, py::object& owner) {
   return {PyBytes_AS_STRING(owner.ptr()), static_cast<size_t>(PyBytes_GET_SIZE(owner.ptr()))};
 }
 
+std::string location_string(py::handle path) {
+  std::string location = path_string(path);
+  if (location.find('\0') != std::string::npos) throw py::value_error{"embedded null byte"};
+  return location;
+}
+
 py::object decoded(std::string_view bytes) {
   // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size goes with it.
   return owned(PyUnicode_DecodeFSDefaultAndSize(bytes.data(), std::ssize(bytes)));

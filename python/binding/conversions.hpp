@@ -23,6 +23,16 @@ inline std::string path_string(py::handle path) {
 /// As os.fsdecode does.
 py::object decoded(std::string_view bytes);
 
+/// The same for a path on the disk or a URL, which a NUL would cut short.
+std::string location_string(py::handle path);
+
+/// A class that refuses to be pickled. With pickle's oldest protocols, pybind11 would end the process.
+template <class Class>
+py::class_<Class> local_class(py::module_& module, const char* name) {
+  return py::class_<Class>{module, name}.def(
+      "__reduce__", [name](const Class&) { throw py::type_error{std::string{name} + " cannot be pickled"}; });
+}
+
 /// Bytes whose content is still to be filled in at `into`.
 py::object new_bytes(uint64_t size, char*& into);
 

@@ -140,7 +140,7 @@ class Tree {
 StoreAddress address_of(py::handle bundle, py::handle data, py::handle cache,
                         std::optional<uint64_t> cache_size) {
   StoreAddress address{
-      .bundle = path_string(bundle), .data = path_string(data), .cache = {path_string(cache)}};
+      .bundle = location_string(bundle), .data = location_string(data), .cache = {location_string(cache)}};
   if (cache_size) address.cache.size = *cache_size;
   return address;
 }
@@ -208,11 +208,11 @@ Sampling sampling_of(uint64_t seed, uint64_t shard, uint64_t shards, bool drop_l
 }  // namespace
 
 void define_reading(py::module_& module) {
-  py::class_<Entry>(module, "Entry").def("status", status_tuple);
-  py::class_<Sampling>(module, "Sampling")
+  local_class<Entry>(module, "Entry").def("status", status_tuple);
+  local_class<Sampling>(module, "Sampling")
       .def(py::init(&sampling_of))
       .def("shard_size", &Sampling::shard_size);
-  py::class_<FileRows>(module, "Rows")
+  local_class<FileRows>(module, "Rows")
       .def(py::init(&select_rows))
       .def("__len__", [](FileRows& rows) { return rows.table().sample_count(); })
       .def("path", &FileRows::path)
@@ -227,7 +227,11 @@ void define_reading(py::module_& module) {
       });
   py::class_<Tree>(module, "Tree")
       .def(py::init(&open_tree))
-      .def(py::pickle(&pickled, &unpickled))
+      .def(py::init(&unpickled))
+      .def("__reduce__",
+           [](const py::object& tree) {
+             return py::make_tuple(py::type::of(tree), py::make_tuple(pickled(tree.cast<const Tree&>())));
+           })
       .def_property_readonly("txn", [](const Tree& tree) { return tree.version()->mark().txn.value; })
       .def_property_readonly("all", &Tree::all)
       .def("read", &Tree::read)

@@ -13,8 +13,8 @@ class PackWriter {
              const std::string& shared, std::optional<double> wait) {
     if (!shared.empty() && shared != "group" && shared != "all")
       throw UsageError{"shared is \"group\" or \"all\""};
-    const StoreAddress address{.bundle = path_string(bundle),
-                               .data = path_string(data),
+    const StoreAddress address{.bundle = location_string(bundle),
+                               .data = location_string(data),
                                .patience = {wait.value_or(wait_forever)},
                                .sharing = shared.empty()    ? Sharing::nobody
                                           : shared == "all" ? Sharing::all
@@ -80,7 +80,7 @@ class PackWriter {
 }  // namespace
 
 void define_writing(py::module_& module) {
-  py::class_<PackWriter>(module, "Writer")
+  local_class<PackWriter>(module, "Writer")
       .def(py::init<py::handle, py::handle, std::string, std::string, bool, const std::string&,
                     std::optional<double>>())
       .def("write", &PackWriter::write)

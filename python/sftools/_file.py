@@ -7,6 +7,9 @@ from typing import Any
 from . import _core
 
 
+LARGEST_BUFFER = 1 << 20
+
+
 class StoredFile(io.RawIOBase):
     """Reads only the chunks that are asked for."""
 
@@ -23,6 +26,8 @@ class StoredFile(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if whence not in (io.SEEK_SET, io.SEEK_CUR, io.SEEK_END):
+            raise ValueError(f"invalid whence {whence}")
         position = offset + (0, self._position, self.size)[whence]
         if position < 0:
             raise ValueError(f"negative seek position {position}")
@@ -42,3 +47,11 @@ class StoredFile(io.RawIOBase):
         content = self._tree.read_range(self._entry, self._position, length)
         self._position += len(content)
         return content
+
+
+class BufferedFile(io.BufferedReader):
+    """Has a size, as fsspec's files do."""
+
+    def __init__(self, raw: StoredFile) -> None:
+        super().__init__(raw, max(1, min(raw.size, LARGEST_BUFFER)))
+        self.size = raw.size

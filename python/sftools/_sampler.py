@@ -1,6 +1,7 @@
 """The order of an epoch."""
 from __future__ import annotations
 
+import operator
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -40,16 +41,18 @@ class Sampler:
         own_rank, own_world_size = _place_in_job()
         self._items = items
         self._settings = {
-            "seed": seed,
-            "rank": own_rank if rank is None else rank,
-            "world_size": own_world_size if world_size is None else world_size,
+            "seed": operator.index(seed),
+            "rank": own_rank if rank is None else operator.index(rank),
+            "world_size": own_world_size if world_size is None else operator.index(world_size),
             "drop_last": bool(drop_last),
             "block": bytes_in(block or 0),
             "samples": len(items),
         }
         self.epoch = 0
         self._position = 0
-        self._resumes = False
+        # Where each pass starts, until one has come to its end.
+        self._start = 0
+        self._passes = 0
         self._length = self._sampling().shard_size(len(items))
 
     def _sampling(self) -> _core.Sampling:
@@ -64,16 +67,23 @@ class Sampler:
 
     def __iter__(self) -> Iterator[int]:
         order = memoryview(self._items._rows.order(self._sampling())).cast("I")
-        if not self._resumes:
-            self._position = 0
-        self._resumes = False
-        for self._position, index in enumerate(order[self._position :], self._position + 1):
+        self._passes += 1
+        own_pass, self._position = self._passes, self._start
+        for position, index in enumerate(order[self._start :], self._start + 1):
+            if own_pass == self._passes:
+                self._position = position
             yield index
+        if own_pass == self._passes:
+            self._start = 0
+
+    def _move_to(self, epoch: int, position: int) -> None:
+        self.epoch = operator.index(epoch)
+        self._start = self._position = operator.index(position)
+        self._passes += 1
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the order of the next pass. Naming the epoch that was just loaded keeps its position."""
-        if epoch != self.epoch or not self._resumes:
-            self.epoch, self._position, self._resumes = epoch, 0, False
+        self._move_to(epoch, self._start if epoch == self.epoch else 0)
 
     def state_dict(self, consumed: int | None = None) -> dict[str, int]:
         """Gives the epoch and the position in it.
@@ -84,7 +94,7 @@ class Sampler:
         return {
             **self._settings,
             "epoch": self.epoch,
-            "position": self._position if consumed is None else consumed,
+            "position": self._position if consumed is None else operator.index(consumed),
         }
 
     def load_state_dict(self, state: Mapping[str, int]) -> None:
@@ -94,5 +104,5 @@ class Sampler:
                 raise ValueError(f"the state has {name} {state[name]}, and this sampler {own}")
         if state["position"] < 0:
             raise ValueError("the state has a negative position")
-        self._settings["seed"] = state["seed"]
-        self.epoch, self._position, self._resumes = state["epoch"], state["position"], True
+        self._settings["seed"] = operator.index(state["seed"])
+        self._move_to(state["epoch"], state["position"])

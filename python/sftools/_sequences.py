@@ -85,7 +85,14 @@ class Items(Sequence[Item]):
 
     def __iter__(self) -> Iterator[Item]:
         for first in range(0, len(self), ITEMS_READ_AHEAD):
-            yield from self[first : first + ITEMS_READ_AHEAD]
+            indexes = range(len(self))[first : first + ITEMS_READ_AHEAD]
+            batch: Iterable[Item]
+            try:
+                batch = self.__getitems__(indexes)
+            except _core.DamageError:
+                # The items before the damaged one come first.
+                batch = (self[index] for index in indexes)
+            yield from batch
 
 
 class Files(Items[Item]):

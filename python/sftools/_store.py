@@ -9,16 +9,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar, overload
 
 from . import _core
-from ._file import StoredFile
+from ._file import BufferedFile, StoredFile
 from ._sequences import Files, Sample, Samples, Selection
 from ._types import AnyPath, bytes_in
 
 Item = TypeVar("Item")
-LARGEST_BUFFER = 1 << 20
 
 
 def _globs(glob: str | Iterable[str] | None) -> tuple[str, ...]:
-    return (glob,) if isinstance(glob, str) else tuple(glob or ())
+    return (glob,) if isinstance(glob, (str, bytes)) else tuple(glob or ())
 
 
 class Store(Mapping[str, bytes]):
@@ -64,8 +63,7 @@ class Store(Mapping[str, bytes]):
 
     def open(self, path: AnyPath) -> io.BufferedReader:
         """Gives a seekable binary file."""
-        raw = StoredFile(self._tree, self._file_entry(path))
-        return io.BufferedReader(raw, max(1, min(raw.size, LARGEST_BUFFER)))
+        return BufferedFile(StoredFile(self._tree, self._file_entry(path)))
 
     def stat(self, path: AnyPath) -> os.stat_result:
         """Describes any entry, as os.lstat does. All three times are the mtime, and the link count is 1."""
@@ -141,6 +139,8 @@ class Store(Mapping[str, bytes]):
 
         `key` is "stem", "file", or a pattern whose first group is the key. `transform` turns a sample into an item.
         """
+        if not isinstance(key, str):
+            raise TypeError('key is "stem", "file", or a pattern as a str')
         return Samples(Selection(self._tree, os.fspath(path), _globs(glob), key), transform)
 
     def _file_entry(self, path: AnyPath) -> _core.Entry:

@@ -4,6 +4,7 @@ from __future__ import annotations
 import errno
 import io
 import stat
+from datetime import datetime, timezone
 from typing import Any, NoReturn
 
 from fsspec import AbstractFileSystem
@@ -35,7 +36,7 @@ class StoreFileSystem(AbstractFileSystem):  # type: ignore[misc]
 
     def __init__(
         self,
-        fo: Any,
+        fo: Any = None,
         target_protocol: str | None = None,
         target_options: object = None,
         at: str | int | None = None,
@@ -45,6 +46,8 @@ class StoreFileSystem(AbstractFileSystem):  # type: ignore[misc]
         **options: Any,
     ) -> None:
         super().__init__(**options)
+        if fo is None:
+            raise ValueError("the URL needs its store, as in sf://PATH::BUNDLE")
         if target_protocol not in (None, "file", "local") and "://" not in str(fo):
             fo = f"{target_protocol}://{fo}"
         self.store = (
@@ -63,6 +66,9 @@ class StoreFileSystem(AbstractFileSystem):  # type: ignore[misc]
 
     def info(self, path: str, **options: Any) -> dict[str, Any]:
         return _details(self.store._tree.entry(self._strip_protocol(path)).status())
+
+    def modified(self, path: str) -> datetime:
+        return datetime.fromtimestamp(self.info(path)["mtime"], timezone.utc)
 
     def ls(self, path: str, detail: bool = True, **options: Any) -> list[Any]:
         own = self.info(path)

@@ -71,6 +71,7 @@ def test_zarr_and_pandas_through_fsspec():
     assert list(group) == ["inner"] and (group["inner"][42:57, 3] == values[42:57, 3]).all()
     assert pandas.read_csv("sf://tables/1.csv::arrays.sf").equals(table)
     system = fsspec.filesystem("sf", fo="arrays.sf")
+    assert system.read_block("tables/1.csv", 0, 2, delimiter=b"\n") == b"a,b\n"
     tool("sfrm", "arrays.sf", "tables/1.csv")
     assert pickle.loads(pickle.dumps(system)).glob("*/*.csv") == ["tables/1.csv"]
     assert pandas.read_csv("sf://tables/1.csv::arrays.sf", storage_options={"sf": {"at": "v1"}}).equals(table)

@@ -59,6 +59,8 @@ def test_stat_listdir_and_open():
         (store.listdir, "a/c", NotADirectoryError),
         (store.open, "a", IsADirectoryError),
         (sftools.open, "none.sf", FileNotFoundError),
+        (sftools.open, "src", FileNotFoundError),
+        (sftools.open, "s.sf\0x", ValueError),
     ]:
         with pytest.raises(error):
             call(path)
@@ -103,7 +105,7 @@ def test_samples_by_each_kind_of_key():
 
 def test_a_store_and_its_copies_keep_their_version(dataset):
     store = sftools.open("s.sf")
-    pickled = pickle.dumps((store, store.samples("train")))
+    pickled = pickle.dumps((store, store.samples("train")), protocol=0)
     pack({"train/0.jpg": b"new"})
     os.chdir("src")
     copy, samples = pickle.loads(pickled)

@@ -2,6 +2,7 @@ import io
 import itertools
 import tarfile
 
+import numpy
 import pytest
 from conftest import tool
 
@@ -35,12 +36,13 @@ def test_the_order_is_that_of_sfcat(dataset, block, drop_last):
 def test_a_sampler_resumes_once(dataset):
     samples = sftools.open("s.sf").samples()
     first, second = sftools.Sampler(samples, seed=1), sftools.Sampler(samples, seed=1)
-    first.set_epoch(2)
+    first.set_epoch(numpy.int64(2))
     whole = list(first)
     assert sorted(whole) == list(range(300)) != whole
     assert list(itertools.islice(first, 40)) == whole[:40]
     second.load_state_dict(first.state_dict())
     second.set_epoch(2)
+    assert next(iter(second)) == whole[40]
     assert list(second) == whole[40:] and list(second) == whole
     second.load_state_dict(first.state_dict(consumed=25))
     assert list(second) == whole[25:]
