@@ -112,6 +112,6 @@ load common
   run -137 strace -f -o /dev/null -P "$PWD/s.sf-journal" -e inject=openat:signal=KILL sfpack "$PWD/s.sf" src --aggregate-size 100K
   [[ -e s.sf.data/aggregates/0/0/1.sfa ]]
   sfpack s.sf src
-  diff <(sfls s.sf --aggregates | cut -f2) <(cd s.sf.data && find aggregates tmp -type f)
+  diff <(sfls s.sf --aggregates | cut -f2) <(cd s.sf.data && find aggregates tmp -type f ! -name claims)
   sfcheck s.sf -q
 }
