@@ -166,8 +166,7 @@ Bundle::Writing::Writing(Bundle& bundle, std::optional<double> wait_seconds) : b
   ++bundle_.depth_;
 }
 
-void Bundle::Writing::prepare() {
-  if (std::exchange(is_prepared_, true)) return;
+void Bundle::Writing::end_changes() {
   const BundleState& state = bundle_.state_;
   bundle_.database_.run(
       "UPDATE store SET head = ?, horizon = ?, keep = ?, next_node = ?, next_chunk = ?, next_extent_list = "
@@ -176,12 +175,18 @@ void Bundle::Writing::prepare() {
       state.head, state.retention.horizon, state.retention.keep_seconds, state.next.node, state.next.chunk,
       state.next.extent_list, state.next.seq, state.reference_sum, state.data_location);
   bundle_.database_.run("COMMIT");
-  if (bundle_.file_) bundle_.file_->prepare();
+}
+
+// Only a shared file can still drop what SQLite has committed.
+void Bundle::Writing::prepare() {
+  if (!bundle_.file_ || std::exchange(is_prepared_, true)) return;
+  end_changes();
+  bundle_.file_->prepare();
 }
 
 void Bundle::Writing::commit() {
   prepare();
-  if (bundle_.file_) bundle_.file_->commit();
+  bundle_.file_ ? bundle_.file_->commit() : end_changes();
   is_committed_ = true;
 }
 

@@ -67,6 +67,8 @@ class Bundle {
     void commit();
 
    private:
+    void end_changes();
+
     Bundle& bundle_;
     bool is_prepared_ = false;
     bool is_committed_ = false;
