@@ -78,11 +78,15 @@ bool try_fault(const Scenario& scenario, int step, Fault fault, std::optional<Re
 }
 
 void try_every_step(const Scenario& scenario) {
-  const std::vector<std::pair<Fault, std::optional<Removals>>> kinds{{Fault::error, std::nullopt},
-                                                                     {Fault::full, Removals::are_undone},
-                                                                     {Fault::crash, Removals::stay},
-                                                                     {Fault::crash, Removals::are_undone},
-                                                                     {Fault::crash, std::nullopt}};
+  std::vector<std::pair<Fault, std::optional<Removals>>> kinds{{Fault::error, std::nullopt},
+                                                               {Fault::full, Removals::are_undone},
+                                                               {Fault::crash, Removals::stay},
+                                                               {Fault::crash, Removals::are_undone},
+                                                               {Fault::crash, std::nullopt}};
+#ifdef __SANITIZE_ADDRESS__
+  // A sanitizer looks at the ways out of a failure, which these two take as well as all five.
+  kinds = {kinds[1], kinds[4]};
+#endif
   for (const auto& [fault, power_cut] : kinds) {
     int step = 0;
     while (try_fault(scenario, step, fault, power_cut) && !testing::Test::HasFailure()) ++step;

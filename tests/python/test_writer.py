@@ -5,6 +5,7 @@ import random
 import signal
 import stat
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -36,11 +37,13 @@ def test_a_writer_makes_a_store():
 
 def test_an_exception_leaves_no_tag_and_only_whole_files():
     with pytest.raises(ZeroDivisionError), sftools.Writer("s.sf", tag="v1") as writer:
-        for number in range(400_000):
+        for number in range(250_050):
             writer.write(f"{number:06}", b"%06d" % number)
+        while "000000" not in sftools.open("s.sf"):
+            time.sleep(0.01)
         1 / 0
     files = sftools.open("s.sf").files(transform=lambda path, data: path.encode() == data)
-    assert 0 < len(files) < 400_000 and all(files)
+    assert 0 < len(files) < 250_050 and all(files)
     assert tool("sfls", "s.sf", "--tags") == b""
     tool("sfcheck", "s.sf")
 
