@@ -101,7 +101,8 @@ class Storm:
         if finished and kind == "pack":
             assert not self.waiting(), "a finished pack left files in the inbox"
         # An inbox file is gone only once the bundle has it, so even a reader that has not caught up must find it.
-        assert self.found() in (self.files, before), command
+        found = self.found()
+        assert found in (self.files, before), (command, found.keys() ^ self.files.keys())
         subprocess.run(["sfstream", "pull", "s.sf"], check=True)
         found = self.found()
         assert found == self.files or (not finished and found == before), command
@@ -114,9 +115,9 @@ class Storm:
     def found(self):
         files = stored_files()
         for path in self.waiting():
-            assert (
-                files.setdefault(f"{path.parent.name}/{path.name}", path.read_bytes()) == path.read_bytes()
-            ), path
+            # A kill can come while a file has the name that it is removed under.
+            name = f"{path.parent.name}/{path.name.removeprefix('.sfpack-leaving-')}"
+            assert files.setdefault(name, path.read_bytes()) == path.read_bytes(), path
         return files
 
 
