@@ -92,8 +92,7 @@ class Bundle {
 
   uint64_t size_in_bytes();
   /// Gives free pages back to the file system. `thorough` also repacks pages that are partly empty, which
-  /// needs
-  /// room for a second copy.
+  /// needs room for a second copy.
   void shrink(bool thorough);
   /// Writes a bundle that was opened privately to an empty file.
   void copy_to(const File& file);

@@ -89,6 +89,8 @@ class Compaction {
   }
 
  private:
+  bool is_claimed(AggregateId id) { return writer_.claims().is_claimed_by_another(id); }
+
   bool out_of_time() {
     return report_.out_of_time =
                std::chrono::duration<double>{std::chrono::steady_clock::now() - start_}.count() >=
@@ -100,22 +102,22 @@ class Compaction {
   CompactionPlan free_dead_aggregates() {
     const std::vector<StoredAggregate> stored = list_aggregates(store_.storage(), request_);
     // Planning reads the whole bundle, so it comes before the lock.
-    std::optional plan = plan_compaction(*store_.borrow(), request_);
-    const auto is_claimed = [&](AggregateId id) { return writer_.claims().is_claimed_by_another(id); };
+    CompactionPlan plan = plan_compaction(*store_.borrow(), request_);
+
     writer_.commit("compact", [&](Transaction& transaction) {
       Bundle& bundle = transaction.bundle();
-      if (!plan->liveness.catch_up(store_.log(), bundle, [](TxnId) { return false; }))
+      if (!plan.liveness.catch_up(store_.log(), bundle, [](TxnId) { return false; }))
         plan = plan_compaction(bundle, request_);
-      report_ = plan->report;
+      report_ = plan.report;
       const Retention before = bundle.state().retention;
-      const Retention after{report_.keep_seconds, std::max(before.horizon, plan->last_death)};
+      const Retention after{report_.keep_seconds, std::max(before.horizon, plan.last_death)};
       if (after.keep_seconds != before.keep_seconds || after.horizon != before.horizon)
         transaction.add(after);
       // What a commit with a wrong clock has removed counts its window from now.
-      if (plan->cutoff < plan->head && needs_dating(bundle)) transaction.commit_even_if_empty();
-      for (const AggregateUsage& usage : plan->dead) {
+      if (plan.cutoff < plan.head && needs_dating(bundle)) transaction.commit_even_if_empty();
+      for (const AggregateUsage& usage : plan.dead) {
         const AggregateId id = usage.info.id;
-        if (has_aggregate(bundle, id) && !is_claimed(id) && !plan->liveness.needs(bundle, id))
+        if (has_aggregate(bundle, id) && !is_claimed(id) && !plan.liveness.needs(bundle, id))
           transaction.add(AggregatesRetired{id, id});
       }
       for (const StoredAggregate& aggregate : stored) {
@@ -133,21 +135,19 @@ class Compaction {
     });
     report_.aggregates_deleted = delete_retired(store_, ids);
     report_.aggregates_in_use = std::ranges::count_if(
-        plan->dead, [&](const AggregateUsage& usage) { return is_claimed(usage.info.id); });
+        plan.dead, [&](const AggregateUsage& usage) { return is_claimed(usage.info.id); });
     // What a run that was killed has left in a spare directory. A symlink is listed with its own size.
     for (const StoredAggregate& aggregate : stored) {
       if (aggregate.size < PATH_MAX)
         writer_.with_room([&] { store_.storage().bring_home(aggregate_name(aggregate.id)); });
     }
-    return std::move(plan.value());
+    return plan;
   }
 
   void rewrite(Rewriter& rewriter, AggregateGroup group) {
     // A pack that is using an aggregate leaves it for the next run.
-    const auto is_in_use = [&](const AggregateUsage& usage) {
-      return writer_.claims().is_claimed_by_another(usage.info.id);
-    };
-    const size_t in_use = std::erase_if(group, is_in_use);
+    const size_t in_use =
+        std::erase_if(group, [&](const AggregateUsage& usage) { return is_claimed(usage.info.id); });
     report_.aggregates_in_use += in_use;
     if (in_use > 0 && (group.empty() || (group.size() == 1 && group[0].dead() == 0))) return;
     std::vector<AggregateInfo> sources;

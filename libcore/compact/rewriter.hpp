@@ -19,8 +19,7 @@ class Rewriter {
         pool_{request.threads} {}
 
   /// An aggregate with a damaged live chunk is reported and stays. With `spare_directory`, the new one waits
-  /// there
-  /// until the old one has made room.
+  /// there until the old one has made room.
   void rewrite(std::span<const AggregateInfo> sources, CompactReport& report,
                const std::string& spare_directory = "");
 

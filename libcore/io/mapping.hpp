@@ -16,8 +16,7 @@ class Mapping {
   ~Mapping();
 
   /// Takes SIGBUS back, if the program around this library has since put in a handler of its own. That
-  /// handler
-  /// still gets the signals that are not for a mapping.
+  /// handler still gets the signals that are not for a mapping.
   static void keep_guarded();
 
   std::string_view bytes() const { return bytes_; }
