@@ -18,7 +18,8 @@ void Applier::reset() {
 }
 
 void Applier::apply(const Record& record) {
-  if (!std::holds_alternative<NodeChange>(record)) nodes_.finish_removals();
+  if (!std::holds_alternative<NodeChange>(record) && !std::holds_alternative<NodeVersion>(record))
+    nodes_.settle();
   std::visit([this](const auto& value) { carry_out(value); }, record);
 }
 

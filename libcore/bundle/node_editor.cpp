@@ -11,13 +11,19 @@
 #define SF_CURRENT_IN_RANGE " WHERE path >= ?1 AND path < ?2 AND +died IS NULL"
 
 namespace sf {
+namespace {
+
+/// How many rows wait in memory to be inserted, removed or moved together.
+constexpr size_t most_waiting_rows = 2048;
+
+}  // namespace
 
 void NodeEditor::apply(const NodeChange& change, TxnId txn) {
   const Entry& entry = change.entry;
-  constexpr size_t most_removals = 2048;
+  if (change.op != NodeOp::create) new_rows_.insert();
   if (change.op != NodeOp::remove || (!removals_.empty() && entry.path >= removals_.back()))
     finish_removals();
-  if (removals_.size() == most_removals) gather_removals();
+  if (removals_.size() == most_waiting_rows) gather_removals();
   switch (change.op) {
     case NodeOp::create: return insert(entry, txn);
     case NodeOp::remove: removals_txn_ = txn; return removals_.push_back(entry.path);
@@ -51,12 +57,12 @@ void NodeEditor::gather_removals() {
   const PathRange range{removals_.back(),
                         removed_range_ ? removed_range_->first : just_after(removals_.front())};
   // A row of this very transaction must be deleted instead, so it spoils the count.
-  const bool fill_range =
+  const bool fills_range =
       removals_.size() > 2 &&
       bundle_.database().value<size_t>(
           "SELECT sum(iif(born < ?3, 1, ?4)) FROM (SELECT born FROM nodes" SF_CURRENT_IN_RANGE " LIMIT ?4)",
           range.first, range.end, removals_txn_, removals_.size() + 1) == removals_.size();
-  if (fill_range) {
+  if (fills_range) {
     removed_range_ = {range.first, removed_range_.value_or(range).end};
   } else {
     close_removed_range();
@@ -71,22 +77,34 @@ void NodeEditor::close_removed_range() {
                            removals_txn_);
 }
 
+void NodeEditor::settle() {
+  new_rows_.insert();
+  finish_removals();
+}
+
 void NodeEditor::finish_removals() {
   gather_removals();
   close_removed_range();
 }
 
 void NodeEditor::insert_row(const Entry& entry, TxnId born, TxnId died) {
-  const int64_t attributes = bundle_.intern(entry.attributes);
+  if (new_rows_.size() == most_waiting_rows) new_rows_.insert();
+  NodeRow& row = new_rows_.add();
+  row.path = entry.path;
+  row.born = born;
+  row.died = died;
+  row.attributes = bundle_.intern(entry.attributes);
+  row.size = static_cast<int64_t>(entry.size);
+  if (entry.is_file() && !entry.attributes.origin) {
+    row.content = static_cast<int64_t>(entry.chunk.value - entry.extents.value);
+  } else {
+    row.content = std::string{entry.stored_referent()};
+  }
+  row.seconds = entry.mtime.seconds;
+  row.nanoseconds = entry.mtime.nanoseconds;
+  row.id = entry.id;
   // Signed, because SQLite stores that in four bytes.
-  const auto stamp = static_cast<int32_t>(entry.stamp);
-  Rows row =
-      bundle_.database().query("INSERT INTO nodes VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", entry.path, born,
-                               std::nullopt, attributes, entry.size, entry.chunk.value - entry.extents.value,
-                               entry.mtime.seconds, entry.mtime.nanoseconds, entry.id, stamp);
-  if (died) row.bind(3, died);
-  if (!entry.is_file() || entry.attributes.origin) row.bind(6, Blob{entry.stored_referent()});
-  row.next();
+  row.stamp = static_cast<int32_t>(entry.stamp);
   bundle_.state().reference_sum += reference_weight(entry.chunk.value + entry.extents.value);
 }
 
@@ -132,7 +150,7 @@ void NodeEditor::extend_run(const std::string& path, NodeId id, TxnId born) {
 }
 
 void NodeEditor::flush() {
-  finish_removals();
+  settle();
   end_run();
 }
 
@@ -144,6 +162,7 @@ void NodeEditor::end_run() {
 }
 
 void NodeEditor::close(const std::string& path, TxnId txn) {
+  new_rows_.insert();
   Database& database = bundle_.database();
   // Only the newest row can be current, and a path may have thousands.
   if (database.run("UPDATE nodes SET died = ?2 WHERE path = ?1 AND born = (SELECT max(born) FROM nodes WHERE "
@@ -167,40 +186,44 @@ void NodeEditor::replace(const Entry& entry, TxnId txn) {
 }
 
 void NodeEditor::move_contents(const std::string& from, const std::string& to, TxnId txn) {
+  new_rows_.insert();
+  for (PathRange rest = PathRange::beneath(from); rest.first < rest.end;) move_page(from, to, txn, rest);
+}
+
+// Takes what it has moved out of `rest`.
+void NodeEditor::move_page(const std::string& from, const std::string& to, TxnId txn, PathRange& rest) {
   Database& database = bundle_.database();
-  // A page at a time, since SQLite sets aside all the rows that it copies within one table.
-  constexpr size_t page_size = 2048;
-  const PathRange range = PathRange::beneath(from);
-  std::string path = to;
+  std::string last;
   bool has_new_rows = false;
-  for (std::string first = range.first;;) {
-    std::string last;
-    for (Rows rows = database.query("SELECT path, id, born, content FROM nodes" SF_CURRENT_IN_RANGE
-                                    " ORDER BY path LIMIT ?3",
-                                    first, range.end, page_size);
-         rows.next();) {
-      NodeId id;
-      TxnId born;
-      rows.read(last, id, born);
-      path.resize(to.size());
-      check_path_length(path.append(last, std::min(from.size(), last.size())));
-      extend_run(path, id, txn);
-      has_new_rows |= born == txn;
-      if (born != txn)
-        bundle_.state().reference_sum += reference_weight(rows.is_integer(3) ? std::abs(rows.integer(3)) : 0);
+  for (Rows rows = database.query("SELECT path, born, id, attributes, size, mtime, mtime_ns, stamp, content "
+                                  "FROM nodes" SF_CURRENT_IN_RANGE " ORDER BY path LIMIT ?3",
+                                  rest.first, rest.end, most_waiting_rows);
+       rows.next();) {
+    NodeRow& row = new_rows_.add();
+    TxnId born;
+    rows.read(last, born, row.id, row.attributes, row.size, row.seconds, row.nanoseconds, row.stamp);
+    constexpr int content_column = 8;
+    int64_t number = 0;
+    if (rows.is_integer(content_column)) {
+      row.content = number = rows.integer(content_column);
+    } else {
+      row.content = std::string{rows.bytes(content_column)};
     }
-    if (last < first) break;
-    const std::string end = just_after(last);
-    database.run(
-        "INSERT INTO nodes SELECT ?4 || substr(CAST(path AS BLOB), ?5), ?3, NULL, attributes, size, content, "
-        "mtime, mtime_ns, id, stamp FROM nodes" SF_CURRENT_IN_RANGE,
-        first, end, txn, to, from.size() + 1);
-    first = end;
+    check_path_length(row.path.assign(to).append(last, std::min(from.size(), last.size())));
+    row.born = txn;
+    row.died = {};
+    extend_run(row.path, row.id, txn);
+    has_new_rows |= born == txn;
+    if (born != txn) bundle_.state().reference_sum += reference_weight(std::abs(number));
   }
+  const bool is_last_page = new_rows_.size() < most_waiting_rows || last < rest.first;
+  const std::string end = is_last_page ? rest.end : just_after(last);
   // A row that ends in the transaction that wrote it belongs to no version.
   if (has_new_rows)
-    database.run("DELETE FROM nodes" SF_CURRENT_IN_RANGE " AND +born = ?3", range.first, range.end, txn);
-  database.run("UPDATE nodes SET died = ?3" SF_CURRENT_IN_RANGE, range.first, range.end, txn);
+    database.run("DELETE FROM nodes" SF_CURRENT_IN_RANGE " AND +born = ?3", rest.first, end, txn);
+  database.run("UPDATE OR FAIL nodes SET died = ?3" SF_CURRENT_IN_RANGE, rest.first, end, txn);
+  new_rows_.insert();
+  rest.first = end;
 }
 
 void NodeEditor::drop_versions(TxnId cutoff) {

@@ -1,17 +1,18 @@
 #pragma once
 
 #include "bundle/nodes.hpp"
+#include "bundle/row_batch.hpp"
 
 namespace sf {
 
 /// Writes the rows of the tree, and the runs through which they are found by id and by transaction.
 class NodeEditor {
  public:
-  explicit NodeEditor(Bundle& bundle) : bundle_{bundle} {}
+  explicit NodeEditor(Bundle& bundle) : bundle_{bundle}, new_rows_{bundle.database()} {}
 
-  /// A removal waits for those that follow it. Call finish_removals() before the tree is read.
+  /// A creation or a removal waits for those that follow it. Call settle() before the tree is read.
   void apply(const NodeChange& change, TxnId txn);
-  void finish_removals();
+  void settle();
   /// For the rows of a snapshot, which come by path and age, after its tags and its horizon.
   void restore(const NodeVersion& version);
   /// Deletes the rows that ended by `cutoff` and that no tag holds.
@@ -40,10 +41,13 @@ class NodeEditor {
   void move_contents(const std::string& from, const std::string& to, TxnId txn);
   void extend_run(const std::string& path, NodeId id, TxnId born);
   void end_run();
+  void move_page(const std::string& from, const std::string& to, TxnId txn, PathRange& rest);
   void gather_removals();
+  void finish_removals();
   void close_removed_range();
 
   Bundle& bundle_;
+  RowBatch new_rows_;
   Run run_;
   /// In descending order, as a tree is removed.
   std::vector<std::string> removals_;

@@ -36,8 +36,7 @@ void scan_shallow(Bundle& bundle, PathRange range, size_t name_at, TxnId at, Det
 
 /// The first path after `path` that any kept version has; empty if there is none.
 std::string next_path(Bundle& bundle, std::string_view path);
-/// Empty if the range is.
-std::string longest_path(Bundle& bundle, const PathRange& range, TxnId at);
+
 /// Among the current entries, in bytes.
 std::optional<std::string> find_path_longer_than(Bundle& bundle, const PathRange& range, size_t length);
 bool has_entries(Bundle& bundle, const PathRange& range, TxnId at);

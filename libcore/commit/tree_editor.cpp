@@ -123,10 +123,19 @@ void TreeEditor::check_can_move(const Entry& entry, const std::string& to) {
 
 void TreeEditor::move(const Entry& entry, const std::string& to) {
   check_can_move(entry, to);
+  move_without_looking(entry, to);
+}
+
+void TreeEditor::move_without_looking(const Entry& entry, const std::string& to) {
+  check_path_length(to);
   NodeChange change{.op = NodeOp::move, .entry = entry, .from = entry.path, .from_parent = parent_for(entry)};
   change.entry.path = to;
   change.parent = parent_for(change.entry);
-  add(std::move(change));
+  try {
+    add(std::move(change));
+  } catch (const PathError& error) {
+    throw HalfMoved{error.what()};
+  }
 }
 
 void TreeEditor::remove(const Entry& entry) {

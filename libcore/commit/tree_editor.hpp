@@ -29,6 +29,12 @@ class TreeEditor {
   void check_can_move(const Entry& entry, const std::string& to);
   /// `to` must be free.
   void move(const Entry& entry, const std::string& to);
+  /// The same without the pass that looks for a path that would get too long. If there is one, this throws
+  /// HalfMoved, and the transaction must be dropped.
+  void move_without_looking(const Entry& entry, const std::string& to);
+  struct HalfMoved : Error {
+    using Error::Error;
+  };
   /// Removes one name, which must not be a directory with entries.
   void remove(const Entry& entry);
   using Filter = std::function<bool(const Entry&)>;

@@ -57,7 +57,7 @@ void preview_removal(Store& store, const RemoveRequest& request, Observer& obser
   }
 }
 
-void move_one(TreeEditor& tree, std::string_view source, const MoveRequest& request) {
+void move_one(TreeEditor& tree, std::string_view source, const MoveRequest& request, bool looks_first) {
   const std::string from = EntryPath::parse(source).str();
   if (from.empty()) throw PathError{"the root cannot be moved"};
   const std::optional<Entry> entry = tree.find(from);
@@ -79,7 +79,7 @@ void move_one(TreeEditor& tree, std::string_view source, const MoveRequest& requ
     tree.check_can_move(*entry, to);
     tree.remove(*taken);
   }
-  tree.move(*entry, to);
+  looks_first ? tree.move(*entry, to) : tree.move_without_looking(*entry, to);
 }
 
 }  // namespace
@@ -102,8 +102,17 @@ void move_paths(Store& store, const MoveRequest& request, Observer& observer) {
   SpillBuffer sources;
   for (const std::string& source : request.sources) sources.add_record(source);
   Writer writer{store};
-  change_each(writer, "move", sources, observer,
-              [&](TreeEditor& tree, std::string_view source) { move_one(tree, source, request); });
+  const auto move_all = [&](bool looks_first) {
+    change_each(writer, "move", sources, observer, [&](TreeEditor& tree, std::string_view source) {
+      move_one(tree, source, request, looks_first);
+    });
+  };
+  // Hardly any tree has a path that a move makes too long, and looking for one reads all of it.
+  try {
+    move_all(false);
+  } catch (const TreeEditor::HalfMoved&) {
+    move_all(true);
+  }
 }
 
 void create_tag(Store& store, const std::string& name, const std::string& version, bool force) {

@@ -215,3 +215,21 @@ for letter in itertools.cycle(b"abc"):
   fails 1 "escaped" sfcat s.sf --extract out
   prints untouched cat outside/*
 }
+
+@test "a rename of many entries keeps them all, and one that would make a path too long is refused whole" {
+  noise_files src/many 4200 8
+  ln -s f00001 src/many/link
+  files other/f=1
+  sfpack s.sf -C src many
+  sfpack s.sf other
+  sfmv s.sf many moved
+  mv src/many src/moved
+  sfcat s.sf --extract out moved
+  same_tree src/moved out/moved
+  sfpack s.sf other/f --prefix "moved/z$(printf 'p%.0s' {1..65500})"
+  target=$(printf 't%.0s' {1..100})
+  fails 1 "limit of 65535" sfmv s.sf moved other "$target/"
+  prints "moved $target" sfls s.sf
+  prints 1 sfcat s.sf "$target/other/f"
+  sfcheck s.sf -q
+}
