@@ -21,10 +21,11 @@ bool Draft::read(uint64_t page, char* into) const {
   if (found == pages_.end()) return false;
   if (found->second != spilled) {
     memory_.view(found->second, page_size_).copy(into, page_size_);
-  } else if (const File& file = spill_file_();
-             file.read_at(page * page_size_, into, page_size_) != page_size_) {
-    throw IoError{"read", file.name(), EIO};
+    return true;
   }
+  wait_for_spill();
+  if (const File& file = spill_file_(); file.read_at(page * page_size_, into, page_size_) != page_size_)
+    throw IoError{"read", file.name(), EIO};
   return true;
 }
 
@@ -45,18 +46,28 @@ void Draft::truncate(uint64_t size) {
   pages_.erase(pages_.lower_bound(size / page_size_), pages_.end());
 }
 
+void Draft::wait_for_spill() const {
+  if (spilling_.valid()) spilling_.get();
+}
+
 void Draft::spill() {
   const File& file = spill_file_();
-  for (size_t first = 0, at = 1; at <= in_memory_.size(); ++at) {
-    if (at < in_memory_.size() && in_memory_[at] == in_memory_[at - 1] + 1) continue;
-    disk_.write(file, in_memory_[first] * page_size_,
-                memory_.view(first * page_size_, (at - first) * page_size_));
-    first = at;
-  }
-  for (const uint64_t page : std::exchange(in_memory_, {})) {
+  wait_for_spill();
+  for (const uint64_t page : in_memory_) {
     if (const auto found = pages_.find(page); found != pages_.end()) found->second = spilled;
   }
+  std::swap(memory_, leaving_);
   memory_.resize(0);
+  // Under a process limit, it is written when it is waited for.
+  spilling_ = std::async(std::launch::async | std::launch::deferred,
+                         [this, &file, pages = std::exchange(in_memory_, {})] {
+                           for (size_t first = 0, at = 1; at <= pages.size(); ++at) {
+                             if (at < pages.size() && pages[at] == pages[at - 1] + 1) continue;
+                             disk_.write(file, pages[first] * page_size_,
+                                         leaving_.view(first * page_size_, (at - first) * page_size_));
+                             first = at;
+                           }
+                         });
 }
 
 void Draft::visit_runs(uint64_t first, const std::function<void(uint64_t, std::string_view)>& visit) const {
@@ -73,6 +84,7 @@ void Draft::visit_runs(uint64_t first, const std::function<void(uint64_t, std::s
 
 void Draft::complete(const std::function<void(uint64_t, char*, size_t)>& read_unchanged) {
   spill();
+  wait_for_spill();
   const File& file = spill_file_();
   Buffer run;
   uint64_t reached = 0;

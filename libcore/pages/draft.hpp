@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <map>
 #include <vector>
 
@@ -21,6 +22,11 @@ class Draft {
         budget_{budget},
         spill_file_{std::move(spill_file)} {}
 
+  Draft(const Draft&) = delete;
+  ~Draft() {
+    if (spilling_.valid()) spilling_.wait();
+  }
+
   /// Of the database with these changes.
   uint64_t size() const { return size_; }
   uint64_t changed_bytes() const { return pages_.size() * page_size_; }
@@ -38,7 +44,10 @@ class Draft {
 
  private:
   static constexpr size_t spilled = SIZE_MAX;
+  /// Writes in the background, while the next pages gather.
   void spill();
+  /// Throws if the last spill has failed.
+  void wait_for_spill() const;
 
   Disk& disk_;
   uint32_t page_size_;
@@ -50,6 +59,9 @@ class Draft {
   /// The pages in `memory_`, in its order.
   std::vector<uint64_t> in_memory_;
   Buffer memory_;
+  /// What the last spill writes from.
+  Buffer leaving_;
+  std::shared_future<void> spilling_;
 };
 
 }  // namespace sf
