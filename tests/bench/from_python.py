@@ -150,6 +150,7 @@ def epochs(contest: Contest) -> None:
             epoch(sftools.open(contest.bundle).files()),
             epoch(ByKey([path.encode() for path in contest.paths], transaction.get)),
             epoch(ByKey([f"{contest.tree}/{path}" for path in contest.paths], read_plain)),
+            runs=7,
         )
     for peer, seconds in ("LMDB", theirs), ("plain", plain):
         row(f"An epoch with 2 workers, {contest.name}", own, peer, seconds, 1)
