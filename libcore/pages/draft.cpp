@@ -16,14 +16,14 @@ std::vector<uint64_t> Draft::changed_pages() const {
   return {numbers.begin(), numbers.end()};
 }
 
-bool Draft::read(uint64_t page, char* into) const {
+bool Draft::read(uint64_t page, char* into) {
   const auto found = pages_.find(page);
   if (found == pages_.end()) return false;
   if (found->second != spilled) {
     memory_.view(found->second, page_size_).copy(into, page_size_);
     return true;
   }
-  wait_for_spill();
+  finish_spill();
   if (const File& file = spill_file_(); file.read_at(page * page_size_, into, page_size_) != page_size_)
     throw IoError{"read", file.name(), EIO};
   return true;
@@ -31,6 +31,10 @@ bool Draft::read(uint64_t page, char* into) const {
 
 void Draft::write(uint64_t page, std::string_view bytes) {
   if (memory_.size() >= budget_) spill();
+  keep(page, bytes);
+}
+
+void Draft::keep(uint64_t page, std::string_view bytes) {
   size_t& place = pages_.try_emplace(page, spilled).first->second;
   if (place == spilled) {
     place = memory_.size();
@@ -46,31 +50,40 @@ void Draft::truncate(uint64_t size) {
   pages_.erase(pages_.lower_bound(size / page_size_), pages_.end());
 }
 
-void Draft::wait_for_spill() const {
-  if (spilling_.valid()) spilling_.get();
+void Draft::finish_spill() {
+  try {
+    if (spilling_.valid()) spilling_.get();
+  } catch (const IoError&) {
+    for (size_t at = leaving_pages_.size(); at-- > 0;) {
+      const auto found = pages_.find(leaving_pages_[at]);
+      if (found != pages_.end() && found->second == spilled)
+        keep(found->first, leaving_.view(at * page_size_, page_size_));
+    }
+    throw;
+  }
 }
 
 void Draft::spill() {
   const File& file = spill_file_();
-  wait_for_spill();
+  finish_spill();
   for (const uint64_t page : in_memory_) {
     if (const auto found = pages_.find(page); found != pages_.end()) found->second = spilled;
   }
   std::swap(memory_, leaving_);
+  leaving_pages_ = std::exchange(in_memory_, {});
   memory_.resize(0);
   // Under a process limit, it is written when it is waited for.
-  spilling_ = std::async(std::launch::async | std::launch::deferred,
-                         [this, &file, pages = std::exchange(in_memory_, {})] {
-                           for (size_t first = 0, at = 1; at <= pages.size(); ++at) {
-                             if (at < pages.size() && pages[at] == pages[at - 1] + 1) continue;
-                             disk_.write(file, pages[first] * page_size_,
-                                         leaving_.view(first * page_size_, (at - first) * page_size_));
-                             first = at;
-                           }
-                         });
+  spilling_ = std::async(std::launch::async | std::launch::deferred, [this, &file, &pages = leaving_pages_] {
+    for (size_t first = 0, at = 1; at <= pages.size(); ++at) {
+      if (at < pages.size() && pages[at] == pages[at - 1] + 1) continue;
+      disk_.write(file, pages[first] * page_size_,
+                  leaving_.view(first * page_size_, (at - first) * page_size_));
+      first = at;
+    }
+  });
 }
 
-void Draft::visit_runs(uint64_t first, const std::function<void(uint64_t, std::string_view)>& visit) const {
+void Draft::visit_runs(uint64_t first, const std::function<void(uint64_t, std::string_view)>& visit) {
   Buffer run;
   for (auto at = pages_.lower_bound(first); at != pages_.end();) {
     const uint64_t start = at->first;
@@ -84,7 +97,7 @@ void Draft::visit_runs(uint64_t first, const std::function<void(uint64_t, std::s
 
 void Draft::complete(const std::function<void(uint64_t, char*, size_t)>& read_unchanged) {
   spill();
-  wait_for_spill();
+  finish_spill();
   const File& file = spill_file_();
   Buffer run;
   uint64_t reached = 0;

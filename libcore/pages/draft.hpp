@@ -22,11 +22,6 @@ class Draft {
         budget_{budget},
         spill_file_{std::move(spill_file)} {}
 
-  Draft(const Draft&) = delete;
-  ~Draft() {
-    if (spilling_.valid()) spilling_.wait();
-  }
-
   /// Of the database with these changes.
   uint64_t size() const { return size_; }
   uint64_t changed_bytes() const { return pages_.size() * page_size_; }
@@ -34,11 +29,14 @@ class Draft {
   std::vector<uint64_t> changed_pages() const;
 
   /// Returns false if the page is unchanged.
-  bool read(uint64_t page, char* into) const;
+  bool read(uint64_t page, char* into);
   void write(uint64_t page, std::string_view bytes);
   void truncate(uint64_t size);
+  /// Waits for the pages that are on their way to the other file. If that fails, it keeps them in memory, and
+  /// throws.
+  void finish_spill();
   /// Visits the changed pages from `first` on, with neighbours joined.
-  void visit_runs(uint64_t first, const std::function<void(uint64_t offset, std::string_view)>& visit) const;
+  void visit_runs(uint64_t first, const std::function<void(uint64_t offset, std::string_view)>& visit);
   /// Makes the other file a whole database. `read_unchanged` fills a range that has no changed page.
   void complete(const std::function<void(uint64_t offset, char* into, size_t length)>& read_unchanged);
 
@@ -46,8 +44,7 @@ class Draft {
   static constexpr size_t spilled = SIZE_MAX;
   /// Writes in the background, while the next pages gather.
   void spill();
-  /// Throws if the last spill has failed.
-  void wait_for_spill() const;
+  void keep(uint64_t page, std::string_view bytes);
 
   Disk& disk_;
   uint32_t page_size_;
@@ -59,9 +56,11 @@ class Draft {
   /// The pages in `memory_`, in its order.
   std::vector<uint64_t> in_memory_;
   Buffer memory_;
-  /// What the last spill writes from.
+  /// The same two for the pages that are being spilled.
+  std::vector<uint64_t> leaving_pages_;
   Buffer leaving_;
-  std::shared_future<void> spilling_;
+  /// Last, since its destructor waits for the thread.
+  std::future<void> spilling_;
 };
 
 }  // namespace sf

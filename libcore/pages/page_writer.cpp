@@ -35,6 +35,7 @@ const File& PageWriter::copy_file() {
 }
 
 void PageWriter::prepare() {
+  draft_.finish_spill();
   // In place, a page is written twice. So a copy costs little more than a change of this size.
   const uint64_t touched =
       draft_.changed_bytes() + committed_.size() - std::min(committed_.size(), draft_.size());

@@ -161,7 +161,7 @@ void SharedFile::read(uint64_t offset, char* into, size_t length) {
   }
   const uint64_t page = offset / page_size;
   if (writer_ && writer_->draft().read(page, into)) return;
-  for (const auto* layer : {private_uncommitted_.get(), private_.get()}) {
+  for (auto* layer : {private_uncommitted_.get(), private_.get()}) {
     if (layer != nullptr && layer->draft.read(page, into)) return;
   }
   committed_->read(offset, into, length);
