@@ -71,6 +71,7 @@ class Compaction {
   CompactReport run() {
     // Nothing is deleted on the word of a log that lacks a part.
     LogFolder{store_.log()}.check_whole(writer_.start());
+    remove_abandoned(unfinished_database_prefix(store_.path()));
     const uint64_t bundle_size = store_.read([](Bundle& bundle) { return bundle.size_in_bytes(); });
     CompactionPlan plan = free_dead_aggregates();
     Rewriter rewriter{writer_, plan.liveness, request_, observer_};

@@ -264,3 +264,14 @@ load common
   sfcheck s.sf -q
   prints 8002 wc -l < <(sfls s.sf -R --type f --at 3)
 }
+
+@test "a compaction removes the copy of the bundle that a killed commit has left" {
+  not_under_sanitizer "it is slow there"
+  python3 -c 'import sys, tarfile
+for n in range(60000): sys.stdout.buffer.write(tarfile.TarInfo(f"d/{n:090}").tobuf())
+sys.stdout.buffer.write(bytes(1024))' | sfpack s.sf --archive -
+  run strace -f -o /dev/null -e inject=fsync,fdatasync:signal=KILL sfmv s.sf d e
+  compgen -G 's.sf-unfinished-*'
+  sfcompact s.sf -q
+  prints "s.sf s.sf.data" ls
+}
