@@ -1,98 +1,18 @@
 #include "storage/aws_config.hpp"
 
-#include <map>
+#include <strings.h>
 
-#include "base/quoting.hpp"
-#include "io/line_reader.hpp"
 #include "storage/url.hpp"
 
 namespace sf {
 namespace {
 
-/// A key that is indented under another is named "OUTER.KEY".
-using Section = std::map<std::string, std::string, std::less<>>;
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : std::string{trimmed(value)};
-}
-
-std::string first_of(std::initializer_list<std::string> choices) {
-  const auto* found =
-      std::ranges::find_if(choices, [](const std::string& choice) { return !choice.empty(); });
-  return found == choices.end() ? "" : *found;
-}
-
-/// Returns whether the file has the section "[KIND NAME]", or "[NAME]" for an empty kind.
-bool read_section(const std::string& path, std::string_view kind, std::string_view name, Section& into) {
-  std::optional<File> file = File::open_if_exists(path, O_RDONLY);
-  if (!file) return false;
-  LineReader lines{std::move(*file), '\n', MiB};
-  bool found = false;
-  bool inside = false;
-  std::string outer;
-  while (const auto whole = lines.next()) {
-    std::string_view line = trimmed(*whole);
-    if (line.find('\0') != std::string_view::npos)
-      throw Error{lines.position(), ": has a NUL byte; save the file as UTF-8"};
-    if (line.empty() || line.starts_with('#') || line.starts_with(';')) continue;
-    if (line.starts_with('[')) {
-      const std::string_view title = trimmed(line.substr(1, line.find(']') - 1));
-      inside = title.starts_with(kind) && trimmed(title.substr(kind.size())) == name;
-      found |= inside;
-      outer.clear();
-    } else if (inside) {
-      std::string key{trimmed(take_until(line, '='))};
-      std::ranges::transform(key, key.begin(), [](unsigned char letter) { return std::tolower(letter); });
-      const std::string_view value = trimmed(line.substr(0, std::min(line.find(" #"), line.find(" ;"))));
-      const bool is_nested = !outer.empty() && std::isspace(static_cast<unsigned char>(whole->front())) != 0;
-      if (!is_nested) outer = value.empty() ? key : "";
-      into[is_nested ? concat(outer, '.', key) : key] = value;
-    }
-  }
-  return found;
-}
-
-Section read_profile() {
-  const std::string home = variable("HOME");
-  const std::string config = first_of({variable("AWS_CONFIG_FILE"), home + "/.aws/config"});
-  const std::string chosen = first_of({variable("AWS_PROFILE"), variable("AWS_DEFAULT_PROFILE")});
-  const std::string name = first_of({chosen, "default"});
-  Section profile;
-  bool found = name == "default" && read_section(config, "", name, profile);
-  found |= read_section(config, "profile ", name, profile);
-  found |= read_section(first_of({variable("AWS_SHARED_CREDENTIALS_FILE"), home + "/.aws/credentials"}), "",
-                        name, profile);
-  if (!found && name != "default")
-    throw Error{"the AWS profile \"", name, "\" is in neither the config nor the credentials file"};
-  if (profile.contains("services"))
-    read_section(config, "services ", std::string{profile["services"]}, profile);
-  return profile;
-}
-
-AwsCredentials choose_credentials(Section& profile) {
-  AwsCredentials chosen{variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY"),
-                        variable("AWS_SESSION_TOKEN")};
-  if (chosen.access_key.empty() && chosen.secret_key.empty()) {
-    for (const char* key : {"role_arn", "sso_session", "sso_start_url", "credential_process"}) {
-      if (profile.contains(key))
-        throw Error{"the AWS profile uses ", key,
-                    "; get its keys with: eval \"$(aws configure export-credentials --format env)\""};
-    }
-    chosen = {profile["aws_access_key_id"], profile["aws_secret_access_key"], profile["aws_session_token"]};
-  }
-  if (chosen.access_key.empty() != chosen.secret_key.empty())
-    throw Error{"AWS credentials need both an access key id and a secret access key"};
-  if (needs_quoting(chosen.session_token) || needs_quoting(chosen.access_key) ||
-      needs_quoting(chosen.secret_key)) {
-    throw Error{"the AWS credentials hold a control character or start with a quote"};
-  }
-  return chosen;
-}
-
-std::string choose_endpoint(Section& profile) {
-  std::string endpoint = first_of({variable("AWS_ENDPOINT_URL_S3"), variable("AWS_ENDPOINT_URL"),
-                                   profile["s3.endpoint_url"], profile["endpoint_url"]});
+std::string choose_endpoint(const AwsProfile& profile) {
+  const std::string ignored =
+      profile.setting({"AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"}, {"ignore_configured_endpoint_urls"});
+  if (::strcasecmp(ignored.c_str(), "true") == 0) return "";
+  std::string endpoint =
+      profile.setting({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}, {"s3.endpoint_url", "endpoint_url"});
   endpoint.erase(endpoint.find_last_not_of('/') + 1);
   if (endpoint.empty()) return endpoint;
   const bool is_web = endpoint.starts_with("http://") || endpoint.starts_with("https://");
@@ -103,22 +23,41 @@ std::string choose_endpoint(Section& profile) {
   return concat(url.scheme, "://", url.host, url_encode(url_decode(url.path), true));
 }
 
+bool is_address(std::string_view host) {
+  return host.starts_with('[') || host.find_first_not_of("0123456789.:") == std::string_view::npos;
+}
+
 }  // namespace
 
-AwsConfig load_aws_config() {
-  Section profile = read_profile();
-  AwsConfig config;
-  config.credentials = choose_credentials(profile);
-  config.region =
-      first_of({variable("AWS_REGION"), variable("AWS_DEFAULT_REGION"), profile["region"], "us-east-1"});
-  if (url_encode(config.region, false) != config.region || config.region.find('.') != std::string::npos)
-    throw Error{"\"", config.region, "\" is not an AWS region"};
-  config.http.ca_bundle = first_of({variable("AWS_CA_BUNDLE"), profile["ca_bundle"]});
-  const std::string attempts = first_of({variable("AWS_MAX_ATTEMPTS"), profile["max_attempts"]});
-  if (!attempts.empty() && !parse_number(attempts, config.http.attempts))
+AwsConfig::AwsConfig(const AwsProfile& profile)
+    : endpoint{choose_endpoint(profile)},
+      region{profile.setting({"AWS_REGION", "AWS_DEFAULT_REGION"}, {"region"})},
+      addressing_style{profile.setting({}, {"s3.addressing_style"})} {
+  if (region.empty()) region = "us-east-1";
+  if (url_encode(region, false) != region || region.find('.') != std::string::npos)
+    throw Error{"\"", region, "\" is not an AWS region"};
+  if (!addressing_style.empty() && addressing_style != "auto" && addressing_style != "path" &&
+      addressing_style != "virtual")
+    throw Error{"the AWS profile's addressing_style must be auto, path or virtual"};
+  http.ca_bundle = profile.setting({"AWS_CA_BUNDLE"}, {"ca_bundle"});
+  const std::string attempts = profile.setting({"AWS_MAX_ATTEMPTS"}, {"max_attempts"});
+  if (!attempts.empty() && !parse_number(attempts, http.attempts))
     throw Error{"AWS_MAX_ATTEMPTS must be a whole number"};
-  config.endpoint = choose_endpoint(profile);
-  return config;
+}
+
+std::string AwsConfig::url_of(const std::string& bucket) const {
+  const std::string server =
+      endpoint.empty()
+          ? concat("https://s3.", region, region.starts_with("cn-") ? ".amazonaws.com.cn" : ".amazonaws.com")
+          : endpoint;
+  const UrlParts url = split_url(server);
+  // A certificate covers one label before the server's name.
+  const bool fits_host =
+      bucket.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos &&
+      !is_address(url.host);
+  const bool wants_host = addressing_style == "virtual" || (addressing_style != "path" && endpoint.empty());
+  return wants_host && fits_host ? concat(url.scheme, "://", bucket, '.', url.host, url.path)
+                                 : concat(server, '/', bucket);
 }
 
 }  // namespace sf

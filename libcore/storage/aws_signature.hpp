@@ -11,6 +11,8 @@ struct AwsCredentials {
   std::string secret_key;
   /// Only temporary keys have one.
   std::string session_token;
+
+  bool operator==(const AwsCredentials&) const = default;
 };
 
 /// The headers that sign `request` for S3, by AWS Signature Version 4. Its path, and the names and values in

@@ -250,6 +250,15 @@ HttpClient::~HttpClient() {
 }
 
 HttpResponse HttpClient::send(const HttpRequest& request) {
+  constexpr int most_renewals = 2;
+  for (int renewals = 0;; ++renewals) {
+    const auto began = std::chrono::steady_clock::now();
+    HttpResponse response = send_until_answered(request);
+    if (!options_.renew || renewals == most_renewals || !options_.renew(response, began)) return response;
+  }
+}
+
+HttpResponse HttpClient::send_until_answered(const HttpRequest& request) {
   for (unsigned attempt = 1;; ++attempt) {
     std::string fault;
     {

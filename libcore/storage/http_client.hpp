@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <mutex>
 #include <span>
@@ -21,15 +22,6 @@ struct HttpRequest {
   const File* body = nullptr;
 };
 
-struct HttpOptions {
-  /// Gives the headers that sign a request. Each attempt calls it, since a signature grows old. Signed
-  /// requests are never redirected.
-  std::function<std::vector<std::string>(const HttpRequest&)> sign;
-  std::string ca_bundle;
-  bool follows_redirects = false;
-  unsigned attempts = 8;
-};
-
 struct HttpResponse {
   long status = 0;
   /// Of the range.
@@ -44,6 +36,18 @@ struct HttpResponse {
   int64_t seconds_ahead = 0;
 };
 
+struct HttpOptions {
+  /// Gives the headers that sign a request. Each attempt calls it, since a signature grows old. Signed
+  /// requests are never redirected.
+  std::function<std::vector<std::string>(const HttpRequest&)> sign;
+  /// Given a refusal and when its request began, tells whether `sign` now has other keys that are worth a
+  /// try.
+  std::function<bool(const HttpResponse&, std::chrono::steady_clock::time_point)> renew;
+  std::string ca_bundle;
+  bool follows_redirects = false;
+  unsigned attempts = 8;
+};
+
 /// Sends requests over connections that it keeps. Safe to use from several threads.
 class HttpClient {
  public:
@@ -56,6 +60,7 @@ class HttpClient {
 
  private:
   class Transfer;
+  HttpResponse send_until_answered(const HttpRequest& request);
 
   HttpOptions options_;
   std::mutex mutex_;

@@ -1,5 +1,6 @@
 #include "storage/http_storage.hpp"
 
+#include "format/names.hpp"
 #include "storage/url.hpp"
 
 namespace sf {
@@ -30,8 +31,18 @@ std::string HttpStorage::unquoted(std::string_view etag) {
 }
 
 void HttpStorage::expect_absent(const std::string& name, const HttpResponse& response) {
-  if (response.status != 404 && response.status != 410)
-    throw Error{describe(name), ": HTTP status ", response.status};
+  if (response.status == 404 || response.status == 410) return;
+  // A bucket that may not be listed refuses a missing key. It would refuse store.json too if it had closed,
+  // and a web server's own refusal is a page of HTML.
+  const bool is_like_a_bucket =
+      response.status == 403 &&
+      (response.body.empty() || response.body.find("<Code>AccessDenied<") != std::string::npos);
+  if (char first = 0; is_like_a_bucket && name != store_info_name) {
+    HttpRequest control = request_for(store_info_name);
+    control.range = {&first, 1};
+    if (client().send(control).status / 100 == 2) return;
+  }
+  throw Error{describe(name), ": HTTP status ", response.status};
 }
 
 std::optional<HttpResponse> HttpStorage::get(const std::string& name, uint64_t offset, std::span<char> into) {

@@ -6,6 +6,8 @@
 
 #include "base/base64.hpp"
 #include "base/entry_path.hpp"
+#include "base/hash.hpp"
+#include "base/iso_time.hpp"
 #include "storage/aws_config.hpp"
 #include "storage/request_digests.hpp"
 #include "storage/url.hpp"
@@ -14,7 +16,7 @@ namespace sf {
 namespace {
 
 constexpr long precondition_failed = 412;
-constexpr const char* probe_name = "lock";
+constexpr long not_implemented = 501;
 
 /// In a listing, a plus stands for a space.
 std::string decode_key(std::string key) {
@@ -22,15 +24,18 @@ std::string decode_key(std::string key) {
   return url_decode(key);
 }
 
-int64_t parse_iso_time(const char* text) {
-  std::tm parts{};
-  return ::strptime(text, "%Y-%m-%dT%H:%M:%S", &parts) != nullptr ? ::timegm(&parts) : -1;
-}
-
 std::string error_field(const HttpResponse& response, const char* field) {
   pugi::xml_document document;
   document.load_buffer(response.body.data(), response.body.size());
   return document.child("Error").child_value(field);
+}
+
+/// Amazon has the first two codes for keys that have run out, and other servers the rest.
+bool may_have_expired(const HttpResponse& response) {
+  constexpr std::array<std::string_view, 6> codes{"ExpiredToken",   "TokenRefreshRequired", "InvalidToken",
+                                                  "InvalidTokenId", "InvalidAccessKeyId",   "AccessDenied"};
+  return response.status >= 400 && response.status <= 403 &&
+         std::ranges::count(codes, error_field(response, "Code")) > 0;
 }
 
 // The time is not taken from the server instead: compaction compares this clock with the times of objects.
@@ -57,6 +62,9 @@ class S3Storage::ObjectUpload : public Upload {
 
  private:
   bool put(const std::string& name, bool only_if_free) {
+    if (file_.size() > largest_object)
+      throw Error{storage_.describe(name), ": would have ", human_size(file_.size()),
+                  ", more than the 5 GB that one PUT takes"};
     HttpRequest request = storage_.request_for(name);
     request.method = "PUT";
     request.body = &file_;
@@ -64,6 +72,7 @@ class S3Storage::ObjectUpload : public Upload {
     if (only_if_free) request.headers.emplace_back("If-None-Match: *");
     const HttpResponse response = storage_.client().send(request);
     if (only_if_free && response.status == precondition_failed) return false;
+    if (only_if_free && response.status == not_implemented) storage_.refuse_writing("does not implement");
     if (response.status != 200) storage_.fail(name, response);
     etag_ = unquoted(response.etag);
     return true;
@@ -86,41 +95,29 @@ S3Storage::S3Storage(const std::string& url, CacheOptions cache) : HttpStorage{u
 }
 
 HttpStorage::Connection S3Storage::connect() {
-  AwsConfig config = load_aws_config();
-  credentials_ = config.credentials;
-  const std::string& region = config.region;
-  if (has_credentials()) {
-    config.http.sign = [this, region](const HttpRequest& request) {
-      return signature_headers(request, credentials_, region, std::time(nullptr));
+  const AwsProfile profile = AwsProfile::read();
+  AwsConfig config{profile};
+  if (keys_.emplace(profile).exist()) {
+    config.http.sign = [&keys = *keys_, region = config.region](const HttpRequest& request) {
+      const AwsCredentials current = keys.current();
+      return signature_headers(request, current, region, std::time(nullptr));
+    };
+    config.http.renew = [&keys = *keys_](const HttpResponse& response, AwsKeys::Clock::time_point began) {
+      return may_have_expired(response) && keys.renew(began);
     };
   }
-  const std::string amazon =
-      concat("s3.", region, region.starts_with("cn-") ? ".amazonaws.com.cn" : ".amazonaws.com");
-  // Amazon's certificate covers one label before its name.
-  const bool fits_host =
-      bucket_.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos;
-  if (!config.endpoint.empty()) {
-    bucket_url_ = concat(config.endpoint, '/', bucket_);
-  } else {
-    bucket_url_ =
-        fits_host ? concat("https://", bucket_, '.', amazon) : concat("https://", amazon, '/', bucket_);
-  }
+  bucket_url_ = config.url_of(bucket_);
   return {join_path(bucket_url_, url_encode(prefix_, true)), std::move(config.http)};
 }
 
 std::string S3Storage::fit_to_show(std::string_view text) const {
-  for (const std::string& secret :
-       {credentials_.access_key, credentials_.secret_key, credentials_.session_token}) {
-    // A server may quote only the start of a long token.
-    if (!secret.empty() && text.find(secret.substr(0, 16)) != std::string_view::npos) return "";
-  }
-  return std::string{text.substr(0, 200)};
+  return keys_ && keys_->are_quoted_in(text) ? "" : std::string{text.substr(0, 200)};
 }
 
 void S3Storage::fail(const std::string& name, const HttpResponse& response) const {
   std::string cause = concat("HTTP status ", response.status);
-  if (const std::string code = fit_to_show(error_field(response, "Code")); !code.empty())
-    cause += concat(' ', code);
+  const std::string code = fit_to_show(error_field(response, "Code"));
+  if (!code.empty()) cause += concat(' ', code);
   // These messages may quote the request's credentials in any encoding.
   const bool is_about_credentials =
       response.status == 400 || response.status == 401 || response.status == 403;
@@ -128,6 +125,7 @@ void S3Storage::fail(const std::string& name, const HttpResponse& response) cons
       !message.empty() && !is_about_credentials)
     cause += concat(": ", message);
   if (is_about_credentials && has_credentials()) cause += clock_advice(response);
+  if (code == "ExpiredToken") cause += "; the credentials have expired, and no newer ones were found";
   if (response.status == 403 && !has_credentials()) cause += "; no AWS credentials are configured";
   if (const std::string region = fit_to_show(response.bucket_region);
       response.status != 403 && response.status != 404 && !region.empty())
@@ -175,7 +173,7 @@ void S3Storage::scan_after(const std::string& folder, const std::string& after,
     for (const pugi::xml_node object : result.children("Contents")) {
       const std::string key = is_encoded ? decode_key(object.child_value("Key")) : object.child_value("Key");
       ObjectInfo info{key.substr(std::min(prefix.size(), key.size())), 0,
-                      parse_iso_time(object.child_value("LastModified")),
+                      parse_iso_time(object.child_value("LastModified")).value_or(-1),
                       unquoted(object.child_value("ETag"))};
       expect(key.starts_with(prefix) && parse_number(object.child_value("Size"), info.size) &&
              info.modified >= 0);
@@ -184,19 +182,23 @@ void S3Storage::scan_after(const std::string& folder, const std::string& after,
   } while (!token.empty());
 }
 
+void S3Storage::refuse_writing(std::string_view fault) const {
+  throw Error{location(), ": the server ", fault,
+              " If-None-Match, so writers could overwrite each other's commits; it can only be read"};
+}
+
 std::unique_ptr<WriterLock> S3Storage::lock(const Patience& /*patience*/) {
   start_writing();
   return std::make_unique<WriterLock>();
 }
 
 Claims S3Storage::start_writing() {
+  if (honours_conditions_) return {};
+  // Some services allow one write a second to a key, so writers spread over many.
+  constexpr uint64_t probe_names = 64;
+  const std::string name = concat("probes/", random_number() % probe_names);
   // The second create of one name must fail, and once the name is there, so must the first.
-  if (ObjectUpload probe{*this};
-      !honours_conditions_ && probe.publish(probe_name) && probe.publish(probe_name)) {
-    throw Error{location(),
-                ": the server ignores If-None-Match, so writers could overwrite each other's commits; it can "
-                "only be read"};
-  }
+  if (ObjectUpload probe{*this}; probe.publish(name) && probe.publish(name)) refuse_writing("ignores");
   honours_conditions_ = true;
   return {};
 }

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "storage/aws_signature.hpp"
+#include "storage/aws_keys.hpp"
 #include "storage/http_storage.hpp"
 
 namespace sf {
@@ -34,15 +34,16 @@ class S3Storage : public HttpStorage {
                   const std::function<void(ObjectInfo)>& visit);
   Connection connect() override;
   void expect_absent(const std::string& name, const HttpResponse& response) override;
-  bool has_credentials() const { return !credentials_.access_key.empty(); }
+  bool has_credentials() const { return keys_ && keys_->exist(); }
   /// The start of a text from the server, or nothing if it quotes the credentials.
   std::string fit_to_show(std::string_view text) const;
+  [[noreturn]] void refuse_writing(std::string_view fault) const;
   [[noreturn]] void fail(const std::string& name, const HttpResponse& response) const;
 
   std::string bucket_;
   std::string prefix_;
   std::string bucket_url_;
-  AwsCredentials credentials_;
+  std::optional<AwsKeys> keys_;
   std::atomic<bool> honours_conditions_ = false;
 };
 

@@ -12,6 +12,9 @@
 
 namespace sf {
 
+/// What S3 takes in one request. It holds for directories too, so that any store can be copied to a bucket.
+inline constexpr uint64_t largest_object = 5'000'000'000;
+
 /// An object being written. Nobody sees it before it is published, and dropping it leaves nothing.
 class Upload {
  public:

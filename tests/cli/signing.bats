@@ -76,3 +76,117 @@ exercise_store() {
   fails 3 "404 NoSuchBucket" sfpack s.sf -T /dev/null --data s3://other
   run ! grep hidden .stderr
 }
+
+# Moves the keys out of the variables, to a helper that gives the token in "token" and counts its calls.
+use_helper() {
+  cat >'my helper' <<HELPER
+#!/bin/sh
+echo "\$1" >>$WORK/calls
+[ ! -e $WORK/broken ] || exit 7
+printf '{"Version": 1, "AccessKeyId": "%s", "SecretAccessKey": "%s", "SessionToken": "%s", "Expiration": "%s"}' \
+  $AWS_ACCESS_KEY_ID $AWS_SECRET_ACCESS_KEY "\$(cat $WORK/token)" "\$(TZ=XXX+5 date -d '$1' +%FT%T.%3N%:z)"
+HELPER
+  chmod +x 'my helper'
+  printf '[profile "my job"]\ncredential_process: "%s/my helper" a\\ b#c\n' "$WORK" >config
+  unset AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN
+  export AWS_CONFIG_FILE=config AWS_PROFILE='my job'
+}
+
+# Serves a bucket with one file, whose token can be changed.
+expiring_bucket() {
+  echo hidden-1 >token
+  serve_bucket --token-file token
+  files f=content
+  AWS_SESSION_TOKEN=hidden-1 sfpack s.sf f --data s3://bucket
+}
+
+start_reader() {
+  mkfifo asked
+  exec 6<>asked
+  start sh -c 'exec sfcat s.sf --batch <asked >answers 2>errors' 6>&-
+  ANSWERS=0
+}
+
+reads_again() {
+  echo f >&6
+  eventually prints $((++ANSWERS)) grep -c content answers
+}
+
+@test "a credential_process is asked once, and again when the server says that its keys have expired" {
+  expiring_bucket
+  use_helper '1 hour'
+  start_reader
+  reads_again
+  prints 'a b#c' cat calls
+  echo hidden-2 >token
+  reads_again
+  prints 2 wc -l <calls
+  run ! grep -a hidden s.sf errors
+}
+
+@test "keys are renewed before they expire, and a helper that fails costs nothing while they last" {
+  expiring_bucket
+  use_helper '6 seconds'
+  start_reader
+  reads_again
+  touch broken
+  sleep 3.2
+  reads_again
+  prints 2 wc -l <calls
+  rm broken
+  echo hidden-2 >token
+  sleep 2
+  reads_again
+  run ! grep '"status": 400' requests
+}
+
+@test "a credentials file is read again when its keys have expired, and keys that stay expired are an error" {
+  expiring_bucket
+  keys=$(printf '[DEFAULT]\naws_access_key_id: %s\n[default]\n  AWS_Secret_Access_Key = %s' "$AWS_ACCESS_KEY_ID" "$AWS_SECRET_ACCESS_KEY")
+  write_keys() { printf '%s\naws_session_token = %s\n' "$keys" "$1" >keys; }
+  write_keys hidden-1
+  unset AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN
+  export AWS_SHARED_CREDENTIALS_FILE=keys AWS_CONFIG_FILE=$WORK
+  start_reader
+  reads_again
+  echo hidden-2 >token
+  fails 3 "ExpiredToken; the credentials have expired" sfstream pull s.sf
+  write_keys hidden-2
+  reads_again
+}
+
+@test "a credential_process that goes wrong is named, and its output is not" {
+  expiring_bucket
+  use_helper '1 hour'
+  with_process() {
+    printf '[profile my job]\ncredential_process = %s\n' "$2" >config
+    fails 3 "credential_process failed: $1" sfcat s.sf f && ! grep hidden .stderr
+  }
+  with_process "absent: cannot run" "absent hidden"
+  with_process "false: ended with status 1" "false hidden"
+  with_process "" "echo hidden"
+  with_process "yes: printed more than" "yes hidden"
+  with_process "a quote is not closed" "echo 'hidden"
+  with_process "its output lacks AccessKeyId" "echo '{\"Version\": 1, \"SecretAccessKey\": \"hidden\"}'"
+  printf '[profile my job]\nrole_arn = arn:aws:iam::1:role/a\n' >config
+  fails 3 "credential_process = aws configure export-credentials" sfcat s.sf f
+}
+
+@test "addressing_style puts the bucket in the host's name, unless that is an address" {
+  printf '[default]\ns3 =\n  addressing_style = virtual\nmax_attempts = 2 # quick\n' >config
+  serve_bucket --virtual
+  AWS_CONFIG_FILE=config AWS_ENDPOINT_URL=${AWS_ENDPOINT_URL/127.0.0.1/localhost} exercise_store s3://bucket
+  serve_bucket
+  AWS_CONFIG_FILE=config sfpack t.sf src --data s3://bucket
+}
+
+@test "writers share no key that they write, and a server without conditions is named" {
+  serve_bucket
+  files f=1
+  sfpack s.sf f --data s3://bucket
+  : >requests
+  for tag in {a..h}; do sfstream tag s.sf "$tag"; done
+  jq -es 'map(select(.method == "PUT").target) | group_by(.) | map(length) | max < 8' requests
+  serve_bucket --no-conditions
+  fails 3 "does not implement If-None-Match" sfpack t.sf f --data s3://bucket
+}

@@ -14,6 +14,7 @@ import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl, quote, quote_plus, unquote
 
 ACCESS_KEY, SECRET_KEY = os.environ["AWS_ACCESS_KEY_ID"], os.environ["AWS_SECRET_ACCESS_KEY"]
@@ -102,12 +103,17 @@ class Bucket(BaseHTTPRequestHandler):
         date, names = self.headers["x-amz-date"], sorted(given[2].split(";"))
         scope = f"{date[:8]}/{REGION}/s3/aws4_request"
         require(given[1] == f"{ACCESS_KEY}/{scope}", 400, "AuthorizationHeaderMalformed")
-        require(self.headers["x-amz-security-token"] == SESSION_TOKEN, 400, "InvalidToken")
+        token = self.headers["x-amz-security-token"]
+        if options.token_file:
+            require(token == Path(options.token_file).read_text().strip(), 400, "ExpiredToken")
+        else:
+            require(token == SESSION_TOKEN, 400, "InvalidToken")
         must_be_signed = {
             name.lower() for name in self.headers if re.match("(?i)host|content-md5|x-amz-", name)
         }
         require(must_be_signed <= set(names), 403, "AccessDenied")
-        require(self.headers["Host"] == f"127.0.0.1:{options.port}", 400, "InvalidURI")
+        host = "bucket.localhost" if options.virtual else "127.0.0.1"
+        require(self.headers["Host"] == f"{host}:{options.port}", 400, "InvalidURI")
         payloads = ("UNSIGNED-PAYLOAD", hashlib.sha256(body).hexdigest())
         require(self.headers["x-amz-content-sha256"] in payloads, 400, "XAmzContentSHA256Mismatch")
         require(given[3] == self.expected_signature(path, query, names, scope), 403, "SignatureDoesNotMatch")
@@ -116,6 +122,7 @@ class Bucket(BaseHTTPRequestHandler):
 
     def put(self, key, body):
         require(base64.b64decode(self.headers["Content-MD5"]) == hashlib.md5(body).digest(), 400, "BadDigest")
+        require(not options.no_conditions or "If-None-Match" not in self.headers, 501, "NotImplemented")
         require(key not in objects or "If-None-Match" not in self.headers, 412, "PreconditionFailed")
         objects[key] = body, time.gmtime()
         return 200, {"ETag": etag_of(body)}, b""
@@ -139,6 +146,8 @@ class Bucket(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         path, query = unquote(path), dict(parse_qsl(query, keep_blank_values=True))
         self.authenticate(path, query, body)
+        if options.virtual:
+            path = "/bucket" + path
         if options.stall:
             options.stall = False
             time.sleep(1.1)
@@ -165,7 +174,8 @@ class Bucket(BaseHTTPRequestHandler):
                 )
                 headers, reply = {}, element("Error", element("Code", code), message).encode()
             date, agent = self.headers["x-amz-date"], self.headers["User-Agent"]
-            print(json.dumps({"target": self.path, "status": status, "date": date, "agent": agent}), file=log)
+            request = {"method": self.command, "target": self.path, "date": date, "agent": agent}
+            print(json.dumps({**request, "status": status}), file=log)
         self.send_response_only(status)
         for name, value in {
             **headers,
@@ -188,6 +198,9 @@ parser.add_argument("log")
 parser.add_argument("--path", default="", help="the path of the endpoint, not encoded")
 parser.add_argument("--clock", type=int, default=0, help="seconds by which the server's clock is ahead")
 parser.add_argument("--stall", action="store_true", help="refuse the first request, after more than a second")
+parser.add_argument("--token-file", help="holds the one session token that has not expired")
+parser.add_argument("--virtual", action="store_true", help="take the bucket from the host's name")
+parser.add_argument("--no-conditions", action="store_true", help="answer If-None-Match with 501")
 options = parser.parse_args()
 ThreadingHTTPServer.request_queue_size = 128
 ThreadingHTTPServer(("127.0.0.1", options.port), Bucket).serve_forever()
