@@ -31,6 +31,9 @@ sf_test(s3-fault "${here}/cli/with-minio" $<TARGET_FILE:fault> --gtest_filter=Ra
 sf_test(s3-cli "${here}/cli/with-minio" ${BATS} --print-output-on-failure "${here}/cli/s3.bats")
 sf_test(s3-cli-shared "${here}/cli/with-minio" ${BATS} --print-output-on-failure --filter-tags any-backend "${here}/cli")
 
+sf_test(seaweedfs-fault "${here}/cli/with-seaweedfs" $<TARGET_FILE:fault> --gtest_filter=Backend.*)
+sf_test(seaweedfs-cli "${here}/cli/with-seaweedfs" ${BATS} --print-output-on-failure "${here}/cli/s3.bats")
+
 # libcurl is loaded at run time, so users meet other versions than the system's. Debian 13 has 8.14.
 if(NOT SFTOOLS_SANITIZE)
   foreach(version 8.14 newest)

@@ -353,7 +353,7 @@ def s3(bench: Bench) -> None:
         ]
         table = subprocess.run(
             [str(CLI_TESTS / "with-minio"), *again],
-            env=os.environ | {"SFTOOLS_MINIO_DIR": str(bench.memory)},
+            env=os.environ | {"SFTOOLS_SERVER_DIR": str(bench.memory)},
             check=True,
             stdout=subprocess.PIPE,
             text=True,
