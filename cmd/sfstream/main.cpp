@@ -124,7 +124,7 @@ class StreamTool {
       Store store{common_.take_bundle(operands), Store::IfAbsent::fetch};
       const Pause pause = pause_for(store, false);
       common_.check_sharing(store, *console_);
-      store.pull();
+      store.pull_after_opening();
       if (store.adopt_location()) {
         console_->note(concat(store.path(), ": now records the data location ", store.data_location()));
       } else if (!store.uses_own_location()) {

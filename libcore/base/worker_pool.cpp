@@ -21,7 +21,7 @@ class SleepMeter {
     const auto elapsed = std::chrono::steady_clock::now() - start_;
     const long sleeps = after.ru_nvcsw - before_.ru_nvcsw;
     return sleeps > 2 * (after.ru_nivcsw - before_.ru_nivcsw) && elapsed > std::chrono::milliseconds{1} &&
-           2 * (cpu_time() - cpu_start_) < elapsed;
+           2 * (thread_cpu_time() - cpu_start_) < elapsed;
   }
 
  private:
@@ -30,18 +30,19 @@ class SleepMeter {
     ::getrusage(RUSAGE_THREAD, &now);
     return now;
   }
-  static std::chrono::nanoseconds cpu_time() {
-    timespec time{};
-    ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
-  }
 
   rusage before_ = usage();
-  std::chrono::nanoseconds cpu_start_ = cpu_time();
+  std::chrono::nanoseconds cpu_start_ = thread_cpu_time();
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace
+
+std::chrono::nanoseconds thread_cpu_time() {
+  timespec time{};
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
+}
 
 unsigned usable_cores() {
   cpu_set_t allowed;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -42,5 +43,8 @@ size_t descriptor_limit();
 
 /// The cores that this process may run on.
 unsigned usable_cores();
+
+/// The processor time that the calling thread has used.
+std::chrono::nanoseconds thread_cpu_time();
 
 }  // namespace sf

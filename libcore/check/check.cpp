@@ -63,14 +63,6 @@ MetadataFaults check_metadata(Store& store, bool quick) {
   return faults;
 }
 
-/// The last transaction that the log has a file for.
-TxnId end_of_log(Log& log) {
-  TxnId last;
-  for (const CheckpointName checkpoint : log.checkpoints()) last = std::max(last, checkpoint.last);
-  for (const TxnId txn : log.segments()) last = std::max(last, txn);
-  return last;
-}
-
 /// Whether the location has an aggregate that came after its log ends, and lacks none. An older copy has no
 /// such.
 bool has_lost_its_end(Store& store, Log& log, Bundle& bundle, TxnId last) {
@@ -91,7 +83,7 @@ bool has_lost_its_end(Store& store, Log& log, Bundle& bundle, TxnId last) {
 
 /// An older copy of the data location is sound as it is, and the bundle's log would make garbage of it.
 void refuse_older_copy(Store& store, Log& log, Bundle& bundle) {
-  const TxnId last = end_of_log(log);
+  const TxnId last = LogPieces{store.storage()}.last();
   const TxnId head = bundle.fresh_state().head;
   if (last && last < head && !(store.uses_own_location() && has_lost_its_end(store, log, bundle, last))) {
     throw DamageError{store.storage().location(),
@@ -110,7 +102,7 @@ void refuse_diverged_copy(Log& log, Bundle& bundle) {
   const auto compare = [&](TxnId txn) {
     try {
       if (const auto segment = log.folded_digest_of(txn) ? std::nullopt : log.find_segment(txn))
-        log.read(*segment, [](const Record&) {});
+        segment->read([](const Record&) {});
       log.check_head(bundle, txn);
     } catch (const DamageError&) {
       return;

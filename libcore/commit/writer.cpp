@@ -49,12 +49,14 @@ Writer::Writer(Store& store, ReserveUse reserve, const std::optional<Turn>& turn
   if (reserve_ == ReserveUse::spend) claims_.claim_reserve();
   const Store::Lease bundle = store_.borrow();
   if (!bundle->can_write()) throw IoError{"write", store_.path(), EACCES};
-  with_room([&] { return store_.log().catch_up(*bundle); });
+  const LogEnd end = with_room([&] { return store_.catch_up_to_write(*bundle); });
+  if (store_.is_remote() && end.holds.empty())
+    trusts_bundle_until_ = std::chrono::steady_clock::now() + std::chrono::seconds{1};
   check_counters(*bundle);
   start_ = bundle->state().head;
   first_new_chunk_ = bundle->state().next.chunk;
-  // Writing a missing transaction anew would fork the history.
-  store_.log().check_no_gap(start_);
+  // Writing a missing transaction anew would fork the history. A bucket has just been listed.
+  if (!store_.is_remote()) store_.log().check_no_gap(start_);
   if (reserve_ == ReserveUse::keep) keep_reserve();
 }
 
@@ -79,9 +81,9 @@ bool Writer::make_room(const Error& error) {
 
 TxnId Writer::commit(std::string_view action, const Build& build, std::string_view token) {
   if (is_rehearsal()) return rehearse(action, build);
-  return until_won([&] {
+  return until_won([&](Contest& contest) {
     const Locked locked{*this};
-    return with_room([&] { return attempt(*store_.borrow(), action, build, token); });
+    return with_room([&] { return attempt(*store_.borrow(), contest, action, build, token); });
   });
 }
 
@@ -91,8 +93,10 @@ TxnId Writer::commit_in(NewBundle& successor, std::string_view action, const Bui
   const Locked locked{*this};
   TxnId txn;
   try {
-    successor.replace(
-        [&] { txn = until_won([&] { return attempt(successor.bundle(), action, build, {}); }); });
+    successor.replace([&] {
+      txn = until_won(
+          [&](Contest& contest) { return attempt(successor.bundle(), contest, action, build, {}); });
+    });
   } catch (const IoError& error) {
     // The bundle may be one that cannot be renamed.
     if (!txn) throw;
@@ -111,19 +115,38 @@ TxnId Writer::rehearse(std::string_view action, const Build& build) {
   return made_.emplace_back(transaction.id());
 }
 
-TxnId Writer::until_won(const std::function<std::optional<TxnId>()>& attempt) {
+TxnId Writer::until_won(const std::function<std::optional<TxnId>(Contest&)>& attempt) {
+  using namespace std::chrono_literals;
   constexpr unsigned most_attempts = 300;
-  for (unsigned attempts = 1; attempts <= most_attempts; ++attempts) {
-    if (const auto txn = attempt()) return *txn;
-    std::this_thread::sleep_for(std::chrono::milliseconds{random_number() % std::min(4 * attempts, 200U)});
+  constexpr unsigned attempts_before_asking = 25;
+  const Patience& patience = store_.address().patience;
+  Contest contest{{store_.storage(), patience}};
+  std::chrono::duration<double> waited{};
+  unsigned attempts = 0;
+  // Even a writer that may not wait gets a few attempts.
+  while (attempts < most_attempts && waited.count() <= std::max(patience.seconds, 1.0)) {
+    const auto start = std::chrono::steady_clock::now();
+    if (const auto txn = attempt(contest)) return *txn;
+    ++attempts;
+    const auto took = std::min<std::chrono::nanoseconds>(std::chrono::steady_clock::now() - start, 100ms);
+    if (store_.is_remote() && (contest.wasted > 300ms || attempts >= attempts_before_asking))
+      contest.holds.ask();
+    if (contest.holds.has_asked()) continue;
+    // Each attempt costs requests, so a crowd must spread out until about one writer tries at a time.
+    const std::chrono::nanoseconds pause{random_number() %
+                                         ((took.count() + 1) << std::min(attempts - 1, 7U))};
+    std::this_thread::sleep_for(pause);
+    waited += pause;
   }
-  throw BusyError{store_.storage().location(), ": other writers committed first ", most_attempts,
+  throw BusyError{store_.storage().location(), ": other writers committed first ", attempts,
                   " times in a row"};
 }
 
-std::optional<TxnId> Writer::attempt(Bundle& bundle, std::string_view action, const Build& build,
-                                     std::string_view token) {
-  store_.log().catch_up(bundle);
+std::optional<TxnId> Writer::attempt(Bundle& bundle, Contest& contest, std::string_view action,
+                                     const Build& build, std::string_view token) {
+  if (!has_just_caught_up()) contest.holds.give_way([&] { return store_.log().catch_up(bundle); });
+  trusts_bundle_until_ = std::chrono::steady_clock::time_point{};
+  const std::chrono::nanoseconds building_since = thread_cpu_time();
   std::unique_ptr<Upload> upload;
   std::optional<Bundle::Writing> scope{bundle};
   if (const TxnId head = bundle.state().head; head != start_ && !made(head)) last_rival_ = head;
@@ -144,7 +167,10 @@ std::optional<TxnId> Writer::attempt(Bundle& bundle, std::string_view action, co
   }
   // A full disk must show now, while nothing is committed.
   scope->prepare();
-  if (!publish_segment(*upload, transaction.id(), entry)) return std::nullopt;
+  if (!publish_segment(*upload, transaction.id(), entry)) {
+    contest.wasted += thread_cpu_time() - building_since;
+    return std::nullopt;
+  }
   made_.push_back(transaction.id());
   try {
     scope->commit();
@@ -210,24 +236,25 @@ bool Writer::publish_segment(Upload& upload, TxnId txn, const LogIndexEntry& ent
 AggregateId Writer::last_known_aggregate() {
   const Store::Lease bundle = store_.borrow();
   // Ids that other writers have used and deleted look free in the storage. A commit catches up by itself.
-  if (const std::unique_lock idle{commit_mutex_, std::try_to_lock}) store_.log().catch_up(*bundle);
+  if (const std::unique_lock idle{commit_mutex_, std::try_to_lock}; idle && !has_just_caught_up())
+    store_.log().catch_up(*bundle);
   const Bundle::Reading scope{*bundle};
   return last_aggregate(*bundle);
 }
 
 AggregateId Writer::publish_aggregate(Upload& upload, const std::function<void(AggregateId)>& prepare) {
   Storage& storage = store_.storage();
-  for (;;) {
-    AggregateId id = last_known_aggregate();
-    for (bool is_taken = false;;) {
-      {
-        const std::lock_guard lock{aggregate_mutex_};
-        if (is_taken && storage.claims_reach_all()) orphans_.push_back(id);
-        id = last_aggregate_ = std::max(id, last_aggregate_) + 1;
-      }
-      is_taken = storage.find(aggregate_name(id)).has_value();
-      if (!is_taken) break;
+  AggregateId id = last_known_aggregate();
+  for (unsigned misses = 0;; ++misses) {
+    {
+      const std::lock_guard lock{aggregate_mutex_};
+      if (misses > 0 && storage.claims_reach_all()) orphans_.push_back(id);
+      // In a bucket each try is a request, so a crowd of writers leaves gaps.
+      const uint64_t leap =
+          storage.is_remote() && misses > 1 ? random_number() % (1U << std::min(2 * misses, 12U)) : 0;
+      id = last_aggregate_ = std::max(id, last_aggregate_) + 1 + leap;
     }
+    if ((misses > 0 || !has_just_caught_up()) && storage.find(aggregate_name(id))) continue;
     prepare(id);
     // Before it is there, so that nobody ever takes it for a dead writer's.
     claims_.claim(id);

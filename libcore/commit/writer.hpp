@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "commit/holds.hpp"
 #include "commit/transaction.hpp"
 #include "content/aggregate_writer.hpp"
 #include "store/bundle_file.hpp"
@@ -76,11 +77,19 @@ class Writer final : public AggregateSink {
   /// Holds the writers' lock.
   class Locked;
 
+  /// What the attempts at one commit have in common.
+  struct Contest {
+    Holds holds;
+    /// Processor time for building transactions that have lost.
+    std::chrono::nanoseconds wasted{};
+  };
+
   /// Repeats `attempt` until no other writer comes first.
-  TxnId until_won(const std::function<std::optional<TxnId>()>& attempt);
+  TxnId until_won(const std::function<std::optional<TxnId>(Contest&)>& attempt);
   /// Nothing if another writer won.
-  std::optional<TxnId> attempt(Bundle& bundle, std::string_view action, const Build& build,
+  std::optional<TxnId> attempt(Bundle& bundle, Contest& contest, std::string_view action, const Build& build,
                                std::string_view token);
+  bool has_just_caught_up() const { return std::chrono::steady_clock::now() < trusts_bundle_until_.load(); }
   TxnId rehearse(std::string_view action, const Build& build);
   AggregateId last_known_aggregate();
   void keep_reserve();
@@ -99,6 +108,8 @@ class Writer final : public AggregateSink {
   /// Held during a commit, so that this writer's other threads do not wait for the bundle as for a stranger.
   std::mutex commit_mutex_;
   std::chrono::steady_clock::time_point next_lock_at_;
+  /// In a bucket, a writer that is quick does not look at the log again: its commit fails if that was wrong.
+  std::atomic<std::chrono::steady_clock::time_point> trusts_bundle_until_;
   TxnId start_;
   ChunkId first_new_chunk_;
   TxnId last_rival_;

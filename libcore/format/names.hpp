@@ -15,6 +15,9 @@ inline constexpr const char* checkpoints_folder = "log/checkpoints";
 /// A copy of the checkpoint folder's listing, for readers that cannot list.
 inline constexpr const char* checkpoint_list_name = "log/checkpoints.txt";
 
+/// Starts the names that are among the segments while a writer asks the others to hold back.
+inline constexpr std::string_view hold_prefix = "hold-";
+
 inline constexpr uint64_t fan_out = 1000;
 
 /// "aggregates/A/B/ID.sfa"

@@ -2,156 +2,82 @@
 
 #include "base/entry_path.hpp"
 #include "bundle/catalog.hpp"
+#include "log/file_writer.hpp"
 
 namespace sf {
-namespace {
 
-/// Gathers small writes that follow each other.
-class Appender {
- public:
-  Appender(Upload& upload, uint64_t offset) : upload_{upload}, offset_{offset} {}
-
-  uint64_t position() const { return offset_ + held_.size(); }
-  void write(std::string_view bytes) {
-    held_ += bytes;
-    if (held_.size() >= MiB) flush();
-  }
-  void flush() {
-    upload_.write(offset_, held_);
-    offset_ = position();
-    held_.clear();
-  }
-
- private:
-  Upload& upload_;
-  uint64_t offset_;
-  std::string held_;
-};
-
-}  // namespace
-
-std::vector<LogFolder::Piece> LogFolder::list_pieces() {
-  storage_.forget();
-  std::vector<Piece> pieces;
-  for (const ObjectInfo& object : storage_.list(segments_folder)) {
-    if (const auto txn = parse_segment_name(object.name)) pieces.push_back({{*txn, *txn}, object.size, true});
-  }
-  for (const ObjectInfo& object : storage_.list(checkpoints_folder)) {
-    if (const auto name = parse_checkpoint_name(object.name)) pieces.push_back({*name, object.size, false});
-  }
-  // Whatever covers a piece sorts before it.
-  std::ranges::sort(pieces, {}, [](const Piece& piece) {
-    return std::tuple{piece.span.first, UINT64_MAX - piece.span.last.value, piece.is_segment};
-  });
-  return pieces;
-}
-
-std::vector<LogFolder::Piece> LogFolder::chain_to(TxnId head) {
-  std::vector<Piece> chain;
-  TxnId reached;
-  for (const Piece& piece : list_pieces()) {
-    if (piece.span.last <= reached || reached >= head) continue;
-    if (piece.span.first > reached + 1) break;
-    chain.push_back(piece);
-    reached = piece.span.last;
-  }
-  if (reached < head)
-    throw MissingError{storage_.location(), ": the log has a gap: transaction ", reached + 1, " is missing"};
-  return chain;
-}
-
-std::vector<LogFolder::Piece> LogFolder::choose_foldable(TxnId head) {
+std::vector<std::vector<LogPiece>> LogFolder::choose_foldable(TxnId head) {
   constexpr uint64_t always_cheap = MiB;
-  std::vector<Piece> chain = chain_to(head);
+  const std::vector<LogPiece> chain = LogPieces{storage_}.chain_to(head);
   auto first = chain.end();
   for (uint64_t sum = 0; first != chain.begin(); sum += (--first)->size) {
-    const Piece& earlier = *std::prev(first);
-    const bool in_tier = earlier.is_segment || (sum > 0 && earlier.size <= std::max(2 * sum, always_cheap));
+    const LogPiece& earlier = *std::prev(first);
+    const bool in_tier = earlier.is_segment ||
+                         (sum > 0 && earlier.size <= std::min(std::max(2 * sum, always_cheap), largest_ / 2));
     if (earlier.span.is_snapshot() || !in_tier || earlier.span.last > head) break;
   }
-  chain.erase(chain.begin(), chain.end() - first < 2 ? chain.end() : first);
-  return chain;
+  std::vector<std::vector<LogPiece>> groups;
+  for (uint64_t sum = 0; first != chain.end(); sum += first++->size) {
+    if (groups.empty() || sum + first->size > largest_) {
+      groups.emplace_back();
+      sum = 0;
+    }
+    groups.back().push_back(*first);
+  }
+  std::erase_if(groups, [](const std::vector<LogPiece>& group) { return group.size() < 2; });
+  return groups;
 }
 
 void LogFolder::check_whole(TxnId head) {
-  despite_folding(storage_, [&] { chain_to(head); });
+  despite_folding(storage_, [&] { LogPieces{storage_}.chain_to(head); });
 }
 
 uint64_t LogFolder::count_foldable(TxnId head) {
-  return despite_folding(storage_, [&] { return choose_foldable(head).size(); });
+  uint64_t count = 0;
+  for (const auto& group : despite_folding(storage_, [&] { return choose_foldable(head); }))
+    count += group.size();
+  return count;
 }
 
-std::vector<LogBody> LogFolder::bodies_of(const Piece& piece) {
-  if (!piece.is_segment)
-    return log_.bodies_in(piece.span, piece.span.first, piece.span.is_snapshot() ? TxnId{} : piece.span.last);
-  if (const auto segment = log_.find_segment(piece.span.last)) return {*segment};
-  throw MissingError{storage_.describe(piece.name()), " is missing"};
-}
-
-void LogFolder::copy_body(const LogBody& body, const std::function<void(std::string_view)>& write) {
-  DigestBuilder digest;
-  Buffer bytes;
-  for (uint64_t done = 0; done < body.entry.length; done += bytes.size()) {
-    bytes.resize(std::min(body.entry.length - done, 4 * MiB));
-    storage_.read_exactly(body.object, body.entry.offset + done, bytes.data(), bytes.size());
-    digest.add(bytes.view());
-    if (write) write(bytes.view());
+void LogFolder::join(Bundle& bundle, std::span<const LogPiece> pieces) {
+  constexpr ptrdiff_t segments_at_once = 512;
+  TxnId next = pieces.front().span.first;
+  CheckpointWriter writer{storage_, log_.store(), {next, pieces.back().span.last}};
+  while (!pieces.empty()) {
+    const LogPiece& piece = pieces.front();
+    const ptrdiff_t segments =
+        std::ranges::find(pieces.first(std::min<size_t>(pieces.size(), segments_at_once)), false,
+                          &LogPiece::is_segment) -
+        pieces.begin();
+    const std::vector<LogBody> bodies = piece.is_segment ? log_.find_segments(next, segments, true)
+                                                         : log_.bodies_in(piece.span, next, piece.span.last);
+    if (bodies.empty()) throw MissingError{storage_.describe(piece.name()), " is missing"};
+    for (const LogBody& body : bodies) {
+      // The bundle's digests tell a segment that a paused writer left from the one that was committed.
+      if (const Bundle::Reading scope{bundle}; body.entry.digest != digest_of(bundle, next.take()))
+        throw MissingError{body.file->describe(), ": does not hold the transaction that the bundle has"};
+      writer.add(body);
+    }
+    pieces = pieces.subspan(piece.is_segment ? bodies.size() : 1);
   }
-  if (digest.result() != body.entry.digest) {
-    throw DamageError{storage_.describe(body.object),
-                      ": the log is damaged; sfcheck --repair mends it from the bundle"};
-  }
+  writer.finish().publish();
 }
 
 void LogFolder::fold(Bundle& bundle, TxnId head) {
   despite_folding(storage_, [&] {
-    const std::vector<Piece> pieces = choose_foldable(head);
-    if (pieces.empty()) return;
-    const CheckpointName span{pieces.front().span.first, pieces.back().span.last};
-    const std::unique_ptr<Upload> upload = storage_.upload();
-    std::string index = LogHeader::encode(log_.store(), span);
-    Appender bodies{*upload, LogIndexEntry::end(span)};
-    TxnId next = span.first;
-    for (const Piece& piece : pieces) {
-      const std::vector<LogBody> found = bodies_of(piece);
-      for (const LogBody& body : std::span{found}.subspan(next - piece.span.first)) {
-        // The bundle's digests tell a segment that a paused writer left from the one that was committed.
-        if (const Bundle::Reading scope{bundle}; body.entry.digest != digest_of(bundle, next)) {
-          throw MissingError{storage_.describe(body.object),
-                             ": does not hold the transaction that the bundle has"};
-        }
-        index += bytes_of(LogIndexEntry{body.entry.digest, bodies.position(), body.entry.length});
-        copy_body(body, [&](std::string_view bytes) { bodies.write(bytes); });
-        next.take();
-      }
-    }
-    bodies.flush();
-    upload->write(0, index);
-    upload->publish(span.str());
+    for (const std::vector<LogPiece>& group : choose_foldable(head)) join(bundle, group);
   });
 }
 
 void LogFolder::publish_snapshot(Bundle& bundle) {
   const Bundle::Reading scope{bundle};
-  const CheckpointName span{{}, bundle.state().head};
-  const std::unique_ptr<Upload> upload = storage_.upload();
-  Appender index{*upload, LogIndexEntry::position(span, TxnId{1})};
-  BodyWriter body{LogIndexEntry::end(span),
-                  [&](uint64_t offset, std::string_view bytes) { upload->write(offset, bytes); }};
-  dump_records(bundle, [&](const Record& record) {
-    if (const auto* past = std::get_if<PastTxn>(&record))
-      index.write(bytes_of(LogIndexEntry{.digest = past->digest}));
-    body.add(record);
-  });
-  if (index.position() != LogIndexEntry::end(span))
-    throw DamageError{bundle.name(), ": the bundle is damaged (it lacks transactions)"};
-  index.flush();
-  upload->write(0, concat(LogHeader::encode(log_.store(), span), bytes_of(body.finish())));
-  if (upload->publish(span.str())) return;
+  const NewLogFile snapshot = write_snapshot(storage_, log_.store(), bundle.state().head,
+                                             [&](const EmitRecord& emit) { dump_records(bundle, emit); });
+  if (snapshot.publish()) return;
   try {
-    copy_body(bodies_of({span}).front(), {});
+    log_.bodies_of(snapshot.piece).front().verify();
   } catch (const DamageError&) {
-    upload->replace(span.str());
+    snapshot.upload->replace(snapshot.piece.name());
   }
 }
 
@@ -161,7 +87,7 @@ void LogFolder::drop_old_history(Bundle& bundle, TxnId cutoff, bool forced) {
     uint64_t history_size = 0;
     TxnId snapshot_end;
     TxnId last;
-    for (const Piece& piece : chain_to(cutoff)) {
+    for (const LogPiece& piece : LogPieces{storage_}.chain_to(cutoff)) {
       if (piece.span.last > cutoff) break;
       (piece.span.is_snapshot() ? snapshot_size : history_size) += piece.size;
       last = piece.span.last;
@@ -183,13 +109,18 @@ void LogFolder::drop_old_history(Bundle& bundle, TxnId cutoff, bool forced) {
     // The log is the truth, so the snapshot comes from it and not from the bundle.
     const std::unique_ptr<Bundle> replayed = Bundle::create("", log_.store(), "");
     log_.catch_up(*replayed, last);
-    publish_snapshot(*replayed);
+    try {
+      publish_snapshot(*replayed);
+    } catch (const SnapshotTooLarge&) {
+      // The history then stays, in files that are not.
+      if (forced) throw;
+    }
   });
 }
 
-void LogFolder::publish_listing(const std::vector<Piece>& kept) {
+void LogFolder::publish_listing(const std::vector<LogPiece>& kept) {
   std::string listing;
-  for (const Piece& piece : kept) {
+  for (const LogPiece& piece : kept) {
     if (!piece.is_segment) listing += concat(name_of(piece.name()), '\n');
   }
   if (storage_.read_start(checkpoint_list_name, listing.size() + 1).value_or("") == listing) return;
@@ -198,19 +129,23 @@ void LogFolder::publish_listing(const std::vector<Piece>& kept) {
   upload->replace(checkpoint_list_name);
 }
 
-uint64_t LogFolder::delete_covered() {
+uint64_t LogFolder::delete_covered(const std::function<bool(const LogPiece&)>& is_lasting) {
   return despite_folding(storage_, [&] {
-    std::vector<Piece> kept;
+    std::vector<LogPiece> kept;
+    std::optional<LogPiece> cover;
     std::vector<std::string> covered;
     bool verified = false;
-    for (const Piece& piece : list_pieces()) {
-      if (kept.empty() || piece.span.last > kept.back().span.last) {
+    const LogPieces pieces{storage_};
+    for (const LogPiece& piece : pieces.all()) {
+      if (!cover || piece.span.last > cover->span.last) {
         kept.push_back(piece);
+        if (is_lasting && !is_lasting(piece)) continue;
+        cover = piece;
         verified = false;
         continue;
       }
       if (!std::exchange(verified, true)) {
-        for (const LogBody& body : bodies_of(kept.back())) copy_body(body, {});
+        for (const LogBody& body : log_.bodies_of(*cover)) body.verify();
       }
       covered.push_back(piece.name());
     }

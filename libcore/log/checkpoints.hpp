@@ -7,7 +7,9 @@ namespace sf {
 /// Keeps the log a few files. Nothing is deleted before what replaces it has been published and read back.
 class LogFolder {
  public:
-  explicit LogFolder(const Log& log) : storage_{log.storage()}, log_{log} {}
+  /// Files are joined only up to the size `largest`.
+  explicit LogFolder(const Log& log, uint64_t largest = GiB)
+      : storage_{log.storage()}, log_{log}, largest_{largest} {}
 
   /// Replaces the log up to `cutoff` by a snapshot, if it has come to be much larger than one, or if
   /// `forced`.
@@ -17,29 +19,22 @@ class LogFolder {
   /// Publishes the state of `bundle`, in place of a snapshot of that name that may be damaged.
   void publish_snapshot(Bundle& bundle);
   /// Deletes what a checkpoint covers, and returns how many files that was.
-  uint64_t delete_covered();
+  /// With `is_lasting`, only the checkpoints that it accepts count.
+  uint64_t delete_covered(const std::function<bool(const LogPiece&)>& is_lasting = {});
+  /// Names the checkpoints among these, for readers that cannot list.
+  void publish_listing(const std::vector<LogPiece>& kept);
   /// Throws DamageError unless the log's files leave no gap up to `head`.
   void check_whole(TxnId head);
   /// How many files fold() would join.
   uint64_t count_foldable(TxnId head);
 
  private:
-  struct Piece {
-    CheckpointName span;
-    uint64_t size = 0;
-    bool is_segment = false;
-
-    std::string name() const { return is_segment ? segment_name(span.last) : span.str(); }
-  };
-  std::vector<Piece> list_pieces();
-  std::vector<Piece> chain_to(TxnId head);
-  std::vector<Piece> choose_foldable(TxnId head);
-  std::vector<LogBody> bodies_of(const Piece& piece);
-  void copy_body(const LogBody& body, const std::function<void(std::string_view)>& write);
-  void publish_listing(const std::vector<Piece>& kept);
+  std::vector<std::vector<LogPiece>> choose_foldable(TxnId head);
+  void join(Bundle& bundle, std::span<const LogPiece> pieces);
 
   Storage& storage_;
   Log log_;
+  uint64_t largest_;
 };
 
 }  // namespace sf

@@ -3,15 +3,24 @@
 #include <optional>
 
 #include "bundle/bundle.hpp"
-#include "format/log_file.hpp"
-#include "storage/storage.hpp"
+#include "log/file_reader.hpp"
+#include "log/pieces.hpp"
 
 namespace sf {
 
-/// Where the records of one transaction, or of one snapshot, lie.
-struct LogBody {
-  std::string object;
-  LogIndexEntry entry;
+/// What was seen at the end of the log.
+struct LogEnd {
+  /// The names of other writers' requests to hold back. Only a bucket has any.
+  std::vector<std::string> holds;
+};
+
+/// The log lacks the bundle's last transaction.
+struct LogIsOlder : DamageError {
+  using DamageError::DamageError;
+};
+/// The log has another transaction in the place of the bundle's last.
+struct LogHasDiverged : Error {
+  using Error::Error;
 };
 
 /// Reads the segments and checkpoints of one store.
@@ -26,8 +35,13 @@ class Log {
   /// In ascending order.
   std::vector<TxnId> segments();
   std::optional<LogBody> find_segment(TxnId txn);
+  /// The segments from `first` on, until one is absent or there are `most`. With `are_there` it expects that
+  /// many. A damaged one ends them too, unless it is the first.
+  std::vector<LogBody> find_segments(TxnId first, uint64_t most, bool are_there);
   /// The entries of a checkpoint from `first` to `last`.
   std::vector<LogBody> bodies_in(CheckpointName checkpoint, TxnId first, TxnId last);
+  /// All that a file holds.
+  std::vector<LogBody> bodies_of(const LogPiece& piece);
   /// The digest that the log has for `txn`. A checkpoint overrules a segment, which a paused writer may have
   /// left.
   std::optional<Digest> digest_of(TxnId txn);
@@ -38,29 +52,42 @@ class Log {
   struct Continuation {
     std::vector<LogBody> bodies;
     std::optional<CheckpointName> snapshot;
+    /// Set if a listing has shown that nothing comes after these.
+    std::optional<LogEnd> end;
   };
-  Continuation after(TxnId head);
-
-  /// Throws MissingError if a checkpoint has replaced the object meanwhile.
-  void read(const LogBody& body, const std::function<void(const Record&)>& visit);
+  /// With `holder`, it also does what check_head() does, with the same requests.
+  Continuation after(TxnId head, Bundle* holder = nullptr);
 
   /// Visits the records of the transactions after `head`, up to `last`, or of those that `wanted` accepts.
   /// Returns false, at the first of them that it cannot give, if a snapshot has taken its place.
   bool replay(TxnId head, TxnId last, const std::function<void(const Record&)>& visit,
               const std::function<bool(TxnId)>& wanted = {});
 
-  /// Applies what `bundle` lacks, up to `limit`, and returns whether there was any. Throws if the bundle
-  /// belongs to a history other than this one, or if the log has a gap.
-  bool catch_up(Bundle& bundle, TxnId limit = end_of_time, std::optional<double> wait_seconds = {});
+  /// Applies what `bundle` lacks, up to `limit`, and tells what lay beyond. Throws if the bundle belongs to a
+  /// history other than this one, or if the log has a gap.
+  LogEnd catch_up(Bundle& bundle, TxnId limit = end_of_time, std::optional<double> wait_seconds = {});
   /// Throws unless the log has the bundle's transaction `head`.
   void check_head(Bundle& bundle, TxnId head);
   /// Throws DamageError if the log goes on beyond a transaction that is missing after `head`.
   void check_no_gap(TxnId head);
 
  private:
-  void apply(Bundle& bundle, const Continuation& next, TxnId limit);
+  /// What a bucket lists from one transaction on.
+  struct Listing {
+    bool has_head = false;
+    /// How many segments follow it without a gap.
+    uint64_t run = 0;
+    std::optional<LogEnd> end;
+  };
 
-  void check_header(const std::string& object, std::string_view bytes, CheckpointName span) const;
+  Listing list_from(TxnId head);
+  std::optional<Digest> digest_in(const std::vector<CheckpointName>& known, TxnId txn);
+  void compare_head(Bundle& bundle, TxnId head, const std::optional<Digest>& digest) const;
+  std::vector<LogBody> history_after(TxnId head, const std::vector<CheckpointName>& known);
+  bool apply(Bundle& bundle, TxnId head, const Continuation& next, TxnId limit,
+             std::optional<double> wait_seconds);
+
+  void check_header(const LogFileReader& file, CheckpointName span) const;
   [[noreturn]] void report_gap(TxnId missing) const;
 
   Storage& storage_;

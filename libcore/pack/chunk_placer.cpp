@@ -4,6 +4,11 @@
 #include "bundle/nodes.hpp"
 
 namespace sf {
+namespace {
+
+constexpr uint64_t always_cheap_containers = 32;
+
+}  // namespace
 
 ChunkPlacer::ChunkPlacer(Store& store, Writer* writer, WorkerPool& pool, const ContentOptions& options)
     : store_{store},
@@ -60,14 +65,35 @@ bool ChunkPlacer::is_worth_filling_index() const {
   if (stored / stored_hook_sample * SparseIndex::bytes_per_hook > options_.index.index_memory() / 2)
     return false;
   // However few its chunks, a container is a read of its own.
-  constexpr uint64_t always_cheap = 32;
+
   const uint64_t allowance = work_done_ * (store_.is_remote() ? 64 : 256);
-  if (stored > allowance && stored > always_cheap * max_container_chunks) return false;
-  const uint64_t affordable = always_cheap + allowance / 256;
+  const uint64_t for_free = store_.is_remote() ? 0 : always_cheap_containers;
+  if (stored > allowance && stored > for_free * max_container_chunks) return false;
+  const uint64_t affordable = for_free + allowance / 256;
   return store_.read([&](Bundle& bundle) { return count_slices(bundle, affordable + 1); }) <= affordable;
 }
 
-std::vector<ChunkId> ChunkPlacer::match(std::span<const Fingerprint> batch, uint64_t bytes) {
+// The bundle has the chunks' checksums, which tell the containers that are worth a request.
+void ChunkPlacer::suggest_by_checksum(std::span<const Piece> pieces, Bundle& bundle,
+                                      std::vector<ChunkId>& suggested) {
+  if (!containers_by_checksum_) {
+    containers_by_checksum_.emplace();
+    const bool is_small = count_slices(bundle, always_cheap_containers + 1) <= always_cheap_containers;
+    for (auto row = is_small ? next_slice(bundle, {}) : std::nullopt; row;
+         row = next_slice(bundle, row->first)) {
+      const Slice slice{*row};
+      for (const ChunkPlace& place : slice.chunks)
+        containers_by_checksum_->emplace(place.checksum, row->first);
+    }
+  }
+  for (const Piece& piece : pieces) {
+    const auto [first, end] = containers_by_checksum_->equal_range(piece.checksum);
+    for (auto found = first; found != end && !piece.chunk; ++found) suggested.push_back(found->second);
+  }
+}
+
+std::vector<ChunkId> ChunkPlacer::match(std::span<const Fingerprint> batch, std::span<const Piece> pieces,
+                                        uint64_t bytes) {
   work_done_ += batch.size() + bytes / (4 * KiB);
   if (!index_filled_ && is_worth_filling_index()) {
     index_filled_ = true;
@@ -88,6 +114,7 @@ std::vector<ChunkId> ChunkPlacer::match(std::span<const Fingerprint> batch, uint
     store_.read([&](Bundle& bundle) {
       for (const Fingerprint& fingerprint : batch)
         std::ranges::copy(containers_with_hook(bundle, hook_key(fingerprint)), std::back_inserter(suggested));
+      if (store_.is_remote()) suggest_by_checksum(pieces, bundle, suggested);
     });
   }
   return matcher_.match(batch, std::move(suggested));
@@ -120,7 +147,8 @@ std::vector<ChunkRead> ChunkPlacer::place(std::span<Piece> pieces, std::string_v
   for (const Piece& piece : pieces) {
     if (!piece.chunk && options_.dedup) batch.push_back(piece.fingerprint);
   }
-  const std::vector<ChunkId> matches = batch.empty() ? std::vector<ChunkId>{} : match(batch, data.size());
+  const std::vector<ChunkId> matches =
+      batch.empty() ? std::vector<ChunkId>{} : match(batch, pieces, data.size());
   auto matched = matches.begin();
   std::vector<ChunkRead> reads;
   for (Piece& piece : pieces) {

@@ -42,7 +42,9 @@ class ChunkPlacer {
   ContentReport report() const;
 
  private:
-  std::vector<ChunkId> match(std::span<const Fingerprint> batch, uint64_t bytes);
+  std::vector<ChunkId> match(std::span<const Fingerprint> batch, std::span<const Piece> pieces,
+                             uint64_t bytes);
+  void suggest_by_checksum(std::span<const Piece> pieces, Bundle& bundle, std::vector<ChunkId>& suggested);
   bool is_worth_filling_index() const;
   void claim_aggregate_of(ChunkId chunk);
   ChunkId store_new(const Piece& piece, std::string_view data);
@@ -58,6 +60,7 @@ class ChunkPlacer {
   ChunkId stored_end_;
   bool index_filled_ = false;
   uint64_t work_done_ = 0;
+  std::optional<std::unordered_multimap<uint32_t, ChunkId>> containers_by_checksum_;
   /// The chunks of containers that the index did not have when the current batch was matched.
   std::unordered_map<Fingerprint, ChunkId, FingerprintHash> unindexed_;
   std::vector<ChunkId> newly_indexed_;

@@ -190,7 +190,8 @@ void DirectoryStorage::scan(const std::string& folder, const std::function<void(
   }
 }
 
-std::vector<std::string> DirectoryStorage::names_after(const std::string& folder, const std::string& name) {
+std::vector<std::string> DirectoryStorage::names_after(const std::string& folder, const std::string& name,
+                                                       size_t /*enough*/) {
   std::vector<std::string> names;
   if (const std::optional<File> directory = File::open_if_exists(path_of(folder), O_RDONLY | O_DIRECTORY)) {
     read_directory(*directory, [&](const char* found, unsigned char) {

@@ -23,7 +23,8 @@ class DirectoryStorage : public Storage {
   void prefetch(const std::string& name, uint64_t offset, uint64_t length) override;
   std::optional<ObjectInfo> find(const std::string& name) override;
   void scan(const std::string& folder, const std::function<void(ObjectInfo)>& visit) override;
-  std::vector<std::string> names_after(const std::string& folder, const std::string& name) override;
+  std::vector<std::string> names_after(const std::string& folder, const std::string& name,
+                                       size_t enough) override;
   void forget() override { open_files_.clear(); }
 
   void prepare() override;

@@ -137,13 +137,14 @@ void S3Storage::expect_absent(const std::string& name, const HttpResponse& respo
   if (response.status != 404 || error_field(response, "Code") != "NoSuchKey") fail(name, response);
 }
 
-std::vector<std::string> S3Storage::names_after(const std::string& folder, const std::string& name) {
+std::vector<std::string> S3Storage::names_after(const std::string& folder, const std::string& name,
+                                                size_t enough) {
   std::vector<std::string> names;
-  scan_after(folder, name, [&](ObjectInfo object) { names.push_back(std::move(object.name)); });
+  scan_after(folder, name, enough, [&](ObjectInfo object) { names.push_back(std::move(object.name)); });
   return names;
 }
 
-void S3Storage::scan_after(const std::string& folder, const std::string& after,
+void S3Storage::scan_after(const std::string& folder, const std::string& after, size_t enough,
                            const std::function<void(ObjectInfo)>& visit) {
   HttpClient& connection = client();
   std::string prefix = join_path(prefix_, folder);
@@ -178,8 +179,9 @@ void S3Storage::scan_after(const std::string& folder, const std::string& after,
       expect(key.starts_with(prefix) && parse_number(object.child_value("Size"), info.size) &&
              info.modified >= 0);
       visit(std::move(info));
+      enough -= static_cast<size_t>(enough > 0);
     }
-  } while (!token.empty());
+  } while (!token.empty() && enough > 0);
 }
 
 void S3Storage::refuse_writing(std::string_view fault) const {

@@ -16,9 +16,10 @@ class S3Storage : public HttpStorage {
 
   bool can_list() const override { return true; }
   void scan(const std::string& folder, const std::function<void(ObjectInfo)>& visit) override {
-    scan_after(folder, "", visit);
+    scan_after(folder, "", SIZE_MAX, visit);
   }
-  std::vector<std::string> names_after(const std::string& folder, const std::string& name) override;
+  std::vector<std::string> names_after(const std::string& folder, const std::string& name,
+                                       size_t enough) override;
 
   void prepare() override {}
   /// Refuses a server that ignores the condition.
@@ -30,7 +31,7 @@ class S3Storage : public HttpStorage {
  private:
   class ObjectUpload;
 
-  void scan_after(const std::string& folder, const std::string& after,
+  void scan_after(const std::string& folder, const std::string& after, size_t enough,
                   const std::function<void(ObjectInfo)>& visit);
   Connection connect() override;
   void expect_absent(const std::string& name, const HttpResponse& response) override;

@@ -18,7 +18,8 @@ std::vector<ObjectInfo> Storage::list(const std::string& folder) {
   return objects;
 }
 
-std::vector<std::string> Storage::names_after(const std::string& folder, const std::string& name) {
+std::vector<std::string> Storage::names_after(const std::string& folder, const std::string& name,
+                                              size_t /*enough*/) {
   std::vector<std::string> names;
   scan(folder, [&](ObjectInfo object) {
     if (object.name > name) names.push_back(std::move(object.name));

@@ -70,8 +70,10 @@ class Storage {
   virtual std::optional<ObjectInfo> find(const std::string& name) = 0;
   /// Visits all objects beneath `folder`, at any depth.
   virtual void scan(const std::string& folder, const std::function<void(ObjectInfo)>& visit) = 0;
-  /// The names in a flat folder that sort after `name`. Cheaper than a scan where a back end can make it so.
-  virtual std::vector<std::string> names_after(const std::string& folder, const std::string& name);
+  /// The names in a flat folder that sort after `name`. A back end that lists in order may stop once it has
+  /// the first `enough`.
+  virtual std::vector<std::string> names_after(const std::string& folder, const std::string& name,
+                                               size_t enough);
   /// Says that bytes which were read are wrong. Returns whether they came from a cache, which now lacks them.
   virtual bool distrust(const std::string& /*name*/, uint64_t /*offset*/, uint64_t /*length*/) {
     return false;

@@ -53,7 +53,7 @@ void NewBundle::finish() {
   disk_.sync(temporary_->file());
 }
 
-void NewBundle::install() {
+bool NewBundle::install() {
   finish();
   // SQLite would play the journal of a lost bundle back into this one.
   if (const auto journal = File::open_if_exists(concat(path_, journal_suffix), O_RDONLY);
@@ -62,8 +62,9 @@ void NewBundle::install() {
       throw Error{journal->name(), ": is in the way, since the bundle needs this name for its journal"};
     disk_.remove(journal->name());
   }
-  disk_.rename_if_free(temporary_->path(), path_);
+  const bool is_installed = disk_.rename_if_free(temporary_->path(), path_);
   disk_.sync_directory(directory_of(path_));
+  return is_installed;
 }
 
 void NewBundle::replace(const std::function<void()>& bring_up_to_date) {

@@ -16,8 +16,8 @@ class NewBundle {
   Bundle& bundle() { return *bundle_; }
   /// Does now most of the waiting for the disk that the steps below need.
   void sync() { disk_.sync(temporary_->file()); }
-  /// Leaves a bundle that another process has made meanwhile.
-  void install();
+  /// Returns false, and leaves it, if another process has made the bundle meanwhile.
+  bool install();
   /// Takes the place of the bundle that is there. `bring_up_to_date` is called once nobody else can change
   /// that.
   void replace(const std::function<void()>& bring_up_to_date);

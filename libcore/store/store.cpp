@@ -84,7 +84,7 @@ Store::Store(const StoreAddress& address, IfAbsent if_absent)
     : address_{address}, path_{bundle_path(address)} {
   bundle_options_.file.disk = address.disk;
   bundle_options_.file.patience = address.patience;
-  if (!bundle_exists(path_)) make_bundle(if_absent);
+  if (!bundle_exists(path_)) unused_look_ = make_bundle(if_absent);
   const BundleState& state = pool_.emplace_back(Bundle::open(path_, bundle_options_))->state();
   id_ = state.store;
   const RecordedLocation own = find_recorded_location(path_, state.data_location, id_);
@@ -101,7 +101,7 @@ Store::Store(std::shared_ptr<Storage> storage, std::optional<StoreInfo> info)
   if (info) log().catch_up(*private_);
 }
 
-void Store::make_bundle(IfAbsent if_absent) {
+std::optional<LogEnd> Store::make_bundle(IfAbsent if_absent) {
   const std::shared_ptr<Storage> storage = storage_for(address_, default_data_location(path_));
   if (if_absent == IfAbsent::fail) {
     const bool has_data = !address_.data.empty() || status_if_exists(storage->location());
@@ -112,8 +112,9 @@ void Store::make_bundle(IfAbsent if_absent) {
   if (if_absent == IfAbsent::create && !read_store_info(*storage)) start_store(*storage, address_.patience);
   const StoreInfo info = required_store_info(*storage);
   NewBundle made = start_bundle(address_, path_, *storage, info);
-  Log{*storage, info.id}.catch_up(made.bundle());
-  made.install();
+  LogEnd end = Log{*storage, info.id}.catch_up(made.bundle());
+  paired_ = made.install();
+  return paired_ && storage->is_remote() ? std::optional{std::move(end)} : std::nullopt;
 }
 
 TxnId rebuild_bundle(const StoreAddress& address, Observer& observer) {
@@ -197,15 +198,35 @@ std::unique_ptr<Bundle> Store::private_bundle() {
   std::unique_ptr<Bundle> bundle =
       path_.empty() ? Bundle::create("", id_, "") : Bundle::open_privately(path_, bundle_options_);
   if (id_ == StoreId{}) return bundle;
-  check_pairing();
-  log().catch_up(*bundle);
+  catch_up(*bundle);
   return bundle;
 }
 
+LogEnd Store::catch_up(Bundle& bundle, std::optional<double> wait_seconds) {
+  // The log's files name their store too, which saves a request.
+  if (!is_remote() || !bundle.fresh_state().head) check_pairing();
+  try {
+    LogEnd end = log().catch_up(bundle, end_of_time, wait_seconds);
+    paired_ = true;
+    return end;
+  } catch (const DamageError&) {
+    check_pairing();
+    throw;
+  }
+}
+
+LogEnd Store::catch_up_to_write(Bundle& bundle) {
+  std::optional<LogEnd> look = std::exchange(unused_look_, std::nullopt);
+  return look ? std::move(*look) : catch_up(bundle);
+}
+
+void Store::pull_after_opening() {
+  if (!std::exchange(unused_look_, std::nullopt)) pull();
+}
+
 void Store::pull() {
-  check_pairing();
   const Lease bundle = borrow();
-  log().catch_up(*bundle);
+  catch_up(*bundle);
   // Other SQLites need write access, or cannot read at all, until a dead writer's journal is played back.
   if (!only_private_ && status_if_exists(journal_path(path_)) && bundle->can_write())
     Bundle::Writing{*bundle};
@@ -213,9 +234,8 @@ void Store::pull() {
 
 void Store::follow() {
   if (!borrow()->can_write()) return follow_privately();
-  check_pairing();
   try {
-    log().catch_up(*borrow(), end_of_time, 0);
+    catch_up(*borrow(), 0);
   } catch (const BusyError&) {
     return;
   }
@@ -285,6 +305,7 @@ void Store::check_pairing() {
 }
 
 Claims Store::start_writing() {
+  if (!paired_ && is_remote()) unused_look_ = catch_up(*borrow());
   check_pairing();
   refuse_doubt(path_, {storage_->location(), rival_location_});
   return storage_->start_writing();

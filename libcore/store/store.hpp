@@ -70,6 +70,10 @@ class Store {
   Lease newest();
   /// Brings the bundle up to date with the log.
   void pull();
+  /// The same, unless opening the store has just done it.
+  void pull_after_opening();
+  /// Call this after start_writing(). It makes no request if that has just made them.
+  LogEnd catch_up_to_write(Bundle& bundle);
   /// Catches up with the log: in the bundle if it can be written, else in a private view that borrow() lends
   /// from then on. It leaves the bundle to a writer that is at work on it.
   void follow();
@@ -115,7 +119,9 @@ class Store {
  private:
   /// Without `info` the store is empty.
   Store(std::shared_ptr<Storage> storage, std::optional<StoreInfo> info);
-  void make_bundle(IfAbsent if_absent);
+  /// Returns nothing if another process has made it meanwhile.
+  std::optional<LogEnd> make_bundle(IfAbsent if_absent);
+  LogEnd catch_up(Bundle& bundle, std::optional<double> wait_seconds = {});
   RecordedLocation own_location();
 
   StoreAddress address_;
@@ -124,6 +130,8 @@ class Store {
   StoreId id_{};
   std::string rival_location_;
   std::atomic<bool> paired_ = false;
+  /// Set while a look at a remote log has not served a caller yet.
+  std::optional<LogEnd> unused_look_;
   BundleOptions bundle_options_;
   std::mutex pool_mutex_;
   std::vector<std::unique_ptr<Bundle>> pool_;
