@@ -26,7 +26,8 @@ void CommonOptions::add_version(Command& command, std::string_view help) {
   command.text("--at", "TAG_OR_TXN", help, version, Completes::version);
 }
 
-void CommonOptions::add_reader(Command& command) {
+void CommonOptions::add_reader(Command& command, Console& console) {
+  address.patience.observer = &console;
   add_version(command, "read this version, not the newest");
   command.text("--cache", "DIR", "keep what is read from a remote location here", address.cache.directory);
   command.option({"--cache-size", "SIZE", "the most that the cache holds (10G)",
@@ -49,7 +50,8 @@ void CommonOptions::add_sharing(Command& command) {
 }
 
 void CommonOptions::check_sharing(const Store& store, Console& console) const {
-  if (address.sharing && !store.path().empty() && store.access().sharing() != address.sharing)
+  if (address.sharing && !store.path().empty() && !store.address().found_store &&
+      store.access().sharing() != address.sharing)
     console.note(concat(
         store.path(), ": --shared is for a new store, and this one keeps its modes; chmod -R changes them"));
 }

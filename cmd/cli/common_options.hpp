@@ -19,7 +19,7 @@ struct CommonOptions {
   /// --data and -j
   void add_store(Command& command);
   /// With those, --at and --cache.
-  void add_reader(Command& command);
+  void add_reader(Command& command, Console& console);
   /// With those of add_store, --wait.
   void add_writer(Command& command, Console& console);
   void add_wait(Command& command, Console& console);

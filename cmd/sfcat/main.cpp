@@ -64,7 +64,7 @@ class CatTool {
     command.option({"--output", "PATTERN", "their names, as shard-%06d.tar",
                     [this](const std::string& text) { split_names_.emplace(text); }});
     command.flag("-q,--quiet", "show no progress", console.quiet);
-    common_.add_reader(command);
+    common_.add_reader(command, console);
     return command;
   }
 

@@ -55,6 +55,7 @@ class CheckTool {
       if (!console.quiet) console.out().print("rebuilt the bundle up to transaction ", head, '\n');
       return;
     }
+    common_.address.accepts_damaged_log = true;
     console.unit = "chunk";
     request_.threads = common_.threads;
     DamageLister lister{console};

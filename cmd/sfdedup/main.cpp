@@ -25,7 +25,7 @@ class DedupTool {
     add_nul_option(command, console);
     add_report_options(command, console);
     common_.add_wait(command, console);
-    common_.add_reader(command);
+    common_.add_reader(command, console);
     return command;
   }
 

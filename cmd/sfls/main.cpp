@@ -57,7 +57,7 @@ class ListTool {
     command.flag("--history", "show the transactions, or the versions of paths", history_);
     command.option({"--diff", "FROM", "show what changed from that version to TO, or to the newest",
                     [this](const std::string& text) { diff_from_ = text; }, Completes::version});
-    common_.add_reader(command);
+    common_.add_reader(command, console);
     return command;
   }
 

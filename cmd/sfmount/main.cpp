@@ -35,16 +35,14 @@ class MountTool {
     command.text("--log", "FILE", "append messages to FILE, not to the system log", log_file_);
     command.flag("--allow-other", "let other users in, as far as the modes allow", request_.allow_other);
     common_.add_wait(command, console);
-    common_.add_reader(command);
+    common_.add_reader(command, console);
     return command;
   }
 
  private:
   void run(std::vector<std::string> operands, Console& console) {
     allow_only_one({{"--writable", request_.writable}, {"--at", !common_.version.empty()}});
-    // A writer must verify what it reuses against the store, not against a copy.
-    allow_only_one(
-        {{"--writable", request_.writable}, {"--cache", !common_.address.cache.directory.empty()}});
+
     refuse_empty_paths(operands);
     StoreAddress address = common_.take_bundle(operands);
     request_.mount_point = operands[0];
@@ -57,6 +55,7 @@ class MountTool {
       if (const char* path = std::getenv(name); path != nullptr && *path != '\0')
         ::setenv(name, resolved_path(path).c_str(), 1);
     }
+    address.has_lasting_files = request_.writable;
     request_.version = common_.version;
     request_.threads = common_.threads;
     console.quiet = true;

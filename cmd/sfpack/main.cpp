@@ -106,6 +106,7 @@ class PackTool {
     request_.content.dedup = !no_dedup_;
     request_.threads = common_.threads;
     if (pending_) {
+      common_.address.has_lasting_files = true;
       Store store{address};
       return merge_abandoned_spool(store, request_.content, *console_);
     }

@@ -96,7 +96,7 @@ class StreamTool {
     command.flag("--merged", "the tree as it is, not its history", export_.merged);
     add_follow(command);
     add_paths(command);
-    common_.add_reader(command);
+    common_.add_reader(command, *console_);
     command.run = [this](Operands operands) {
       allow_only_one({{"--since", export_.since.has_value()}, {"--merged", export_.merged}});
       allow_only_one({{"--follow", follow_}, {"--at", !common_.version.empty()}});
@@ -196,7 +196,7 @@ class StreamTool {
     command.run = [this](Operands operands) {
       const StoreAddress& address = common_.take_bundle(operands);
       File input = input_of(operands);
-      if (import_.origin.empty() && !status_if_exists(address.bundle))
+      if (import_.origin.empty() && !is_url(address.bundle) && !status_if_exists(address.bundle))
         throw UsageError{"a new view needs --origin"};
       Store store{address, Store::IfAbsent::create};
       common_.check_sharing(store, *console_);
@@ -233,10 +233,11 @@ class StreamTool {
     command.text("--state", "FILE", "record what was put there in FILE, not beside the bundle",
                  mirror_.state);
     command.flag("--full", "look at every path, and bring back what was deleted from DIR", mirror_.full);
-    common_.add_reader(command);
+    common_.add_reader(command, *console_);
     command.run = [this](Operands operands) {
       allow_only_one({{"--follow", follow_}, {"--at", !common_.version.empty()}});
       refuse_empty_paths(operands);
+      common_.address.has_lasting_files = mirror_.state.empty();
       Store store{common_.take_bundle(operands)};
       mirror_.directory = operands[0];
       mirror_.version = common_.version;

@@ -36,6 +36,7 @@ void Bundle::check_header() {
 std::unique_ptr<Bundle> Bundle::open(const std::string& path, const BundleOptions& options) {
   auto bundle = std::make_unique<Bundle>(std::make_unique<SharedFile>(path, options.file));
   bundle->history_ = options.history;
+  bundle->shown_name_ = options.shown_name;
   bundle->fresh_state();
   return bundle;
 }

@@ -21,6 +21,8 @@ struct BundleState {
 /// What a process's connections to one bundle have in common.
 struct BundleOptions {
   SharedFile::Options file;
+  /// For messages, in place of the path.
+  std::string shown_name;
   std::shared_ptr<KnownHistory> history = std::make_shared<KnownHistory>();
 };
 
@@ -82,7 +84,8 @@ class Bundle {
   bool keeps_root() const { return format_ >= first_format_with_root; }
   bool can_write() const { return !file_ || file_->can_write(); }
   Database& database() { return database_; }
-  const std::string& name() const { return database_.name(); }
+  const std::string& path() const { return database_.name(); }
+  const std::string& name() const { return shown_name_.empty() ? path() : shown_name_; }
 
   /// Valid until the next call.
   const Attributes& attributes(int64_t id);
@@ -113,6 +116,7 @@ class Bundle {
   /// Null for a bundle that no other process knows of.
   std::unique_ptr<SharedFile> file_;
   Database database_;
+  std::string shown_name_;
   /// Unset while SQLite may remember pages that the file does not have.
   bool is_connected_ = false;
   int64_t format_ = format_version;

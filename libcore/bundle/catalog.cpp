@@ -103,6 +103,10 @@ bool has_aggregate(Bundle& bundle, AggregateId id) {
   return bundle.database().value<bool>("SELECT 1 FROM aggregates WHERE id = ?", id);
 }
 
+uint64_t aggregate_size(Bundle& bundle, AggregateId id) {
+  return bundle.database().value<uint64_t>("SELECT size FROM aggregates WHERE id = ?", id);
+}
+
 bool is_retired(Bundle& bundle, AggregateId id) {
   return bundle.database().value<bool>("SELECT last >= ?1 FROM retired WHERE first <= ?1 ORDER BY first DESC",
                                        id);

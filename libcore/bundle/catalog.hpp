@@ -19,6 +19,8 @@ std::vector<ChunkId> containers_with_hook(Bundle& bundle, uint64_t key);
 
 std::vector<AggregateInfo> all_aggregates(Bundle& bundle);
 bool has_aggregate(Bundle& bundle, AggregateId id);
+/// 0 if it is absent.
+uint64_t aggregate_size(Bundle& bundle, AggregateId id);
 bool is_retired(Bundle& bundle, AggregateId id);
 /// The highest id that was ever committed or retired.
 AggregateId last_aggregate(Bundle& bundle);

@@ -181,17 +181,19 @@ void ChunkReader::fetch(std::span<const Located> reads) {
   const uint64_t gap = storage.is_remote() ? remote_gap : local_gap;
   const uint64_t longest = storage.is_remote() ? remote_range : local_range;
   using Range = std::span<const Located>;
-  const auto end_of = [](const Located& read) { return read.offset + read.place().stored; };
+
   std::vector<Range> ranges;
   for (size_t first = 0, at = 1; at <= reads.size(); ++at) {
     if (at < reads.size() && reads[at].slice->aggregate == reads[first].slice->aggregate &&
-        reads[at].offset >= reads[at - 1].offset && reads[at].offset <= end_of(reads[at - 1]) + gap &&
-        end_of(reads[at]) <= reads[first].offset + longest) {
+        reads[at].offset >= reads[at - 1].offset && reads[at].offset <= reads[at - 1].end() + gap &&
+        reads[at].end() <= reads[first].offset + longest) {
       continue;
     }
     ranges.push_back(reads.subspan(first, at - first));
     first = at;
   }
+  if (remote_ && ranges.size() == 1)
+    remote_->follow(reads[0].slice->aggregate, {reads[0].offset, reads.back().end() - reads[0].offset});
   if (storage.is_remote() && ranges.size() > 1) {
     OrderedQueue<Range> queue{requests_, 256, [&](Range& range) { fetch_range(range); }, [](Range&) {}};
     for (const Range range : ranges) queue.submit(range, 1);
@@ -206,41 +208,52 @@ void ChunkReader::fetch(std::span<const Located> reads) {
         std::chrono::steady_clock::now() - start > std::chrono::microseconds{150 + probed_bytes / 100}) {
       for (const Range range : std::span{ranges}.subspan(at)) {
         storage.prefetch(aggregate_name(range[0].slice->aggregate), range[0].offset,
-                         end_of(range.back()) - range[0].offset);
+                         range.back().end() - range[0].offset);
       }
     }
     fetch_range(ranges[at]);
-    probed_bytes += end_of(ranges[at].back()) - ranges[at][0].offset;
+    probed_bytes += ranges[at].back().end() - ranges[at][0].offset;
   }
 }
 
-void ChunkReader::fetch_range(std::span<const Located> reads, bool may_be_cached) {
-  thread_local Buffer stored;
+bool ChunkReader::decode(const Located& read, std::string_view stored) {
   thread_local Buffer discarded;
+  if (read.read->into == nullptr) discarded.resize(read.place().length);
+  return decode_chunk(read.place(), stored, read.dictionary,
+                      read.read->into != nullptr ? read.read->into : discarded.data());
+}
+
+bool ChunkReader::fetch_with_copies(std::span<const Located> reads) {
+  if (!remote_) return false;
+  const AggregateId aggregate = reads[0].slice->aggregate;
+  const uint64_t start = reads[0].offset;
+  std::vector<RemoteAggregates::Span> wanted;
+  for (const Located& read : reads) wanted.push_back({read.offset, read.place().stored});
+  Buffer stored;
+  stored.resize(reads.back().end() - start);
+  if (!remote_->read(aggregate, wanted, stored.data())) return false;
+  if (std::ranges::all_of(reads, [&](const Located& read) {
+        return decode(read, stored.view(read.offset - start, read.place().stored));
+      }))
+    return true;
+  remote_->distrust(aggregate, {start, stored.size()});
+  return false;
+}
+
+void ChunkReader::fetch_range(std::span<const Located> reads) {
+  thread_local Buffer stored;
   Storage& storage = store_.storage();
   const std::string name = aggregate_name(reads[0].slice->aggregate);
   const uint64_t start = reads[0].offset;
   try {
-    const uint64_t length = reads.back().offset + reads.back().place().stored - start;
-    bool failed = false;
-    stored.resize(length);
+    if (fetch_with_copies(reads)) return;
+    stored.resize(reads.back().end() - start);
     stored.resize(storage.read(name, start, stored.data(), stored.size()));
-
     for (const Located& read : reads) {
-      const ChunkPlace& place = read.place();
-
-      if (read.read->into == nullptr) discarded.resize(place.length);
-      const bool whole = read.offset - start + place.stored <= stored.size();
-      char* into = read.read->into != nullptr ? read.read->into : discarded.data();
-      if (whole && decode_chunk(place, stored.view(read.offset - start, place.stored), read.dictionary, into))
-        continue;
+      const bool whole = read.end() - start <= stored.size();
+      if (whole && decode(read, stored.view(read.offset - start, read.place().stored))) continue;
       read.read->error = std::make_exception_ptr(DamageError{
           storage.describe(name), whole ? " is damaged" : " is cut short", " at offset ", read.offset});
-      failed = true;
-    }
-    if (failed && may_be_cached && storage.distrust(name, start, length)) {
-      for (const Located& read : reads) read.read->error = nullptr;
-      fetch_range(reads, false);
     }
   } catch (const MissingError&) {
     for (const Located& read : reads) read.read->error = std::current_exception();
@@ -258,11 +271,13 @@ std::vector<Fingerprint> ChunkReader::fingerprints(const Slice& slice) {
   const std::string name = aggregate_name(slice.aggregate);
   std::vector<Fingerprint> all(slice.chunks.size());
   size_t present = slice.present();
-  store_.storage().read_exactly(name, slice.offset + slice.data_size(), reinterpret_cast<char*>(all.data()),
-                                present * sizeof(Fingerprint));
-  if (checksum_of(bytes_of_all({all.data(), present})) != slice.fingerprints_checksum) {
-    throw DamageError{store_.storage().describe(name), " has damaged fingerprints at offset ",
-                      slice.offset + slice.data_size()};
+  const RemoteAggregates::Span span{slice.offset + slice.data_size(), present * sizeof(Fingerprint)};
+  char* const into = reinterpret_cast<char*>(all.data());
+  const auto are_right = [&] { return checksum_of({into, span.length}) == slice.fingerprints_checksum; };
+  if (!remote_ || !remote_->read(slice.aggregate, {&span, 1}, into) || !are_right()) {
+    store_.storage().read_exactly(name, span.offset, into, span.length);
+    if (!are_right())
+      throw DamageError{store_.storage().describe(name), " has damaged fingerprints at offset ", span.offset};
   }
   for (size_t at = all.size(); at > present; --at)
     all[at - 1] = slice.chunks[at - 1].length != 0 ? all[--present] : Fingerprint{};

@@ -5,6 +5,7 @@
 
 #include "base/shared_cache.hpp"
 #include "base/worker_pool.hpp"
+#include "content/remote_aggregates.hpp"
 #include "store/store.hpp"
 
 namespace sf {
@@ -31,6 +32,11 @@ class ChunkReader {
   explicit ChunkReader(Store& store, size_t budget = 32 * MiB)
       : store_{store}, most_cached_chunks_{budget / sizeof(ChunkPlace)} {}
   Store& store() { return store_; }
+  /// Lets it keep copies of remote bytes. That is not for a reader that is to verify the store. Call this
+  /// first.
+  void allow_copies() {
+    if (store_.is_remote()) remote_.emplace(store_);
+  }
 
   /// The container whose ids include `chunk`, or null.
   SliceHandle slice_of(ChunkId chunk);
@@ -58,6 +64,7 @@ class ChunkReader {
     uint64_t offset;
     const Dictionary* dictionary;
     const ChunkPlace& place() const { return slice->place(read->chunk); }
+    uint64_t end() const { return offset + place().stored; }
   };
 
   /// Keeps alive what Located points at.
@@ -67,7 +74,10 @@ class ChunkReader {
   SliceHandle load(ChunkId chunk, Bundle& bundle);
   std::vector<Located> locate(std::span<ChunkRead* const> reads, Bundle* newer, Held& held);
   void fetch(std::span<const Located> reads);
-  void fetch_range(std::span<const Located> reads, bool may_be_cached = true);
+  void fetch_range(std::span<const Located> reads);
+  /// Returns false unless all the chunks came from copies, or with them, and are right.
+  bool fetch_with_copies(std::span<const Located> reads);
+  static bool decode(const Located& read, std::string_view stored);
 
   Store& store_;
   size_t most_cached_chunks_;
@@ -75,6 +85,7 @@ class ChunkReader {
   std::map<ChunkId, SliceHandle> slices_;
   size_t cached_chunks_ = 0;
   SharedCache<uint64_t, std::shared_ptr<const Dictionary>> dictionaries_{256};
+  std::optional<RemoteAggregates> remote_;
   WorkerPool requests_{32};
 };
 

@@ -25,6 +25,7 @@ void scan_identical_files(const Version& version, const DedupOptions& options, O
                           const std::function<void(std::string_view, uint64_t, bool)>& visit) {
   version.store().check_pairing();
   ChunkReader chunks{version.store()};
+  chunks.allow_copies();
   FingerprintCache cache{chunks, options.cache_memory()};
   Sorter sorted{options.memory / 4};
   version.scan({}, Detail::all, [&](const Entry& entry) {

@@ -119,14 +119,14 @@ void create_tag(Store& store, const std::string& name, const std::string& versio
   check_tag_name(name);
   Writer{store}.commit("tag", [&](Transaction& transaction) {
     const TxnId txn = resolve_version(transaction.bundle(), version);
-    if (!txn) throw Error{store.path(), ": has no transaction to tag yet"};
+    if (!txn) throw Error{store.name(), ": has no transaction to tag yet"};
     set_tag(transaction, name, txn, force);
   });
 }
 
 void delete_tag(Store& store, const std::string& name) {
   Writer{store, Writer::ReserveUse::spend}.commit("untag", [&](Transaction& transaction) {
-    if (!find_tag(transaction.bundle(), name)) throw Error{store.path(), ": has no tag \"", name, '"'};
+    if (!find_tag(transaction.bundle(), name)) throw Error{store.name(), ": has no tag \"", name, '"'};
     transaction.add(Tag{name, {}});
   });
 }

@@ -162,7 +162,7 @@ void mount(Store& store, const MountRequest& request, Observer& observer) {
                         follows ? following_timeout : pinned_timeout, request.on_ready};
     // Looking for a list costs a request for each file that is not the reader's own.
     context.has_access_lists = request.writable || request.allow_other || tree.has_access_lists();
-    Session session{request, store.path(), context};
+    Session session{request, store.name(), context};
     std::optional<Chore> follower;
     std::optional<Chore> merger;
     if (follows) {

@@ -13,7 +13,7 @@ size_t weight_of(const Entry& entry) {
 PackedView::PackedView(const Reader& reader) : reader_{reader}, content_{reader}, ctimes_{reader.store()} {
   Store& store = reader.store();
   if (store.read([](Bundle& bundle) { return bundle.state().next.node.value; }) >> Handle::id_bits != 0) {
-    throw Error{store.path(), ": has node ids of more than ", Handle::id_bits,
+    throw Error{store.name(), ": has node ids of more than ", Handle::id_bits,
                 " bits, and cannot be mounted"};
   }
 }

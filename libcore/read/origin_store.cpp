@@ -6,12 +6,6 @@
 namespace sf {
 namespace {
 
-Store open_origin_store(const std::string& location, const CacheOptions& cache) {
-  if (is_url(location) || S_ISDIR(File::open(location, O_PATH).status().st_mode))
-    return Store{open_storage(location, cache)};
-  return Store{StoreAddress{.bundle = location, .cache = cache}};
-}
-
 /// All that decides which content an imported file stands for.
 std::string claim_of(const Entry& file) {
   return encode(file.layout(), file.size, file.mtime);
@@ -20,7 +14,7 @@ std::string claim_of(const Entry& file) {
 }  // namespace
 
 OriginStore::OriginStore(const std::string& location, const CacheOptions& cache)
-    : store_{open_origin_store(location, cache)}, reader_{store_} {}
+    : store_{{.bundle = location, .cache = cache}}, reader_{store_} {}
 
 void OriginStore::read(const Layout& layout, const Part& part, char* into) {
   if (short_store_id(store_.id()) != layout.store)

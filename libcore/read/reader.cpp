@@ -79,7 +79,7 @@ void plan_part(Part& part, ChunkReader& chunks, ReadPlan& plan) {
 }  // namespace
 
 struct Reader::Sources {
-  explicit Sources(Store& store) : chunks{store, slice_memory}, origins{store} {}
+  explicit Sources(Store& store) : chunks{store, slice_memory}, origins{store} { chunks.allow_copies(); }
   ChunkReader chunks;
   Origins origins;
 };

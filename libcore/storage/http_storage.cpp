@@ -15,7 +15,6 @@ HttpClient& HttpStorage::client() {
   if (client_) return *client_;
   Connection connection = connect();
   url_ = std::move(connection.url);
-  if (!cache_options_.directory.empty()) cache_.emplace(cache_options_);
   return client_.emplace(std::move(connection.options));
 }
 
@@ -56,27 +55,10 @@ std::optional<HttpResponse> HttpStorage::get(const std::string& name, uint64_t o
   return std::nullopt;
 }
 
-// Only aggregates, whose every chunk has a checksum.
-BlockCache* HttpStorage::cache_for(const std::string& name) {
-  client();
-  return cache_ && name.ends_with(".sfa") ? &*cache_ : nullptr;
-}
-
 size_t HttpStorage::read(const std::string& name, uint64_t offset, char* into, size_t length) {
   if (length == 0) return 0;
-  const auto fetch = [&](uint64_t from, char* to, size_t count) {
-    if (const auto response = get(name, from, {to, count})) return response->received;
-    throw MissingError{describe(name), " is missing"};
-  };
-  BlockCache* cache = cache_for(name);
-  return cache != nullptr ? cache->read(request_for(name).url, offset, into, length, fetch)
-                          : fetch(offset, into, length);
-}
-
-bool HttpStorage::distrust(const std::string& name, uint64_t offset, uint64_t length) {
-  BlockCache* cache = cache_for(name);
-  if (cache != nullptr) cache->drop(request_for(name).url, offset, length);
-  return cache != nullptr;
+  if (const auto response = get(name, offset, {into, length})) return response->received;
+  throw MissingError{describe(name), " is missing"};
 }
 
 bool HttpStorage::read_if_unchanged(const std::string& name, const std::string& storage_id, uint64_t offset,

@@ -1,15 +1,14 @@
 #pragma once
 
-#include "storage/block_cache.hpp"
 #include "storage/http_client.hpp"
+#include "storage/storage.hpp"
 
 namespace sf {
 
 /// A data location that a static web server publishes. It can only be read.
 class HttpStorage : public Storage {
  public:
-  HttpStorage(std::string url, CacheOptions cache)
-      : location_{std::move(url)}, cache_options_{std::move(cache)} {}
+  explicit HttpStorage(std::string url) : location_{std::move(url)} {}
 
   const std::string& location() const override { return location_; }
   bool is_remote() const override { return true; }
@@ -18,7 +17,7 @@ class HttpStorage : public Storage {
   size_t read(const std::string& name, uint64_t offset, char* into, size_t length) override;
   bool read_if_unchanged(const std::string& name, const std::string& storage_id, uint64_t offset, char* into,
                          size_t length) override;
-  bool distrust(const std::string& name, uint64_t offset, uint64_t length) override;
+
   std::optional<ObjectInfo> find(const std::string& name) override;
   void scan(const std::string& folder, const std::function<void(ObjectInfo)>& visit) override;
 
@@ -46,15 +45,14 @@ class HttpStorage : public Storage {
  private:
   /// Nothing if the object is absent.
   std::optional<HttpResponse> get(const std::string& name, uint64_t offset, std::span<char> into);
-  BlockCache* cache_for(const std::string& name);
+
   [[noreturn]] void refuse_writing() const;
 
   std::string location_;
-  CacheOptions cache_options_;
+
   std::mutex mutex_;
   std::string url_;
   std::optional<HttpClient> client_;
-  std::optional<BlockCache> cache_;
 };
 
 }  // namespace sf

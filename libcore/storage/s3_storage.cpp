@@ -83,7 +83,7 @@ class S3Storage::ObjectUpload : public Upload {
   std::string etag_;
 };
 
-S3Storage::S3Storage(const std::string& url, CacheOptions cache) : HttpStorage{url, std::move(cache)} {
+S3Storage::S3Storage(const std::string& url) : HttpStorage{url} {
   std::string_view rest = std::string_view{url}.substr(std::string_view{"s3://"}.size());
   bucket_ = take_name(rest);
   prefix_ = rest;

@@ -12,7 +12,7 @@ namespace sf {
 class S3Storage : public HttpStorage {
  public:
   /// `url` is s3://BUCKET or s3://BUCKET/PREFIX.
-  S3Storage(const std::string& url, CacheOptions cache);
+  explicit S3Storage(const std::string& url);
 
   bool can_list() const override { return true; }
   void scan(const std::string& folder, const std::function<void(ObjectInfo)>& visit) override {

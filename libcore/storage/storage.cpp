@@ -57,8 +57,7 @@ bool is_url(std::string_view location) {
   return colon != std::string_view::npos && colon < location.find('/');
 }
 
-std::shared_ptr<Storage> open_storage(const std::string& location, const CacheOptions& cache,
-                                      const DirectoryOptions& directory) {
+std::shared_ptr<Storage> open_storage(const std::string& location, const DirectoryOptions& directory) {
   if (!is_url(location)) return std::make_shared<DirectoryStorage>(location, directory);
   // The location is recorded in bundles and shown in messages, so the message must not repeat it either.
   const size_t host = location.find("://") + 3;
@@ -70,9 +69,9 @@ std::shared_ptr<Storage> open_storage(const std::string& location, const CacheOp
         "profiles"};
   }
   const std::string url = location.substr(0, std::max(location.find_last_not_of('/') + 1, host));
-  if (is_s3) return std::make_shared<S3Storage>(url, cache);
+  if (is_s3) return std::make_shared<S3Storage>(url);
   if (location.starts_with("http://") || location.starts_with("https://"))
-    return std::make_shared<HttpStorage>(url, cache);
+    return std::make_shared<HttpStorage>(url);
   throw UsageError{"a data location is a directory, or starts with s3://, http:// or https://"};
 }
 

@@ -74,10 +74,7 @@ class Storage {
   /// the first `enough`.
   virtual std::vector<std::string> names_after(const std::string& folder, const std::string& name,
                                                size_t enough);
-  /// Says that bytes which were read are wrong. Returns whether they came from a cache, which now lacks them.
-  virtual bool distrust(const std::string& /*name*/, uint64_t /*offset*/, uint64_t /*length*/) {
-    return false;
-  }
+
   /// Forgets what was read, so that the next read sees what is there now.
   virtual void forget() {}
 
@@ -113,11 +110,6 @@ class Storage {
 };
 
 bool is_url(std::string_view location);
-/// Where to keep copies of what is read from a remote location.
-struct CacheOptions {
-  std::string directory;  ///< empty for no cache
-  uint64_t size = 10 * GiB;
-};
 
 /// How to write to a location that is a directory.
 struct DirectoryOptions {
@@ -127,7 +119,6 @@ struct DirectoryOptions {
 };
 
 /// Touches nothing before the first request.
-std::shared_ptr<Storage> open_storage(const std::string& location, const CacheOptions& cache = {},
-                                      const DirectoryOptions& directory = {});
+std::shared_ptr<Storage> open_storage(const std::string& location, const DirectoryOptions& directory = {});
 
 }  // namespace sf

@@ -33,7 +33,7 @@ NewBundle::NewBundle(std::string path, const StoreInfo& store, const std::string
 }
 
 NewBundle::NewBundle(Bundle& original, const SharedFile::Options& options)
-    : options_{options}, disk_{*options.disk}, path_{original.name()} {
+    : options_{options}, disk_{*options.disk}, path_{original.path()} {
   create(Access::of(path_).value_or(Access{}));
   original.copy_to(temporary_->file());
   bundle_ = Bundle::open_unpublished(temporary_->path(), original.format(), disk_);

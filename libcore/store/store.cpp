@@ -10,86 +10,67 @@
 #include "store/own_files.hpp"
 
 namespace sf {
-namespace {
-
-std::string bundle_path(const StoreAddress& address) {
-  if (address.bundle.empty()) throw UsageError{"the bundle's name is empty"};
-  if (is_url(address.bundle)) throw UsageError{"a bundle is a local file; give the URL with --data"};
-  struct stat status{};
-  const bool is_link = ::lstat(address.bundle.c_str(), &status) == 0 && S_ISLNK(status.st_mode);
-  return is_link ? resolved_path(address.bundle) : address.bundle;
-}
-
-bool bundle_exists(const std::string& path) {
-  const std::optional<struct stat> status = status_if_exists(path);
-  if (status && !S_ISREG(status->st_mode)) throw Error{path, ": is not an sftools bundle"};
-  return status.has_value();
-}
-
-std::shared_ptr<Storage> storage_for(const StoreAddress& address, const std::string& own_location) {
-  if (address.storage) return address.storage;
-  return open_storage(address.data.empty() ? own_location : address.data, address.cache,
-                      {address.disk, address.sharing.value_or(Sharing::nobody)});
-}
-
-NewBundle start_bundle(const StoreAddress& address, const std::string& path, const Storage& storage,
-                       const StoreInfo& info) {
-  const Access access =
-      Access::of(path).value_or(storage.access().value_or(Access{address.sharing.value_or(Sharing::nobody)}));
-  return {path, info, location_to_record(path, storage.location()), access, {address.disk, address.patience}};
-}
-
-void refuse_doubt(const std::string& bundle, const RecordedLocation& own) {
-  if (own.rival.empty()) return;
-  throw Error{bundle,       ": records the data location ",
-              own.location, ", and has the copy ",
-              own.rival,    " beside it; say which is its own with sfstream pull --data"};
-}
-
-void start_store(Storage& storage, const Patience& patience) {
-  storage.prepare();
-  const auto lock = storage.lock(patience);
-  const bool has_log = !storage.list(segments_folder).empty() || !storage.list(checkpoints_folder).empty();
-  if (read_store_info(storage)) return;
-  if (has_log) throw DamageError{storage.location(), ": has a log but no ", store_info_name};
-  const std::unique_ptr<Upload> upload = storage.upload();
-  upload->write(0, encode_store_info(random_digest()));
-  upload->publish(store_info_name);
-}
-
-}  // namespace
-
-StoreAddress anchored(StoreAddress address) {
-  for (std::string* path : {&address.bundle, &address.data, &address.cache.directory}) {
-    if (!path->empty() && !is_url(*path) && !path->starts_with('/'))
-      *path = join_path(resolved_path("."), *path);
-  }
-  return address;
-}
-
-StoreInfo required_store_info(Storage& storage) {
-  if (const std::optional<StoreInfo> info = read_store_info(storage)) return *info;
-  throw MissingError{storage.location(), ": holds no store (", store_info_name,
-                     " is missing); --data names the data location, and sfstream pull with --data records "
-                     "one that has moved"};
-}
 
 std::unique_ptr<Store> Store::preview(const StoreAddress& address) {
-  if (bundle_exists(bundle_path(address))) return std::make_unique<Store>(address);
-  const std::shared_ptr<Storage> storage = storage_for(address, default_data_location(bundle_path(address)));
+  const bool is_remote = is_url(address.bundle);
+  if (!is_remote && (is_location(address.bundle) || bundle_exists(bundle_path(with_bundle(address)))))
+    return std::make_unique<Store>(address);
+  const std::shared_ptr<Storage> storage =
+      storage_for(address, is_remote ? address.bundle : default_data_location(bundle_path(address)));
+  if (is_remote && read_store_info(*storage)) return std::make_unique<Store>(address);
   return std::unique_ptr<Store>{new Store{storage, read_store_info(*storage)}};
 }
 
 Store::Store(const StoreAddress& address, IfAbsent if_absent)
-    : address_{address}, path_{bundle_path(address)} {
+    : address_{with_bundle(address, if_absent == IfAbsent::create)}, path_{bundle_path(address_)} {
   bundle_options_.file.disk = address.disk;
   bundle_options_.file.patience = address.patience;
-  if (!bundle_exists(path_)) unused_look_ = make_bundle(if_absent);
+  if (address_.found_store) bundle_options_.shown_name = address_.data;
+  if (!bundle_exists(path_)) unused_look_ = make_bundle(address_.found_store ? IfAbsent::fetch : if_absent);
+  address_.found_store && !paired_ ? open_cached_bundle() : open_bundle();
+}
+
+void Store::open_bundle() {
+  pool_.clear();
+  bundle_options_.history = std::make_shared<KnownHistory>();
   const BundleState& state = pool_.emplace_back(Bundle::open(path_, bundle_options_))->state();
   id_ = state.store;
   const RecordedLocation own = find_recorded_location(path_, state.data_location, id_);
   storage_ = storage_for(address_, own.location);
   if (address_.data.empty()) rival_location_ = own.rival;
+}
+
+// What a location shows must not depend on what this machine has seen there before.
+void Store::open_cached_bundle() {
+  paired_ = true;
+  try {
+    open_bundle();
+    return update_cached_bundle();
+  } catch (const DamageError&) {
+    // The fault may be the bundle's. If it is the log's, it comes again below.
+    pool_.clear();
+  } catch (const LogHasDiverged&) {
+    pool_.clear();
+  }
+  Observer nobody;
+  try {
+    rebuild_bundle(address_, address_.patience.observer != nullptr ? *address_.patience.observer : nobody);
+  } catch (const DamageError&) {
+    if (!address_.accepts_damaged_log) throw;
+  }
+  open_bundle();
+}
+
+void Store::update_cached_bundle() {
+  constexpr double reader_patience = 0.05;
+  try {
+    LogEnd end = catch_up(*borrow(), reader_patience);
+    if (is_remote()) unused_look_ = std::move(end);
+  } catch (const BusyError&) {
+    follow_privately();
+  } catch (const DatabaseError&) {
+    follow_privately();
+  }
 }
 
 Store::Store(std::shared_ptr<Storage> storage, std::optional<StoreInfo> info)
@@ -105,57 +86,19 @@ std::optional<LogEnd> Store::make_bundle(IfAbsent if_absent) {
   const std::shared_ptr<Storage> storage = storage_for(address_, default_data_location(path_));
   if (if_absent == IfAbsent::fail) {
     const bool has_data = !address_.data.empty() || status_if_exists(storage->location());
-    throw Error{path_, ": no such bundle",
-                has_data ? "; sfcheck --rebuild makes it from the data location" : ""};
+    throw Error{
+        path_, ": no such bundle",
+        has_data ? "; sfcheck --rebuild makes it from the data location, which can also be given in its place"
+                 : ""};
   }
   if (!status_if_exists(directory_of(path_))) throw IoError{"create", path_, ENOENT};
-  if (if_absent == IfAbsent::create && !read_store_info(*storage)) start_store(*storage, address_.patience);
-  const StoreInfo info = required_store_info(*storage);
+  if (if_absent == IfAbsent::create && !read_store_info(*storage))
+    start_store(*storage, address_.patience, encode_store_info(random_digest()));
+  const StoreInfo info = address_.found_store ? *address_.found_store : required_store_info(*storage);
   NewBundle made = start_bundle(address_, path_, *storage, info);
   LogEnd end = Log{*storage, info.id}.catch_up(made.bundle());
   paired_ = made.install();
   return paired_ && storage->is_remote() ? std::optional{std::move(end)} : std::nullopt;
-}
-
-TxnId rebuild_bundle(const StoreAddress& address, Observer& observer) {
-  const std::string path = bundle_path(address);
-  std::optional<BundleState> old;
-  if (bundle_exists(path)) {
-    if (!Bundle::is_bundle(path))
-      throw Error{path, ": is not an sftools bundle; move it away to make one under this name"};
-    try {
-      old = Bundle::open(path)->state();
-    } catch (const DamageError&) {
-      observer.note("the old bundle cannot be read");
-    }
-  }
-  const RecordedLocation own =
-      find_recorded_location(path, old ? old->data_location : "", old ? old->store : StoreId{});
-  if (address.data.empty()) refuse_doubt(path, own);
-  const std::shared_ptr<Storage> storage = storage_for(address, own.location);
-  const StoreInfo info = required_store_info(*storage);
-  if (old && old->store != info.id)
-    throw Error{path, ": is the bundle of another store than the one in ", storage->location()};
-
-  NewBundle made = start_bundle(address, path, *storage, info);
-  Log log{*storage, info.id};
-  log.catch_up(made.bundle());
-  TxnId head = made.bundle().state().head;
-  if (old && old->head > head) {
-    throw DamageError{
-        path,
-        ": knows transaction ",
-        old->head,
-        ", and the log ends at ",
-        head,
-        "; if the data location is an older copy, move the bundle away, and otherwise run sfcheck --repair"};
-  }
-  made.sync();
-  made.replace([&] {
-    log.catch_up(made.bundle());
-    head = made.bundle().state().head;
-  });
-  return head;
 }
 
 Store::Lease::~Lease() {
@@ -198,7 +141,7 @@ std::unique_ptr<Bundle> Store::private_bundle() {
   std::unique_ptr<Bundle> bundle =
       path_.empty() ? Bundle::create("", id_, "") : Bundle::open_privately(path_, bundle_options_);
   if (id_ == StoreId{}) return bundle;
-  catch_up(*bundle);
+  if (!std::exchange(unused_look_, std::nullopt)) catch_up(*bundle);
   return bundle;
 }
 
@@ -261,7 +204,7 @@ bool Store::uses_own_location() {
 }
 
 bool Store::adopt_location() {
-  if (address_.data.empty()) return false;
+  if (address_.data.empty() || address_.found_store) return false;
   const RecordedLocation own = own_location();
   const bool is_gone = !is_url(own.location) && !open_storage(own.location)->find(store_info_name);
   if (!is_gone && own.rival.empty()) return false;
@@ -300,11 +243,13 @@ bool Store::owns(const std::string& path) const {
 void Store::check_pairing() {
   if (paired_) return;
   if (required_store_info(*storage_).id != id_)
-    throw Error{storage_->location(), ": holds another store than ", path_};
+    throw Error{storage_->location(), ": holds another store than ", address_.found_store ? "it did" : path_};
   paired_ = true;
 }
 
 Claims Store::start_writing() {
+  // A writer may wait for the bundle, which opening it did not.
+  if (address_.found_store) only_private_ = false;
   if (!paired_ && is_remote()) unused_look_ = catch_up(*borrow());
   check_pairing();
   refuse_doubt(path_, {storage_->location(), rival_location_});

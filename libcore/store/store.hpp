@@ -6,27 +6,9 @@
 #include "base/observer.hpp"
 #include "log/log.hpp"
 #include "store/location.hpp"
+#include "store/rebuild.hpp"
 
 namespace sf {
-
-struct StoreAddress {
-  std::string bundle;
-  std::string data;  ///< empty for the recorded or the default location
-  CacheOptions cache;
-  /// For each wait for another writer.
-  Patience patience;
-  /// Stands in for `data` where the caller has its own back end.
-  std::shared_ptr<Storage> storage;
-  Disk* disk = &Disk::real();
-  /// For a store or a bundle that is made.
-  std::optional<Sharing> sharing;
-};
-
-/// The same address, whatever the working directory becomes.
-StoreAddress anchored(StoreAddress address);
-
-/// The location's store.json. Throws MissingError if there is none.
-StoreInfo required_store_info(Storage& storage);
 
 /// A bundle and its data location. Safe to use from several threads.
 class Store {
@@ -38,8 +20,7 @@ class Store {
     create,  ///< the same, and start a store if there is none
   };
   explicit Store(const StoreAddress& address, IfAbsent if_absent = IfAbsent::fail);
-  /// A store read through a temporary bundle, which is made from the log.
-  explicit Store(const std::shared_ptr<Storage>& storage) : Store{storage, required_store_info(*storage)} {}
+
   /// What IfAbsent::create would give, without making anything.
   static std::unique_ptr<Store> preview(const StoreAddress& address);
 
@@ -95,6 +76,8 @@ class Store {
   HistoryMark last_seen() const { return bundle_options_.history->last(); }
   /// The bundle's path, with a symlink resolved.
   const std::string& path() const { return path_; }
+  /// What messages call the store.
+  const std::string& name() const { return address_.found_store || path_.empty() ? data_location() : path_; }
   bool uses_default_location() const;
   /// Whether the data location is the one that the bundle has without --data.
   bool uses_own_location();
@@ -122,6 +105,9 @@ class Store {
   /// Returns nothing if another process has made it meanwhile.
   std::optional<LogEnd> make_bundle(IfAbsent if_absent);
   LogEnd catch_up(Bundle& bundle, std::optional<double> wait_seconds = {});
+  void open_bundle();
+  void open_cached_bundle();
+  void update_cached_bundle();
   RecordedLocation own_location();
 
   StoreAddress address_;
@@ -139,8 +125,5 @@ class Store {
   std::unique_ptr<Bundle> private_;
   std::atomic<bool> only_private_ = false;
 };
-
-/// Makes the bundle anew from the data location alone, and returns its last transaction.
-TxnId rebuild_bundle(const StoreAddress& address, Observer& observer);
 
 }  // namespace sf

@@ -66,7 +66,7 @@ class Exporter {
   void check_history(StreamPosition known) {
     if (store_.read([&](Bundle& bundle) { return position_at(bundle, known.seq).history; }) == known.history)
       return;
-    throw Error{store_.path(), ": its history has diverged from the one that had record ", known.seq,
+    throw Error{store_.name(), ": its history has diverged from the one that had record ", known.seq,
                 "; start again from export --merged"};
   }
 
@@ -83,7 +83,7 @@ class Exporter {
   }
 
   void write_since(uint64_t since, TxnId last, uint64_t last_seq) {
-    if (since > last_seq) throw Error{store_.path(), ": has no record ", since, "; its last is ", last_seq};
+    if (since > last_seq) throw Error{store_.name(), ": has no record ", since, "; its last is ", last_seq};
     if (request_.since_history) check_history({since, request_.since_history});
     writer_.skip_through = since;
     if (since == last_seq) return;
@@ -111,7 +111,7 @@ class Exporter {
       if (std::holds_alternative<End>(record)) writer_.end(history);
     };
     if (!store_.log().replay(after, last, speak, has_records)) {
-      throw Error{store_.path(), ": the records of transaction ", reached,
+      throw Error{store_.name(), ": the records of transaction ", reached,
                   " have been folded away; start again from export --merged"};
     }
   }

@@ -16,7 +16,7 @@ void Redirects::catch_up() {
     targets_.set(encode(redirect->from), encode(targets));
   });
   if (!is_whole)
-    throw Error{store.path(), ": the log was folded during the export; start again from export --merged"};
+    throw Error{store.name(), ": the log was folded during the export; start again from export --merged"};
   read_through_ = head;
 }
 

@@ -5,18 +5,9 @@
 namespace sf {
 
 PinnedVersion::Opened::Opened(const StoreAddress& address) {
-  const std::optional<struct stat> status =
-      is_url(address.bundle) ? std::nullopt : status_if_exists(address.bundle);
-  if (is_url(address.bundle) || (status && S_ISDIR(status->st_mode))) {
-    if (!address.data.empty()) throw UsageError{address.bundle, ": is a data location itself"};
-    const std::shared_ptr<Storage> storage = open_storage(address.bundle, address.cache);
-    if (!read_store_info(*storage)) throw IoError{"find a store in it", address.bundle, ENOENT};
-    store = std::make_unique<Store>(storage);
-  } else if (status || !address.data.empty()) {
-    store = std::make_unique<Store>(address);
-  } else {
+  if (!is_url(address.bundle) && address.data.empty() && !status_if_exists(address.bundle))
     throw IoError{"open", address.bundle, ENOENT};
-  }
+  store = std::make_unique<Store>(address);
 }
 
 PinnedVersion::PinnedVersion(StoreAddress address, std::string_view name)

@@ -89,7 +89,7 @@ class TableBuilder {
         });
       });
       if (count == files_per_scope && path < rest.first)
-        throw DamageError{reader_.store().path(), ": the bundle is damaged (its paths are out of order)"};
+        throw DamageError{reader_.store().name(), ": the bundle is damaged (its paths are out of order)"};
       rest.first = just_after(path);
     }
   }

@@ -6,6 +6,7 @@
 #include "io/directory.hpp"
 #include "io/metadata.hpp"
 #include "io/unfinished.hpp"
+#include "io/user_directory.hpp"
 #include "table/table_builder.hpp"
 
 namespace sf {
@@ -16,10 +17,8 @@ constexpr uint64_t fewest_nodes_to_cache = 20'000;
 
 /// Empty if the user has none.
 std::string cache_directory() {
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  const char* home = std::getenv("HOME");
-  if (cache != nullptr && cache[0] == '/') return concat(cache, "/sftools/tables");
-  return home != nullptr && home[0] == '/' ? concat(home, "/.cache/sftools/tables") : "";
+  const std::string cache = user_directory(UserFiles::cache);
+  return cache.empty() ? "" : cache + "/tables";
 }
 
 /// A transaction's digest tells its version from that of any other store or history.

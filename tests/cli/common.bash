@@ -11,7 +11,7 @@ setup() {
   WORK=$(mktemp -d "${TMPDIR:-/tmp}/sftools-test.XXXXXX")
   chmod 755 "$WORK"
   cd "$WORK" || return
-  export XDG_CACHE_HOME=$WORK/.cache
+  export XDG_CACHE_HOME=$WORK/.cache XDG_STATE_HOME=$WORK/.state
   umask 022
   STARTED=()
 }

@@ -24,6 +24,7 @@ Workspace::Workspace()
     : root_{concat(::access("/dev/shm", W_OK) == 0 ? "/dev/shm" : temporary_directory(), "/sftools-test-",
                    to_hex(bytes_of(random_number())))} {
   make_directories(root_);
+  ::setenv("XDG_CACHE_HOME", path("cache").c_str(), 1);
   const char* bucket = std::getenv("SFTOOLS_TEST_S3");
   data_ = bucket != nullptr ? join_path(bucket, name_of(root_)) : path("data");
 }
