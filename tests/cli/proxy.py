@@ -68,6 +68,10 @@ class Proxy(BaseHTTPRequestHandler):
         status, body = response.status, response.read()
         if fault == "ignore-condition" and status == 412:
             status, body = 200, b""
+        if fault == "hide-absence" and status == 404:
+            status, body = 403, b"<Error><Code>AccessDenied</Code></Error>"
+        with open(f"{LOG}.bytes", "a") as log:
+            print(len(body), file=log)
         if fault == "cut-listing" and "list-type" in self.path:
             body = body[:-20]
         if fault == "short" and body:

@@ -42,11 +42,16 @@ use_endpoint() { export AWS_ENDPOINT_URL=$1; }
   : >requests
   holds_tree s.sf src --cache cache
   [[ ! -s requests ]]
-  flip_byte "$(find cache -name '*-3')" 1000
-  truncate -s 0 "$(find cache -name '*-5')"
+  prints 2 wc -l < <(find cache -type f)
+  flip_byte cache/*/*.0 100000
+  truncate -s 4M cache/*/*.0
   holds_tree s.sf src --cache cache
-  holds_tree s.sf src --cache small --cache-size 2M
-  (($(cat small/*/*-* | wc -c) <= 2 << 20))
+  holds_tree s.sf src --cache cache
+  : >requests
+  holds_tree s.sf src --cache cache
+  [[ ! -s requests ]]
+  holds_tree s.sf src --cache small --cache-size 3M
+  (($(cat small/*/*.0 | wc -c) <= 3 << 20))
 }
 
 @test "errors, resets, short bodies and lost replies lose nothing" {
@@ -137,6 +142,97 @@ use_endpoint() { export AWS_ENDPOINT_URL=$1; }
   grep -q redirect requests
 }
 
+@test "a bucket that may not be listed is followed over plain HTTP, until it closes" {
+  [[ $SFTOOLS_TEST_SERVER == minio ]] || skip "the proxy stands in for Amazon here, so one server is enough"
+  files a=1 b=2
+  bucket=readable-$RANDOM
+  "$TESTS/s3-request" PUT "$bucket"
+  "$TESTS/s3-request" PUT "$bucket?policy=" -H 'Content-Type: application/json' -d '{"Version": "2012-10-17",
+    "Statement": [{"Effect": "Allow", "Principal": "*", "Action": ["s3:GetObject"], "Resource": ["arn:aws:s3:::'"$bucket"'/*"]}]}'
+  sfpack "s3://$bucket" a
+  through_proxy hide-absence
+  web=$AWS_ENDPOINT_URL/$bucket
+  use_endpoint "$SERVER"
+  sfstream pull reader.sf --data "$web"
+  sfpack "s3://$bucket" b
+  sfcompact "s3://$bucket" -q
+  prints 1 sfcat reader.sf a
+  prints "a b" sfls "$web"
+  sfcopy "$web" copy -q
+  sfcheck copy -q
+  "$TESTS/s3-request" DELETE "$bucket?policy="
+  fails 3 "HTTP status 403" sfstream pull reader.sf
+}
+
+requests_of() { : >requests && "$@" >/dev/null && wc -l <requests; }
+
+@test "pulls, commits and copies take few requests" {
+  at=$SFTOOLS_TEST_S3/${WORK##*/}
+  for number in {1..40}; do
+    files "f=$number"
+    sfpack s.sf f --data "$at"
+  done
+  through_proxy
+  (($(requests_of sfstream pull first.sf --data "$at") <= 45))
+  files f=new g=7
+  (($(requests_of sfpack s.sf f) <= 8))
+  sfcompact s.sf -q
+  (($(requests_of sfstream pull second.sf --data "$at") <= 8))
+  prints 1 jq .duplicate_bytes <(sfpack s.sf g --json)
+  sfls "$at"
+  files f=newer
+  (($(requests_of sfpack "$at" f) <= 9))
+  sfcopy "$at" "$at-copy" -q
+  (($(requests_of sfcopy "$at" "$at-copy") <= 10))
+}
+
+@test "shuffled reads fetch each byte about once, and reads in a row are fetched ahead" {
+  noise_files src 20000 300
+  new_store s.sf
+  sfpack s.sf -C src .
+  through_proxy
+  sfls s.sf | shuf >list
+  sfcat s.sf -T list | cmp - <(cd src && xargs cat <../list)
+  (($(awk '{ sum += $NF } END { print sum }' <requests.bytes) < 20000 * 332 * 11 / 10))
+  : >requests
+  coproc sfcat s.sf --batch
+  for number in $(seq -w 00000 02999); do
+    echo "f$number" >&"${COPROC[1]}"
+    read -r -u "${COPROC[0]}" size
+    dd bs=$((size + 1)) count=1 iflag=fullblock status=none of=answer <&"${COPROC[0]}"
+  done
+  kill "$COPROC_PID"
+  cmp -n 300 answer src/f02999
+  (($(wc -l <requests) < 30))
+}
+
+@test "a large transaction commits beside a stream of small ones" {
+  not_under_sanitizer "it is slow there"
+  at=$SFTOOLS_TEST_S3/${WORK##*/}
+  python3 -c 'import sys, tarfile
+for n in range(150000): sys.stdout.buffer.write(tarfile.TarInfo(f"d/{n}").tobuf())
+sys.stdout.buffer.write(bytes(1024))' | sfpack big.sf --archive - --data "$at"
+  cp big.sf small.sf
+  start bash -ec 'until [[ -e stop ]]; do date +%N >f; sfpack small.sf f; done'
+  writer=$!
+  eventually sfcat small.sf f
+  sfmv big.sf d e --wait 5
+  touch stop
+  wait "$writer"
+  prints "e f" sfls "$at"
+  run ! grep hold- <("$TESTS/s3-request" GET "tests?list-type=2&prefix=${WORK##*/}%2Flog%2F")
+}
+
+@test "a dead writer's request to hold back is obeyed for a moment, as --wait allows" {
+  files f=1
+  new_store s.sf
+  at=$(data_of s.sf)
+  "$TESTS/s3-request" PUT "${at#s3://}/log/segments/hold-0-dead-$(date +%s)" -H 'Content-Type: text/plain' -d x
+  fails 75 "holds the store for a large commit" sfpack s.sf f --wait 0.2
+  sfpack s.sf f
+  sfrm s.sf f --wait 0
+}
+
 @test "eight writers with their own bundles run beside a compactor" {
   python3 "$TESTS/crowd.py" --rounds 3 --data "$SFTOOLS_TEST_S3/${WORK##*/}"
 }
@@ -158,9 +254,6 @@ use_endpoint() { export AWS_ENDPOINT_URL=$1; }
 }
 
 @test "the manual's recipes for buckets work" {
-  unset AWS_CA_BUNDLE
-  export RCLONE_CONFIG=/dev/null RCLONE_CONFIG_REMOTE_TYPE=s3 RCLONE_CONFIG_REMOTE_PROVIDER=Minio RCLONE_CONFIG_REMOTE_ENV_AUTH=true
-  export RCLONE_CONFIG_REMOTE_ENDPOINT=$AWS_ENDPOINT_URL
   "$TESTS/s3-request" PUT datasets
-  python3 "$TESTS/manual.py" examples "$ROOT/man/sftools.7.md" --needing s3
+  python3 "$TESTS/manual.py" examples "$ROOT"/man/*.md --needing s3
 }
