@@ -3,7 +3,7 @@ find_program(BATS bats REQUIRED)
 
 sf_folder(tests/support USES check edit extract pack GTest::gtest)
 sf_folder(tests/unit PROGRAM USES support cli dedup mirror sample stream tar GTest::gtest_main)
-sf_folder(tests/fault PROGRAM USES support dedup mirror spool stream GTest::gtest_main)
+sf_folder(tests/fault PROGRAM USES support copy dedup mirror spool stream GTest::gtest_main)
 # Optimising the tests would take longer than it saves.
 foreach(target support unit fault)
   target_compile_options(${target} PRIVATE -O0)
@@ -27,7 +27,7 @@ foreach(suite IN LISTS suites)
 endforeach()
 
 # The same suites again, with the data in a bucket.
-sf_test(s3-fault "${here}/cli/with-minio" $<TARGET_FILE:fault> --gtest_filter=Race.*:Backend.*)
+sf_test(s3-fault "${here}/cli/with-minio" $<TARGET_FILE:fault> --gtest_filter=Race.*:Backend.*:Copy.IsWholeWhichever*:Copy.Keeps*)
 sf_test(s3-cli "${here}/cli/with-minio" ${BATS} --print-output-on-failure "${here}/cli/s3.bats")
 sf_test(s3-cli-shared "${here}/cli/with-minio" ${BATS} --print-output-on-failure --filter-tags any-backend "${here}/cli")
 

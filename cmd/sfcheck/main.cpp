@@ -28,7 +28,7 @@ class CheckTool {
     Command command{
         .name = "sfcheck",
         .summary = "Verify a store, and name its damaged files.",
-        .usage = "BUNDLE [--quick] [--repair]\nBUNDLE --rebuild",
+        .usage = "BUNDLE [--quick] [--repair [--from COPY]]\nBUNDLE --rebuild",
         .examples =
             "sfcheck photos.sf\n"
             "sfcheck photos.sf --repair; sfpack photos.sf photos/\n"
@@ -38,6 +38,8 @@ class CheckTool {
     command.flag("--quick", "check the bundle and that all data is there, without reading it",
                  request_.quick);
     command.flag("--repair", "mend what can be, and let packing again heal damaged files", request_.repair);
+    command.text("--from", "COPY", "let --repair take what is damaged from this copy of the store",
+                 request_.copy);
     command.flag("--force", "let --repair replace a log that may be an older copy", request_.force);
     command.flag("--rebuild", "make the bundle anew from the data location alone", rebuild_);
     add_report_options(command, console);
@@ -49,6 +51,7 @@ class CheckTool {
   void run(std::vector<std::string> operands, Console& console) {
     const StoreAddress& address = common_.take_bundle(operands);
     allow_only_one({{"--rebuild", rebuild_}, {"--quick or --repair", request_.quick || request_.repair}});
+    if (!request_.copy.empty() && !request_.repair) throw UsageError{"--from needs --repair"};
     if (rebuild_) {
       const TxnId head = rebuild_bundle(address, console);
       if (console.json) return console.object([&](JsonWriter& json) { json.number("txn", head); });
@@ -82,7 +85,8 @@ class CheckTool {
                                           counted(report.other_faults, "other fault")),
                         '\n');
     if (!is_sound && !request_.repair)
-      console.out().print("run sfcheck --repair, and then pack the damaged files again\n");
+      console.out().print(
+          "run sfcheck --repair --from a copy; or sfcheck --repair, and then pack the damaged files again\n");
   }
 
   CommonOptions common_;

@@ -3,6 +3,7 @@
 #include "archive/archive_reader.hpp"
 #include "base/quoting.hpp"
 #include "cli/common_options.hpp"
+#include "copy/store_source.hpp"
 #include "failure_list.hpp"
 #include "pack/pack.hpp"
 #include "spool/merge.hpp"
@@ -18,7 +19,7 @@ class PackTool {
                     .summary = "Make a store, or add to it what is new or changed.",
                     .usage =
                         "BUNDLE [OPTION]... PATH...\nBUNDLE [OPTION]... -T FILE\nBUNDLE [OPTION]... "
-                        "--archive FILE\nBUNDLE --pending",
+                        "--archive FILE\nBUNDLE [OPTION]... --from STORE [PATH]...\nBUNDLE --pending",
                     .examples =
                         "sfpack photos.sf photos/\n"
                         "sfpack photos.sf -C /srv/photos . --delete --tag v2\n"
@@ -46,6 +47,10 @@ class PackTool {
                     [this](const std::string& path) { archives_.push_back(path); }, Completes::file, true});
     command.text("--charset", "NAME", "convert the names in archives from this character set", charset_,
                  Completes::nothing);
+    command.option({"--from", "STORE", "pack from another store, in which the paths then lie",
+                    [this](const std::string& store) { other_stores_.push_back(store); }, Completes::file,
+                    true});
+    common_.add_version(command, "with --from, take this version");
     command.flag("--pending", "merge what a writable mount left in its spool", pending_);
     command.option({"--prefix", "PATH", "store everything beneath PATH",
                     [this](const std::string& path) { request_.prefix = EntryPath::parse(path); },
@@ -95,12 +100,17 @@ class PackTool {
 
   void run(std::vector<std::string> operands) {
     const StoreAddress& address = common_.take_bundle(operands);
-    const bool has_sources = !operands.empty() || !common_.list_file.empty() || !archives_.empty();
-    if (!has_sources && !pending_) throw UsageError{"nothing to pack: give paths, -T or --archive"};
+    const bool has_sources =
+        !operands.empty() || !common_.list_file.empty() || !archives_.empty() || !other_stores_.empty();
+    if (!has_sources && !pending_) throw UsageError{"nothing to pack: give paths, -T, --archive or --from"};
     allow_only_one(
         {{"--pending", pending_}, {"other sources or --dry-run", pending_ && (has_sources || dry_run_)}});
     if (std::ranges::count(archives_, "-") + static_cast<int>(common_.list_file == "-") > 1)
       throw UsageError{"standard input can be read only once"};
+    allow_only_one({{"--from", !other_stores_.empty()},
+                    {"-C, --archive or --min-age",
+                     !request_.directory.empty() || !archives_.empty() || request_.min_age_seconds}});
+    if (other_stores_.empty() && !common_.version.empty()) throw UsageError{"--at needs --from"};
     request_.operands = std::move(operands);
     request_.existing = existing_.value_or(request_.remove_source ? Existing::fail : Existing::replace);
     request_.content.dedup = !no_dedup_;
@@ -113,6 +123,7 @@ class PackTool {
     SpillBuffer listed;
     if (!common_.list_file.empty()) request_.listed = &listed;
     for (const std::string& path : archives_) request_.archives.push_back(archive_source(path, charset_));
+    if (!other_stores_.empty()) take_from_stores();
     check_request(request_);
     common_.read_list(*console_, listed);
     if (dry_run_)
@@ -127,6 +138,15 @@ class PackTool {
     const PackReport report = pack(*store, request_, *console_);
     if (failures_) failures_->finish();
     print(report);
+  }
+
+  void take_from_stores() {
+    refuse_empty_paths(request_.operands);
+    const StoreSelection selection{common_.version, std::exchange(request_.operands, {}),
+                                   std::exchange(request_.listed, nullptr), common_.threads};
+    for (const std::string& other : other_stores_)
+      request_.archives.push_back(
+          store_source({.bundle = other, .patience = common_.address.patience}, selection));
   }
 
   std::unique_ptr<Store> open_store(const StoreAddress& address) const {
@@ -174,6 +194,7 @@ class PackTool {
   CommonOptions common_;
   PackRequest request_;
   std::vector<std::string> archives_;
+  std::vector<std::string> other_stores_;
   std::string charset_;
   std::string failed_file_;
   std::optional<FailureList> failures_;

@@ -2,6 +2,7 @@
 
 #include "bundle/catalog.hpp"
 #include "check/data_check.hpp"
+#include "check/healing.hpp"
 #include "compact/rewriter.hpp"
 #include "log/checkpoints.hpp"
 
@@ -131,7 +132,11 @@ class Check {
       : address_{address}, request_{request}, observer_{observer} {}
 
   CheckReport run() {
+    if (!request_.copy.empty()) healer_.emplace(request_.copy, address_.patience);
+    if (healer_ && healer_->restore_store_info(address_))
+      repaired(concat("put ", store_info_name, " back from the copy"));
     try {
+      if (healer_ && !is_location(address_.bundle) && !bundle_exists(address_.bundle)) rebuild();
       store_.emplace(address_);
     } catch (const DamageError&) {
       if (!request_.repair) throw;
@@ -155,6 +160,7 @@ class Check {
     if (!report(mend_metadata()) || report_.other_faults > 0) return report_;
     Writer writer{*store_, Writer::ReserveUse::keep, Turn::maintenance()};
     DataFaults faults = check_data(*store_, request_, report_, observer_);
+    if (healer_) heal(writer, *healer_, faults);
     quarantine(writer, faults);
     mend_envelopes(writer, faults);
     report(faults);
@@ -182,9 +188,15 @@ class Check {
 
   void rebuild() {
     store_.reset();
-    rebuild_bundle(address_, observer_);
+    try {
+      rebuild_bundle(address_, observer_);
+      repaired("made the bundle anew from the log");
+    } catch (const DamageError&) {
+      if (!healer_) throw;
+      healer_->restore_bundle(address_);
+      repaired("made the bundle anew from the copy");
+    }
     store_.emplace(address_);
-    repaired("made the bundle anew from the log");
   }
 
   void repaired(std::string_view what) {
@@ -199,6 +211,10 @@ class Check {
 
   MetadataFaults mend_metadata() {
     MetadataFaults faults = check_metadata(*store_, false);
+    if (healer_ && !faults.bundle.empty() && !faults.log.empty()) {
+      rebuild();
+      faults = check_metadata(*store_, false);
+    }
     if (faults.bundle.empty() == faults.log.empty()) return faults;
     if (faults.log.empty()) {
       rebuild();
@@ -260,6 +276,27 @@ class Check {
                       "; packing damaged files again heals them"));
   }
 
+  /// Afterwards nothing uses the damaged chunks, so their aggregates can be written anew without them.
+  void heal(Writer& writer, Healer& healer, DataFaults& faults) {
+    const uint64_t count = healer.heal(writer, faults, request_.threads);
+    if (count == 0) return;
+    repaired(concat("healed ", counted(count, "chunk"), " from the copy"));
+    Liveness liveness{*store_->borrow(), {}};
+    Rewriter rewriter{writer, liveness, {.threads = request_.threads}, observer_};
+    for (const AggregateInfo& aggregate : store_->read(all_aggregates)) {
+      bool was_damaged = false;
+      bool is_damaged = false;
+      for (const SliceRow& row :
+           store_->read([&](Bundle& bundle) { return slices_in(bundle, aggregate.id); })) {
+        for (ChunkId chunk = row.first; chunk < row.first + row.count; chunk.take()) {
+          was_damaged |= faults.cause_of(chunk) != nullptr;
+          is_damaged |= faults.cause_of(chunk) != nullptr && liveness.is_live(chunk);
+        }
+      }
+      if (CompactReport done; was_damaged && !is_damaged) rewriter.rewrite({&aggregate, 1}, done);
+    }
+  }
+
   void mend_envelopes(Writer& writer, DataFaults& faults) {
     if (faults.envelopes.empty()) return;
     Liveness liveness{*store_->borrow(), {}};
@@ -278,6 +315,7 @@ class Check {
   const StoreAddress& address_;
   const CheckRequest& request_;
   Observer& observer_;
+  std::optional<Healer> healer_;
   std::optional<Store> store_;
   TxnId log_head_;
   CheckReport report_;

@@ -10,6 +10,8 @@ struct CheckRequest {
   bool repair = false;
   /// Lets a repair replace a log that may be an older copy.
   bool force = false;
+  /// For a repair: a copy of the store, as a bundle or a data location.
+  std::string copy;
   unsigned threads = 0;
 };
 

@@ -240,7 +240,6 @@ bool Log::replay(TxnId head, TxnId last, const std::function<void(const Record&)
   return true;
 }
 
-// Returns false if another process has changed the bundle meanwhile.
 bool Log::apply(Bundle& bundle, TxnId head, const Continuation& next, TxnId limit,
                 std::optional<double> wait_seconds) {
   // A bundle must not hold what a power cut can still take from the log.

@@ -66,6 +66,9 @@ class Log {
   /// Applies what `bundle` lacks, up to `limit`, and tells what lay beyond. Throws if the bundle belongs to a
   /// history other than this one, or if the log has a gap.
   LogEnd catch_up(Bundle& bundle, TxnId limit = end_of_time, std::optional<double> wait_seconds = {});
+  /// Applies what after() gave for `head`. Returns false if another process has changed the bundle meanwhile.
+  bool apply(Bundle& bundle, TxnId head, const Continuation& next, TxnId limit,
+             std::optional<double> wait_seconds);
   /// Throws unless the log has the bundle's transaction `head`.
   void check_head(Bundle& bundle, TxnId head);
   /// Throws DamageError if the log goes on beyond a transaction that is missing after `head`.
@@ -84,8 +87,6 @@ class Log {
   std::optional<Digest> digest_in(const std::vector<CheckpointName>& known, TxnId txn);
   void compare_head(Bundle& bundle, TxnId head, const std::optional<Digest>& digest) const;
   std::vector<LogBody> history_after(TxnId head, const std::vector<CheckpointName>& known);
-  bool apply(Bundle& bundle, TxnId head, const Continuation& next, TxnId limit,
-             std::optional<double> wait_seconds);
 
   void check_header(const LogFileReader& file, CheckpointName span) const;
   [[noreturn]] void report_gap(TxnId missing) const;

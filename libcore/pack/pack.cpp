@@ -38,8 +38,13 @@ class MemberIntake final : public MemberSink {
       return intake_.keep_existing(*previous, entry);
     change.entry = std::move(entry);
     if (!has_data) return intake_.add(std::move(item), previous);
-    intake_.add(std::move(item), previous,
-                [&](PackItem& member, ContentSink& sink) { read(sink, member.change.entry); });
+    intake_.add(std::move(item), previous, [&](PackItem& member, ContentSink& sink) {
+      try {
+        read(sink, member.change.entry);
+      } catch (const Unreadable& failure) {
+        member.error = failure.cause;
+      }
+    });
   }
 
   bool wants(const std::string& name) override {
@@ -51,9 +56,7 @@ class MemberIntake final : public MemberSink {
     }
   }
 
-  void skip(std::string_view name, std::string_view cause) override {
-    intake_.failed(name, std::make_exception_ptr(PathError{cause}));
-  }
+  void fail(std::string_view name, const std::exception_ptr& error) override { intake_.failed(name, error); }
   void note(std::string_view message) override { intake_.observer().note(message); }
   void hold_until_end() override { intake_.hold_commits(true); }
 
@@ -132,12 +135,12 @@ void check_request(const PackRequest& request) {
   const bool selects = request.listed != nullptr || request.min_age_seconds.value_or(0) > 0 ||
                        request.remove_source || !request.archives.empty();
   if (request.delete_missing && selects)
-    throw UsageError{"--delete cannot be combined with -T, --archive, --min-age or --remove-source"};
+    throw UsageError{"--delete cannot be combined with -T, --archive, --from, --min-age or --remove-source"};
   // The first would delete the numbered names, and the second could not tell that one has the content.
   if (request.existing == Existing::rename && (request.delete_missing || !request.content.dedup))
     throw UsageError{"--existing rename cannot be combined with --delete or --no-dedup"};
   if (request.remove_source && !request.archives.empty())
-    throw UsageError{"--remove-source cannot be combined with --archive"};
+    throw UsageError{"--remove-source cannot be combined with --archive or --from"};
   if (!request.tag.empty()) check_tag_name(request.tag);
   if (request.message.size() > 64 * KiB) throw UsageError{"a message is at most 64 KiB"};
   if (std::ranges::count(request.operands, "") > 0) throw UsageError{"a path cannot be empty"};

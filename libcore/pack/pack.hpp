@@ -14,9 +14,17 @@ class MemberSink {
   /// `entry.path` and `link_to` are as the archive has them. `read` is called if the data is wanted.
   using Read = std::function<void(ContentSink&, const Entry&)>;
   virtual void add(Entry entry, const std::string& link_to, const Read& read) = 0;
+  /// `read` throws this to have one member left out and reported.
+  struct Unreadable : std::exception {
+    explicit Unreadable(std::exception_ptr thrown) { cause = std::move(thrown); }
+    std::exception_ptr cause;
+  };
   /// Whether a member of this name is to be packed. One that cannot be is reported.
   virtual bool wants(const std::string& name) = 0;
-  virtual void skip(std::string_view name, std::string_view cause) = 0;
+  virtual void fail(std::string_view name, const std::exception_ptr& error) = 0;
+  void skip(std::string_view name, std::string_view cause) {
+    fail(name, std::make_exception_ptr(PathError{cause}));
+  }
   virtual void note(std::string_view message) = 0;
   /// Only the archive's end can verify its members, so none may be committed before.
   virtual void hold_until_end() = 0;

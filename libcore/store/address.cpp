@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/entry_path.hpp"
+#include "bundle/bundle.hpp"
 #include "format/names.hpp"
 #include "io/directory.hpp"
 #include "io/metadata.hpp"
@@ -99,6 +100,8 @@ StoreAddress with_bundle(StoreAddress address, bool may_start) {
   address.data = storage.location();
   address.bundle = concat(directory, '/', to_hex(bytes_of(address.found_store->id)), '-',
                           to_hex(bytes_of(hash64(address.data))), ".sf");
+  if (status_if_exists(address.bundle) && !Bundle::is_bundle(address.bundle))
+    ::unlink(address.bundle.c_str());
   const std::array<timespec, 2> used_now{{{0, UTIME_NOW}, {0, UTIME_OMIT}}};
   if (::utimensat(AT_FDCWD, address.bundle.c_str(), used_now.data(), 0) != 0 && !address.has_lasting_files)
     remove_unused_bundles(directory);

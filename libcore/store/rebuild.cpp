@@ -36,10 +36,10 @@ TxnId rebuild_bundle(const StoreAddress& given, Observer& observer) {
   const std::string path = bundle_path(address);
   std::optional<BundleState> old;
   if (bundle_exists(path)) {
-    if (!address.found_store && !Bundle::is_bundle(path))
+    if (!Bundle::is_bundle(path))
       throw Error{path, ": is not an sftools bundle; move it away to make one under this name"};
     try {
-      if (Bundle::is_bundle(path)) old = Bundle::open(path)->state();
+      old = Bundle::open(path)->state();
     } catch (const DamageError&) {
       observer.note("the old bundle cannot be read");
     }

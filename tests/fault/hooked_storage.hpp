@@ -19,15 +19,27 @@ class HookedStorage : public Storage {
   /// The next segment is created, and then refused as a repeated request would be.
   bool loses_reply = false;
   std::atomic<int> aggregates_published = 0;
+  /// Called before each operation, and once more after one that changes something. Any thread may call it.
+  std::function<void()> at_each_step = [] {};
 
   const std::string& location() const override { return real_->location(); }
   bool is_remote() const override { return real_->is_remote(); }
   size_t read(const std::string& name, uint64_t offset, char* into, size_t length) override {
+    at_each_step();
     return real_->read(name, offset, into, length);
   }
-  std::optional<ObjectInfo> find(const std::string& name) override { return real_->find(name); }
+  std::optional<ObjectInfo> find(const std::string& name) override {
+    at_each_step();
+    return real_->find(name);
+  }
   void scan(const std::string& folder, const std::function<void(ObjectInfo)>& visit) override {
+    at_each_step();
     real_->scan(folder, visit);
+  }
+  std::vector<std::string> names_after(const std::string& folder, const std::string& name,
+                                       size_t enough) override {
+    at_each_step();
+    return real_->names_after(folder, name, enough);
   }
   void forget() override { real_->forget(); }
   void prepare() override { real_->prepare(); }
@@ -35,21 +47,33 @@ class HookedStorage : public Storage {
     return std::make_unique<WriterLock>();
   }
   std::unique_ptr<Upload> upload() override { return std::make_unique<HookedUpload>(*this); }
-  void remove(const std::string& name) override { real_->remove(name); }
+  void remove(const std::string& name) override {
+    at_each_step();
+    real_->remove(name);
+    at_each_step();
+  }
 
  private:
   struct HookedUpload : Upload {
     explicit HookedUpload(HookedStorage& owner) : storage{owner}, real{owner.real_->upload()} {}
 
-    void write(uint64_t offset, std::string_view bytes) override { real->write(offset, bytes); }
-    void replace(const std::string& name) override { real->replace(name); }
+    void write(uint64_t offset, std::string_view bytes) override {
+      storage.at_each_step();
+      real->write(offset, bytes);
+    }
+    void replace(const std::string& name) override {
+      storage.at_each_step();
+      real->replace(name);
+    }
     std::string storage_id() const override { return real->storage_id(); }
     bool publish(const std::string& name) override {
       if (name.starts_with(storage.hook_.first) && storage.hook_.second)
         std::exchange(storage.hook_.second, nullptr)();
       if (name.starts_with("aggregates")) ++storage.aggregates_published;
-      return real->publish(name) &&
-             !(name.starts_with("log/segments") && std::exchange(storage.loses_reply, false));
+      storage.at_each_step();
+      const bool is_published = real->publish(name);
+      storage.at_each_step();
+      return is_published && !(name.starts_with("log/segments") && std::exchange(storage.loses_reply, false));
     }
 
     HookedStorage& storage;

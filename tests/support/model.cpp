@@ -32,7 +32,7 @@ class MetadataSetter final : public MemberSink {
     sink_.add(std::move(entry), link_to, read);
   }
   bool wants(const std::string& name) override { return sink_.wants(name); }
-  void skip(std::string_view name, std::string_view cause) override { sink_.skip(name, cause); }
+  void fail(std::string_view name, const std::exception_ptr& error) override { sink_.fail(name, error); }
   void note(std::string_view message) override { sink_.note(message); }
   void hold_until_end() override { sink_.hold_until_end(); }
 
