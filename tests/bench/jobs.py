@@ -1,5 +1,6 @@
 """What is timed, and against what."""
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -314,15 +315,17 @@ def mount(bench: Bench) -> None:
         bench.run(unmount)
 
 
-def python(bench: Bench) -> None:
+def client_python(script: str) -> str:
+    """The command that runs a script of this folder with the clients and the package."""
     here = Path(__file__).resolve().parent
     build = here.parents[1] / "build"
+    package = os.environ.get("PYTHONPATH", str(build / "python"))
+    return shlex.join(["env", f"PYTHONPATH={package}", f"{build}/clients/bin/python", str(here / script)])
+
+
+def python(bench: Bench) -> None:
     folder = [bench.corpus(name) for name in ("million", "jpegs", "fashion")][0].parent
-    subprocess.run(
-        [build / "clients/bin/python", here / "from_python.py", folder, bench.work, bench.disk / "work"],
-        env={**os.environ, "PYTHONPATH": str(build / "python")},
-        check=True,
-    )
+    print(bench.run(f"{client_python('from_python.py')} {folder} {bench.work} {bench.disk}/work"), end="")
 
 
 def cold(bench: Bench) -> None:
@@ -341,24 +344,24 @@ def cold(bench: Bench) -> None:
     )
 
 
+def runs_beside_minio(bench: Bench, section: str) -> bool:
+    """Runs the section in another process that has a server, unless this is that process."""
+    if "SFTOOLS_TEST_S3" in os.environ:
+        return False
+    options = [f"--memory={bench.memory}", f"--disk={bench.disk}", f"--only={bench.only}"]
+    table = subprocess.run(
+        [str(CLI_TESTS / "with-minio"), sys.executable, sys.argv[0], section, *options],
+        env=os.environ | {"SFTOOLS_SERVER_DIR": str(bench.memory)},
+        check=True,
+        stdout=subprocess.PIPE,
+        text=True,
+    ).stdout
+    print(table.rpartition("---|\n")[2], end="", flush=True)
+    return True
+
+
 def s3(bench: Bench) -> None:
-    if "SFTOOLS_TEST_S3" not in os.environ:
-        again = [
-            sys.executable,
-            sys.argv[0],
-            "s3",
-            f"--memory={bench.memory}",
-            f"--disk={bench.disk}",
-            f"--only={bench.only}",
-        ]
-        table = subprocess.run(
-            [str(CLI_TESTS / "with-minio"), *again],
-            env=os.environ | {"SFTOOLS_SERVER_DIR": str(bench.memory)},
-            check=True,
-            stdout=subprocess.PIPE,
-            text=True,
-        ).stdout
-        print(table.rpartition("---|\n")[2], end="", flush=True)
+    if runs_beside_minio(bench, "s3"):
         return
     fashion, endpoint = bench.corpus("fashion"), os.environ["AWS_ENDPOINT_URL"]
     rclone = "env -u AWS_CA_BUNDLE rclone -q --config /dev/null copy --transfers 32"
