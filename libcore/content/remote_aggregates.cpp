@@ -158,8 +158,8 @@ void RemoteAggregates::follow(AggregateId id, Span span) {
   run.bytes += span.end() - std::exchange(run.end, span.end());
   if (++run.reads < reads_that_make_a_run) return;
   if (run.size == 0) run.size = store_.read([&](Bundle& bundle) { return aggregate_size(bundle, id); });
-  // No more than has been read, so that a run that ends has wasted at most half.
-  const uint64_t lead = std::min({std::max(run.bytes, 2 * block_size), 32 * MiB, capacity_ / 4});
+  // It grows with the run, so that a short one wastes little.
+  const uint64_t lead = std::min({std::max(2 * run.bytes, 2 * block_size), 32 * MiB, capacity_ / 4});
   const uint64_t request = std::clamp(lead / 2 / block_size * block_size, block_size, longest_request);
   run.requested_until = std::max(run.requested_until, run.end / block_size * block_size);
   for (; run.requested_until < run.size && run.requested_until + request <= run.end + lead;

@@ -2,6 +2,7 @@
 import json
 import os
 import socket
+import statistics
 import subprocess
 import sys
 import time
@@ -24,6 +25,10 @@ class Cost:
     fetched: int
 
 
+def time_row(name: str, seconds: float, most: float) -> None:
+    Bench.row(name, duration(seconds), target=f"at most {most:g} s", met=seconds <= most)
+
+
 class Link:
     def __init__(self, bench: Bench, endpoint: str) -> None:
         self.bench, self.endpoint = bench, endpoint
@@ -38,10 +43,6 @@ class Link:
         self.bench.run(f"export AWS_ENDPOINT_URL={self.endpoint}; {{ {command}; }} >{os.devnull}")
         seconds, counts = time.perf_counter() - started, self.counts()
         return Cost(seconds, counts["requests"], counts["fetched"])
-
-    def time_row(self, name: str, command: str, most: float) -> None:
-        seconds = self.cost(command).seconds
-        Bench.row(name, duration(seconds), target=f"at most {most:g} s", met=seconds <= most)
 
     def requests_row(self, name: str, command: str, most: int) -> None:
         cost = self.cost(command)
@@ -70,7 +71,7 @@ def slow_link(bench: Bench) -> Iterator[Link]:
 def commits(bench: Bench, link: Link) -> None:
     at = "s3://tests/commits"
     bench.run(f"for n in $(seq 500); do echo $n >f; sfpack c.sf f --data {at}; done")
-    link.time_row("Pull 500 one-file commits", f"sfstream pull first.sf --data {at}", 1.5)
+    time_row("Pull 500 one-file commits", link.cost(f"sfstream pull first.sf --data {at}").seconds, 1.5)
     link.requests_row("A one-file commit from a current bundle", "echo new >f; sfpack c.sf f", 8)
     bench.run(f"sfcompact c.sf -q; sfcopy {at} s3://tests/copy")
     link.requests_row("Pull them after a compaction", f"sfstream pull second.sf --data {at}", 15)
@@ -110,11 +111,14 @@ def mounts(bench: Bench, link: Link) -> None:
     for name in "fashion", "jpegs":
         store = upload(bench, name)
         bench.run(f"mkdir -p mnt; sfls {store} -R --type f | sed -n '2001,3000s|^|mnt/|p' >list")
-        link.cost(f"sfmount {store} mnt")
-        try:
-            link.time_row(f"Read 1,000 neighbouring files of {name} through the mount", "xargs cat <list", 1)
-        finally:
-            bench.run("fusermount3 -u mnt")
+        times = []
+        for _ in range(5):
+            link.cost(f"sfmount {store} mnt")
+            try:
+                times.append(link.cost("xargs cat <list").seconds)
+            finally:
+                bench.run("fusermount3 -u mnt")
+        time_row(f"Read 1,000 neighbouring files of {name} through the mount", statistics.median(times), 1)
 
 
 def epoch(bench: Bench, link: Link) -> None:
