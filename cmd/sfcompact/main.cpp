@@ -20,6 +20,10 @@ void print_json(const CompactReport& report, bool dry_run, Console& console) {
         .number("aggregates_in_use", report.aggregates_in_use)
         .number("keep_seconds", report.keep_seconds)
         .boolean("out_of_time", report.out_of_time);
+    json.number("chunks_recompressed", report.recompressed.chunks)
+        .number("chunks_left_alone", report.recompressed.chunks_left);
+    json.number("bytes_before_recompressing", report.recompressed.bytes_before)
+        .number("bytes_after_recompressing", report.recompressed.bytes_after);
   });
 }
 
@@ -29,6 +33,10 @@ void print_text(const CompactReport& report, bool dry_run, Output& out) {
             " rewritten as ", report.aggregates_written, ", ",
             counted(report.versions_expired, "old version"), " expired, ",
             counted(report.log_files_folded, "log file"), " folded\n");
+  if (const RecompressReport& solid = report.recompressed; solid.chunks + solid.chunks_left > 0)
+    out.print(dry_run ? "would recompress " : "recompressed ", counted(solid.chunks, "chunk"), " from ",
+              human_size(solid.bytes_before), " to ", human_size(solid.bytes_after), "; ", solid.chunks_left,
+              " more would gain little\n");
   if (report.bundle_bytes_freed > 0)
     out.print("the bundle shrank by ", human_size(report.bundle_bytes_freed), '\n');
   if (report.held_by_tags > 0)
@@ -58,6 +66,7 @@ class CompactTool {
         .examples =
             "sfcompact photos.sf --dry-run\n"
             "sfcompact logs.sf -q --max-time 10m --wait 60\n"
+            "sfcompact logs.sf --recompress --older 30d\n"
             "sfcompact photos.sf --expire-now --threshold 0",
         .most_operands = 1,
         .run = [this, &console](std::vector<std::string> operands) { run(std::move(operands), console); }};
@@ -67,6 +76,14 @@ class CompactTool {
     command.option({"--keep", "DURATION", "keep old versions this long, from now on (7d)",
                     [=, this](const std::string& text) { request_.keep_seconds = seconds(text); }});
     command.flag("--expire-now", "ignore the retention window, for this run only", request_.expire_now);
+    command.flag("--recompress", "compress across files: smaller, and slower to read at random",
+                 recompresses_);
+    command.option({"--level", "N", "with --recompress, the zstd level from 1 to 19 (9)",
+                    [this](const std::string& text) {
+                      recompression().level = static_cast<int>(parse_count(text, 1, highest_level));
+                    }});
+    command.option({"--older", "DURATION", "with --recompress, spare what has arrived since",
+                    [=, this](const std::string& text) { recompression().older_seconds = seconds(text); }});
     command.option({"--max-time", "DURATION", "start no more work after this long",
                     [this](const std::string& text) { request_.max_seconds = parse_duration(text); }});
     command.option({"--aggregate-size", "SIZE", "the size to merge aggregates to (64M)",
@@ -78,6 +95,7 @@ class CompactTool {
     command.text("--spare", "DIR", "on a full disk, let each new aggregate wait in DIR",
                  request_.spare_directory);
     command.flag("--snapshot", "replace the whole log by the present state", request_.snapshot);
+    command.flag("--upgrade", "take a store in format 1 to format 2", request_.upgrade);
     command.flag("-n,--dry-run", "report, and change nothing", request_.dry_run);
     add_report_options(command, console);
     common_.add_writer(command, console);
@@ -85,7 +103,13 @@ class CompactTool {
   }
 
  private:
+  RecompressOptions& recompression() {
+    return request_.recompress ? *request_.recompress : request_.recompress.emplace();
+  }
+
   void run(std::vector<std::string> operands, Console& console) {
+    if (request_.recompress && !recompresses_) throw UsageError{"--level and --older need --recompress"};
+    if (recompresses_) recompression();
     Store store{common_.take_bundle(operands)};
     console.unit = "chunk";
     request_.threads = common_.threads;
@@ -99,6 +123,7 @@ class CompactTool {
 
   CommonOptions common_;
   CompactRequest request_;
+  bool recompresses_ = false;
 };
 
 }  // namespace

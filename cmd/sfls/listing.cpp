@@ -114,8 +114,10 @@ void Listing::print_location(const Entry& file, uint64_t offset, const ChunkLoca
   const std::string aggregate_path = aggregate_name(location.aggregate);
   if (!console_.json) {
     return console_.line(location.aggregate, '\t', aggregate_path, '\t', location.offset, '\t',
-                         location.stored, '\t', location.codec_name(), '\t', location.dictionary, '\t',
-                         offset, '\t', console_.shown(file.path));
+                         location.stored, '\t',
+                         location.codec == Codec::solid ? concat("solid+", location.frame_offset)
+                                                        : std::string{location.codec_name()},
+                         '\t', location.dictionary, '\t', offset, '\t', console_.shown(file.path));
   }
   console_.object([&](JsonWriter& json) {
     location.write(json.text("path", file.path));

@@ -1,4 +1,5 @@
 #include "cli/common_options.hpp"
+#include "compact/purge.hpp"
 #include "edit/edit.hpp"
 #include "tree/version.hpp"
 
@@ -26,11 +27,13 @@ class RemoveTool {
         .usage = "BUNDLE [OPTION]... PATH...\nBUNDLE [OPTION]... -T FILE",
         .examples =
             "sfrm photos.sf -r train/cats\n"
+            "sfrm photos.sf --purge -r private\n"
             "sfls logs.sf -R --type f --arrived-before 90d -0 | sfrm logs.sf -0 -T -",
         .run = [this, &console](std::vector<std::string> operands) { run(std::move(operands), console); }};
     command.flag("-r,--recursive", "remove directories with all that they hold", request_.recursive);
     command.flag("-d,--dir", "remove directories that are empty", request_.empty_directories);
     command.flag("-f,--force", "pass over paths that are absent, and allow the root", request_.force);
+    command.flag("--purge", "take them out of every version, and erase their names and bytes", purges_);
     command.flag("-n,--dry-run", "print what would go, and change nothing", dry_run_);
     add_json_option(command, console);
     common_.add_list(command, console);
@@ -53,12 +56,14 @@ class RemoveTool {
       console.object([&](JsonWriter& json) { json.text("path", path); });
     };
     if (dry_run_) request_.dry_run = print;
-    remove_paths(store, request_, console);
+    console.unit = "chunk";
+    purges_ ? purge_paths(store, request_, common_.threads, console) : remove_paths(store, request_, console);
   }
 
   CommonOptions common_;
   RemoveRequest request_;
   bool dry_run_ = false;
+  bool purges_ = false;
 };
 
 }  // namespace

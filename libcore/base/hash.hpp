@@ -30,8 +30,7 @@ class DigestBuilder {
   std::unique_ptr<State> state_;
 };
 
-/// SHA-256. Chunks are equal when their fingerprints are.
-using Fingerprint = std::array<char, 32>;
-Fingerprint fingerprint_of(std::string_view bytes);
+using Sha256 = std::array<char, 32>;
+Sha256 sha256_of(std::string_view bytes);
 
 }  // namespace sf

@@ -8,10 +8,12 @@ namespace sf {
 void Applier::reset() {
   // A snapshot's rows come by path, which is random for this index. Making it afterwards is several times
   // faster.
-  database_.script("DROP INDEX IF EXISTS nodes_by_death");
+  // What a purge has erased at the source must not stay in free pages.
+  database_.script("PRAGMA secure_delete = ON; DROP INDEX IF EXISTS nodes_by_death");
   lacks_death_index_ = true;
   database_.script(bundle_reset);
-  if (bundle_.keeps_root()) database_.run("DELETE FROM roots");
+  if (!bundle_.is_in_format_1()) database_.script("DELETE FROM roots; DELETE FROM features");
+  database_.script("PRAGMA secure_delete = OFF");
   bundle_.forget_attributes();
   bundle_.state().head = {};
   bundle_.state().reference_sum = 0;
@@ -40,6 +42,7 @@ void Applier::carry_out(const End& end) {
   nodes_.flush();
   if (std::exchange(lacks_death_index_, false)) database_.script(death_index);
   if (has_redirects_) redirect_rows();
+  if (has_purged_) nodes_.trim_runs(end_of_time);
   if (dropped_slices_) database_.run("DELETE FROM hooks WHERE container NOT IN (SELECT first FROM slices)");
   bundle_.state().next = end.next;
   ended_ = true;
@@ -52,7 +55,17 @@ void Applier::carry_out(const PastTxn& past) {
   bundle_.state().head = txn.id;
 }
 
+// Only a store in format 2 has this record and the next, so the first of them upgrades a bundle that is still
+// in format 1.
+void Applier::carry_out(const Feature& feature) {
+  if (feature.is_required) require_feature(feature.name, bundle_.name());
+  bundle_.upgrade();
+  database_.run("INSERT OR REPLACE INTO features VALUES(?, ?, ?)", feature.name, feature.is_required,
+                Blob{feature.state});
+}
+
 void Applier::carry_out(const RootSet& set) {
+  bundle_.upgrade();
   const std::string state = encode(set);
   database_.run("INSERT OR REPLACE INTO roots VALUES(?, ?)", set.root.born, Blob{state});
 }
@@ -80,7 +93,7 @@ void Applier::index_tags() {
 void Applier::expire(Expiry expiry) {
   index_tags();
   nodes_.expire(expiry.cutoff, expiry.first_new_list);
-  if (!bundle_.keeps_root()) return;
+  if (bundle_.is_in_format_1()) return;
   database_.run(
       "DELETE FROM roots WHERE born < (SELECT max(born) FROM roots WHERE born <= ?)"
       " AND NOT EXISTS (SELECT 1 FROM tags WHERE roots.born = (SELECT max(born) FROM roots WHERE born <= "
@@ -135,6 +148,10 @@ void Applier::carry_out(const AggregatesRetired& retired) {
 void Applier::carry_out(const DictionaryAdded& added) {
   database_.run("INSERT OR IGNORE INTO dictionaries VALUES(?, ?, ?)", added.id, added.order,
                 Blob{added.bytes});
+}
+
+void Applier::carry_out(const DictionaryDropped& dropped) {
+  database_.run("DELETE FROM dictionaries WHERE id = ?", dropped.id);
 }
 
 void Applier::carry_out(const Tag& tag) {

@@ -73,7 +73,7 @@ std::unique_ptr<Bundle> Bundle::create(const std::string& path, const StoreId& s
   Database& database = bundle->database_;
   database.script(concat("PRAGMA auto_vacuum = INCREMENTAL;", "BEGIN; PRAGMA application_id = ",
                          bundle_application_id, "; PRAGMA user_version = ", format, ';', bundle_schema,
-                         death_index, ';', bundle->keeps_root() ? root_schema : ""));
+                         death_index, ';', bundle->is_in_format_1() ? "" : format_2_schema));
   const Counters next;
   database.run("INSERT INTO store VALUES(?, ?, 0, 0, ?, ?, ?, ?, ?, 0)", store, data_location,
                default_keep_seconds, next.node, next.chunk, next.extent_list, next.seq);
@@ -83,7 +83,15 @@ std::unique_ptr<Bundle> Bundle::create(const std::string& path, const StoreId& s
   return bundle;
 }
 
+void Bundle::upgrade() {
+  if (!is_in_format_1()) return;
+  database_.script(format_2_schema);
+  format_ = format_version;
+}
+
 void Bundle::load_state() {
+  // The file's header does not show an upgrade that only this connection has.
+  if (is_in_format_1()) format_ = database_.value<int64_t>("PRAGMA user_version");
   const auto summary = [&] {
     return std::tuple{state_.store, state_.head, state_.next.seq, state_.reference_sum};
   };
@@ -96,8 +104,14 @@ void Bundle::load_state() {
            state_.retention.keep_seconds, state_.next.node, state_.next.chunk, state_.next.extent_list,
            state_.next.seq, state_.reference_sum);
   if (summary() != known) {
+    features_are_known_ = false;
     forget_attributes();
     is_history_checked_ = false;
+  }
+  if (!features_are_known_ && !is_in_format_1()) {
+    for (Rows rows = database_.query("SELECT name FROM features WHERE required"); rows.next();)
+      require_feature(rows.bytes(0), name());
+    features_are_known_ = true;
   }
   if (history_ && !is_history_checked_) history_->advance(*this);
   is_history_checked_ = true;

@@ -81,7 +81,9 @@ class Bundle {
   /// As of now.
   const BundleState& fresh_state();
   int64_t format() const { return format_; }
-  bool keeps_root() const { return format_ >= first_format_with_root; }
+  bool is_in_format_1() const { return format_ == 1; }
+  /// Within a Writing scope. It does nothing to a bundle that is in the newest format.
+  void upgrade();
   bool can_write() const { return !file_ || file_->can_write(); }
   Database& database() { return database_; }
   const std::string& path() const { return database_.name(); }
@@ -124,6 +126,7 @@ class Bundle {
   /// Null where other connections do not see the same.
   std::shared_ptr<KnownHistory> history_;
   bool is_history_checked_ = false;
+  bool features_are_known_ = false;
   int depth_ = 0;
   uint64_t scopes_ = 0;
   bool tuned_for_writing_ = false;

@@ -26,7 +26,7 @@ Value value_of(const Rows& rows) {
   if constexpr (std::same_as<Value, PastTxn>) {
     rows.read(value.txn.id, value.txn.time, value.txn.action, value.txn.token, value.txn.first_seq,
               value.digest);
-  } else if constexpr (std::same_as<Value, ChunkId>) {
+  } else if constexpr (std::same_as<Value, ChunkId> || std::same_as<Value, DictionaryId>) {
     rows.read(value);
   } else if constexpr (std::same_as<Value, RootSet>) {
     Decoder{rows.bytes(0)}(value);
@@ -152,6 +152,26 @@ DictionaryId newest_dictionary(Bundle& bundle) {
   return bundle.database().value<DictionaryId>("SELECT id FROM dictionaries ORDER BY position DESC, id");
 }
 
+std::vector<DictionaryId> all_dictionaries(Bundle& bundle) {
+  return all_of<DictionaryId>(bundle.database().query("SELECT id FROM dictionaries"));
+}
+
+std::vector<DictionaryId> unused_dictionaries(Bundle& bundle) {
+  return all_of<DictionaryId>(
+      bundle.database().query("SELECT id FROM dictionaries WHERE id NOT IN (SELECT dictionary FROM slices)"));
+}
+
+std::optional<std::string> find_feature(Bundle& bundle, std::string_view name) {
+  if (bundle.is_in_format_1()) return std::nullopt;
+  Rows row = bundle.database().query("SELECT state FROM features WHERE name = ?", name);
+  return row.next() ? std::optional{std::string{row.bytes(0)}} : std::nullopt;
+}
+
+LastPurge last_purge(Bundle& bundle) {
+  const std::optional<std::string> state = find_feature(bundle, Feature::purge);
+  return state ? Decoder{*state}.next<LastPurge>() : LastPurge{};
+}
+
 std::optional<PastTxn> find_txn(Bundle& bundle, TxnId id) {
   return first_of<PastTxn>(bundle.database().query(SF_TRANSACTIONS "WHERE id = ?", id));
 }
@@ -193,7 +213,7 @@ bool has_token(Bundle& bundle, std::string_view token) {
 }
 
 std::optional<Entry> find_root(Bundle& bundle, TxnId at) {
-  if (!bundle.keeps_root()) return std::nullopt;
+  if (bundle.is_in_format_1()) return std::nullopt;
   const auto set = first_of<RootSet>(
       bundle.database().query("SELECT state FROM roots WHERE born <= ? ORDER BY born DESC", at));
   if (set && !set->root.is_directory()) Decoder::malformed();
@@ -288,6 +308,9 @@ NodeId find_alias(Bundle& bundle, OriginId origin, NodeId foreign) {
 void dump_records(Bundle& bundle, const Emit& emit) {
   const Bundle::Reading scope{bundle};
   Database& database = bundle.database();
+  // First, so that a reader that lacks one says so before it meets what it cannot read.
+  if (!bundle.is_in_format_1())
+    emit_all<Feature>(database.query("SELECT name, required, state FROM features ORDER BY name"), emit);
   emit_all<PastTxn>(database.query(SF_TRANSACTIONS "ORDER BY id"), emit);
   emit(bundle.state().retention);
   emit_all<DictionaryAdded>(database.query("SELECT id, position, bytes FROM dictionaries ORDER BY id"), emit);
@@ -306,7 +329,8 @@ void dump_records(Bundle& bundle, const Emit& emit) {
   emit_all<Alias>(
       database.query("SELECT origin, foreign_id, count, local_id FROM aliases ORDER BY origin, foreign_id"),
       emit);
-  if (bundle.keeps_root()) emit_all<RootSet>(database.query("SELECT state FROM roots ORDER BY born"), emit);
+  if (!bundle.is_in_format_1())
+    emit_all<RootSet>(database.query("SELECT state FROM roots ORDER BY born"), emit);
   emit_extents(database, emit);
   Record record{NodeVersion{}};
   scan_versions(bundle, {}, [&](const NodeVersion& version) {

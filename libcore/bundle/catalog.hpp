@@ -35,6 +35,23 @@ std::shared_ptr<const Dictionary> load_dictionary(Bundle& bundle, DictionaryId i
 bool has_dictionary(Bundle& bundle, DictionaryId id);
 DictionaryId newest_dictionary(Bundle& bundle);
 
+std::vector<DictionaryId> all_dictionaries(Bundle& bundle);
+/// Those that no slice names.
+std::vector<DictionaryId> unused_dictionaries(Bundle& bundle);
+
+/// Its state, if the store has it.
+std::optional<std::string> find_feature(Bundle& bundle, std::string_view name);
+struct LastPurge {
+  /// 0 if there has been none.
+  TxnId txn;
+  /// Whether its bytes are gone from the aggregates and the log.
+  bool is_erased = true;
+};
+void fields(auto& io, Is<LastPurge> auto& purge) {
+  io(purge.txn, purge.is_erased);
+}
+LastPurge last_purge(Bundle& bundle);
+
 std::optional<PastTxn> find_txn(Bundle& bundle, TxnId id);
 /// All zeros for transaction 0.
 Digest digest_of(Bundle& bundle, TxnId id);

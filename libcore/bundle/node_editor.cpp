@@ -244,11 +244,40 @@ void NodeEditor::drop_versions(TxnId cutoff) {
   state.retention.horizon = std::max(state.retention.horizon, last_death);
   database.run(SF_ON_EXPIRED_ROWS("DELETE"), cutoff);
   state.reference_sum -= weight;
+  if (last_death) trim_runs(last_death);
+}
+
+void NodeEditor::trim_runs(TxnId before) {
+  Database& database = bundle_.database();
   database.run(
       "DELETE FROM runs WHERE born < ?1 AND NOT EXISTS (SELECT 1 FROM nodes n WHERE n.path BETWEEN "
       "first_path AND last_path"
       " AND n.id - first_id BETWEEN 0 AND count - 1 AND (?2 OR +n.born = +runs.born))",
-      last_death, has_lasting_runs());
+      before, has_lasting_runs());
+// The ends of a run are names too.
+#define SF_IN_RUN \
+  " FROM nodes n WHERE n.path BETWEEN first_path AND last_path AND n.id - first_id BETWEEN 0 AND count - 1"
+  database.run("UPDATE runs SET first_path = (SELECT min(+n.path)" SF_IN_RUN
+               "), last_path = (SELECT max(+n.path)" SF_IN_RUN
+               ")"
+               " WHERE born < ?1 AND NOT (EXISTS (SELECT 1 FROM nodes WHERE path = first_path) AND EXISTS "
+               "(SELECT 1 FROM nodes WHERE path = last_path))",
+               before);
+}
+
+void NodeEditor::purge(const std::string& path) {
+  flush();
+  Database& database = bundle_.database();
+  const auto forget = [&](const std::string& first, const auto& end) {
+#define SF_PURGED " FROM nodes WHERE path >= ? AND path < ?"
+    bundle_.state().reference_sum -=
+        database.value<int64_t>("SELECT sum(" SF_NODE_WEIGHT ")" SF_PURGED, first, end);
+    database.run("DELETE" SF_PURGED, first, end);
+  };
+  // Every blob sorts after every text.
+  if (path.empty()) return forget(path, Blob{});
+  forget(path, just_after(path));
+  forget(PathRange::beneath(path).first, PathRange::beneath(path).end);
 }
 
 void NodeEditor::expire(TxnId cutoff, ExtentListId first_new_list) {

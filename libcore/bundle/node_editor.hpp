@@ -20,6 +20,10 @@ class NodeEditor {
   /// The same, and then what only those rows used. Only the lists of extents before `first_new_list` can be
   /// dropped.
   void expire(TxnId cutoff, ExtentListId first_new_list);
+  /// Deletes every row of a path and beneath it. The next expiry drops what only those used.
+  void purge(const std::string& path);
+  /// Fits the runs that came before this transaction to the rows that are left.
+  void trim_runs(TxnId before);
   /// Must be called before a look-up by id, and before the commit.
   void flush();
 
@@ -34,7 +38,8 @@ class NodeEditor {
 
   void insert(const Entry& entry, TxnId born);
   void insert_row(const Entry& entry, TxnId born, TxnId died);
-  bool has_lasting_runs() const { return bundle_.format() >= first_format_with_lasting_runs; }
+  /// In format 1, each row needs a run of its own transaction.
+  bool has_lasting_runs() const { return !bundle_.is_in_format_1(); }
   TxnId first_whole_version_from(TxnId txn);
   void close(const std::string& path, TxnId txn);
   void replace(const Entry& entry, TxnId txn);

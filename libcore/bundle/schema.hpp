@@ -37,7 +37,11 @@ CREATE VIEW files AS SELECT path, substr('?pc?d?b?f?l?s', (mode >> 12) + 1, 1) A
 inline constexpr const char* death_index =
     "CREATE INDEX nodes_by_death ON nodes(died) WHERE died IS NOT NULL";
 
-inline constexpr const char* root_schema = "CREATE TABLE roots(born INTEGER PRIMARY KEY, state BLOB);";
+inline constexpr const char* format_2_schema = R"sql(
+CREATE TABLE roots(born INTEGER PRIMARY KEY, state BLOB);
+CREATE TABLE features(name TEXT PRIMARY KEY, required INT, state BLOB) WITHOUT ROWID;
+PRAGMA user_version = 2;
+)sql";
 
 inline constexpr const char* bundle_reset = R"sql(
 DELETE FROM nodes; DELETE FROM runs; DELETE FROM attributes; DELETE FROM extents; DELETE FROM aggregates;

@@ -27,7 +27,7 @@ void check_container(ChunkReader& chunks, ContainerJob& job, bool quick) {
   if (!quick) chunks.read(job.reads);
   try {
     if (job.checks_envelope) check_envelope(chunks.store(), job.aggregate);
-    if (!quick) chunks.fingerprints(slice);
+    if (!quick) check_digests(chunks.store(), slice);
   } catch (const DamageError& error) {
     job.envelope_fault = error.what();
   }

@@ -14,7 +14,7 @@ struct DataFaults {
     std::string cause;
   };
   std::map<ChunkId, Run> chunks;
-  /// Aggregates with a wrong header, size or fingerprints.
+  /// Aggregates with a wrong header, size or digests.
   std::map<AggregateId, std::string> envelopes;
 
   void add(ChunkId chunk, std::string cause);

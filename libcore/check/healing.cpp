@@ -81,9 +81,7 @@ bool Healer::restore_store_info(const StoreAddress& address) {
     throw MissingError{storage->location(), ": holds no store; sfcopy brings all of it back from the copy"};
   Log{*storage, copy_.id()}.bodies_of(pieces.all().back());
   copy_.check_pairing();
-  const std::unique_ptr<Upload> upload = storage->upload();
-  upload->write(0, copy_.storage().read_start(store_info_name, 4 * KiB).value_or(""));
-  upload->replace(store_info_name);
+  replace_store_info(*storage, copy_.storage().read_start(store_info_name, 4 * KiB).value_or(""));
   return true;
 }
 
@@ -135,17 +133,17 @@ uint64_t Healer::heal(Writer& writer, const DataFaults& faults, unsigned threads
   uint64_t count = 0;
   const auto commit = [&] {
     NewData data = containers.cut();
-    data.healed = std::exchange(healed, {});
+    data.replaced = std::exchange(healed, {});
     data.wait();
     writer.commit("repair", [&](Transaction& transaction) { numbering.begin(transaction, data); });
-    count += data.healed.size();
+    count += data.replaced.size();
   };
   const auto take = [&](const Wound& wound, std::string_view bytes) {
     const ChunkId chunk = wound.extent.chunk;
     const ChunkReader::SliceHandle slice = own.slice_of(chunk);
     const uint32_t checksum = checksum_of(bytes);
     if (slice && slice->holds(chunk) && slice->place(chunk).checksum == checksum && done.insert(chunk))
-      healed[chunk] = containers.add(bytes, fingerprint_of(bytes), checksum, wound.large);
+      healed[chunk] = containers.add(bytes, checksum, wound.large);
   };
   for (SpillBuffer::RecordReader reader = wounds.records(); !reader.done();) {
     std::vector<Wound> batch;

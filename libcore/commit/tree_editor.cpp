@@ -170,7 +170,7 @@ void TreeEditor::remove_tree(const Entry& top) {
 }
 
 void TreeEditor::set_root(Entry root) {
-  if (!bundle_.keeps_root()) return;
+  if (bundle_.is_in_format_1()) return;
   const std::optional<Entry> now = find_root(bundle_, end_of_time);
   const bool is_alike =
       now && now->attributes == root.attributes && now->volume_stamp() == root.volume_stamp();

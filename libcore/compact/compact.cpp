@@ -4,7 +4,9 @@
 #include <climits>
 
 #include "bundle/catalog.hpp"
+#include "commit/upgrade.hpp"
 #include "compact/expiry.hpp"
+#include "compact/recompress.hpp"
 #include "compact/rewriter.hpp"
 #include "log/checkpoints.hpp"
 
@@ -32,10 +34,14 @@ bool is_orphan(Bundle& bundle, const StoredAggregate& stored) {
   return stored.past_grace && !has_aggregate(bundle, stored.id) && slices_in(bundle, stored.id).empty();
 }
 
-CompactReport preview(Store& store, const CompactRequest& request) {
-  const Store::Lease bundle = store.newest();
-  const CompactionPlan plan = plan_compaction(*bundle, request);
+CompactReport preview(Store& store, const CompactRequest& request, Observer& observer) {
+  store.follow_privately();
+  const CompactionPlan plan = plan_compaction(*store.borrow(), request);
   CompactReport report = plan.report;
+  if (request.recompress)
+    report.recompressed = recompress(store, nullptr, plan.liveness, request, [] { return false; }, observer);
+  report.bytes_freed = report.recompressed.bytes_before - report.recompressed.bytes_after;
+  const Store::Lease bundle = store.borrow();
   for (const AggregateUsage& usage : plan.dead) report.bytes_freed += usage.info.size;
   report.aggregates_deleted = plan.dead.size();
   for (const AggregateGroup& group : plan.groups) {
@@ -73,23 +79,77 @@ class Compaction {
     LogFolder{store_.log()}.check_whole(writer_.start());
     remove_abandoned(unfinished_database_prefix(store_.path()));
     const uint64_t bundle_size = store_.read([](Bundle& bundle) { return bundle.size_in_bytes(); });
+    if ((request_.upgrade || request_.recompress) && upgrade_format(writer_))
+      observer_.note(
+          concat(store_.name(), ": is now in format ", format_version, ", which release 1.0 cannot read"));
     CompactionPlan plan = free_dead_aggregates();
-    Rewriter rewriter{writer_, plan.liveness, request_, observer_};
-    for (const AggregateGroup& group : plan.groups) {
-      if (&group != &plan.groups.front() && out_of_time()) break;
-      rewrite(rewriter, group);
+    if (request_.recompress) {
+      report_.recompressed =
+          recompress(store_, &writer_, plan.liveness, request_, [this] { return out_of_time(); }, observer_);
+      if (report_.recompressed.chunks > 0) plan = free_dead_aggregates();
     }
-
+    const bool is_all_rewritten = rewrite_groups(plan);
+    report_.bytes_freed -= std::min(report_.bytes_freed, report_.recompressed.bytes_after);
+    drop_dictionaries();
     report_.versions_expired = expire_versions(writer_, request_, !report_.out_of_time);
-    if (!report_.out_of_time) writer_.with_room([&] { fold_log(); });
+    if (!report_.out_of_time) writer_.with_room([&] { fold_log(request_.snapshot || plan.purge); });
+    if (plan.purge) finish_purge(plan.purge, is_all_rewritten);
     report_.bundle_bytes_freed =
         bundle_size -
         std::min(bundle_size, store_.read([](Bundle& bundle) { return bundle.size_in_bytes(); }));
-
     return report_;
   }
 
  private:
+  /// Returns whether all of the plan was carried out.
+  bool rewrite_groups(CompactionPlan& plan) {
+    Rewriter rewriter{writer_, plan.liveness, request_, observer_};
+    // Nothing tells which of them have samples of what was purged.
+    if (plan.purge) rewriter.replace_dictionaries(store_.read(all_dictionaries));
+    uint64_t planned = 0;
+    for (const AggregateGroup& group : plan.groups) {
+      if (&group != &plan.groups.front() && out_of_time()) return false;
+      rewrite(rewriter, group);
+      planned += group.size();
+    }
+    return report_.aggregates_rewritten == planned && report_.aggregates_in_use == 0;
+  }
+
+  void drop_dictionaries() {
+    const auto unused = [](Bundle& bundle) {
+      return bundle.is_in_format_1() ? std::vector<DictionaryId>{} : unused_dictionaries(bundle);
+    };
+    if (store_.read(unused).empty()) return;
+    writer_.commit("compact", [&](Transaction& transaction) {
+      for (const DictionaryId id : unused(transaction.bundle())) transaction.add(DictionaryDropped{id});
+    });
+  }
+
+  void finish_purge(TxnId purge, bool is_all_rewritten) {
+    const auto has_orphans = [&] {
+      return std::ranges::any_of(
+          list_aggregates(store_.storage(), request_), [&](const StoredAggregate& stored) {
+            return !store_.read([&](Bundle& bundle) { return has_aggregate(bundle, stored.id); }) &&
+                   !is_claimed(stored.id);
+          });
+    };
+    // This run leaves one if it meets a full disk.
+    if (has_orphans()) free_dead_aggregates();
+    writer_.with_room([&] { store_.borrow()->shrink(true); });
+    if (has_orphans())
+      observer_.skipped(store_.name(),
+                        "has aggregates that no commit names, which may hold purged bytes; sfcompact --grace "
+                        "0 deletes them");
+    if (!is_all_rewritten || report_.out_of_time)
+      return observer_.skipped(store_.name(),
+                               "purged bytes are left in aggregates that are in use, damaged or not reached "
+                               "in time; the next sfcompact goes on");
+    writer_.commit("erase", [&](Transaction& transaction) {
+      if (last_purge(transaction.bundle()).txn == purge)
+        transaction.add(Feature{Feature::purge, false, encode(LastPurge{purge, true})});
+    });
+  }
+
   bool is_claimed(AggregateId id) { return writer_.claims().is_claimed_by_another(id); }
 
   bool out_of_time() {
@@ -109,13 +169,17 @@ class Compaction {
       Bundle& bundle = transaction.bundle();
       if (!plan.liveness.catch_up(store_.log(), bundle, [](TxnId) { return false; }))
         plan = plan_compaction(bundle, request_);
-      report_ = plan.report;
+      report_.keep_seconds = plan.report.keep_seconds;
+      report_.held_by_tags = plan.report.held_by_tags;
+      report_.held_by_window = plan.report.held_by_window;
+      report_.below_threshold = plan.report.below_threshold;
       const Retention before = bundle.state().retention;
       const Retention after{report_.keep_seconds, std::max(before.horizon, plan.last_death)};
       if (after.keep_seconds != before.keep_seconds || after.horizon != before.horizon)
         transaction.add(after);
       // What a commit with a wrong clock has removed counts its window from now.
-      if (plan.cutoff < plan.head && needs_dating(bundle)) transaction.commit_even_if_empty();
+      if (!request_.keeps_history && plan.cutoff < plan.head && needs_dating(bundle))
+        transaction.commit_even_if_empty();
       for (const AggregateUsage& usage : plan.dead) {
         const AggregateId id = usage.info.id;
         if (has_aggregate(bundle, id) && !is_claimed(id) && !plan.liveness.needs(bundle, id))
@@ -134,7 +198,7 @@ class Compaction {
         report_.bytes_freed += aggregate.size;
       }
     });
-    report_.aggregates_deleted = delete_retired(store_, ids);
+    report_.aggregates_deleted += delete_retired(store_, ids);
     report_.aggregates_in_use = std::ranges::count_if(
         plan.dead, [&](const AggregateUsage& usage) { return is_claimed(usage.info.id); });
     // What a run that was killed has left in a spare directory. A symlink is listed with its own size.
@@ -178,13 +242,13 @@ class Compaction {
     rewriter.rewrite({&aggregate, 1}, report_, request_.spare_directory);
   }
 
-  void fold_log() {
+  void fold_log(bool to_snapshot) {
     const auto [head, cutoff] = store_.read([&](Bundle& bundle) {
       return std::pair{bundle.state().head,
                        retention_cutoff(bundle, request_.expire_now ? 0 : report_.keep_seconds)};
     });
     LogFolder folder{store_.log()};
-    folder.drop_old_history(*store_.borrow(), request_.snapshot ? head : cutoff, request_.snapshot);
+    folder.drop_old_history(*store_.borrow(), to_snapshot ? head : cutoff, to_snapshot);
     folder.fold(*store_.borrow(), head);
     report_.log_files_folded = folder.delete_covered();
   }
@@ -200,7 +264,7 @@ class Compaction {
 }  // namespace
 
 CompactReport compact(Store& store, const CompactRequest& request, Observer& observer) {
-  return request.dry_run ? preview(store, request) : Compaction{store, request, observer}.run();
+  return request.dry_run ? preview(store, request, observer) : Compaction{store, request, observer}.run();
 }
 
 }  // namespace sf

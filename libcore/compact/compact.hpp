@@ -4,6 +4,12 @@
 
 namespace sf {
 
+struct RecompressOptions {
+  int level = 9;
+  /// Spares what has arrived since.
+  int64_t older_seconds = 0;
+};
+
 struct CompactRequest {
   double threshold = 0.25;
   /// Becomes the store's retention window.
@@ -22,8 +28,22 @@ struct CompactRequest {
   bool snapshot = false;
   /// If more versions than this expire, and the bundle is to be repacked, that happens in a copy.
   uint64_t most_expired_under_lock = 50'000;
+  std::optional<RecompressOptions> recompress;
+  /// Takes a store in format 1 to the newest, as recompression does too.
+  bool upgrade = false;
+  /// Expires nothing, and only finishes a purge.
+  bool keeps_history = false;
   bool dry_run = false;
   unsigned threads = 0;
+};
+
+struct RecompressReport {
+  uint64_t chunks = 0;
+  /// What those took, and take now.
+  uint64_t bytes_before = 0;
+  uint64_t bytes_after = 0;
+  /// Tried, and left as they are.
+  uint64_t chunks_left = 0;
 };
 
 struct CompactReport {
@@ -43,6 +63,7 @@ struct CompactReport {
   uint64_t aggregates_in_use = 0;
   int64_t keep_seconds = 0;
   bool out_of_time = false;
+  RecompressReport recompressed;
 };
 
 CompactReport compact(Store& store, const CompactRequest& request, Observer& observer);

@@ -41,7 +41,7 @@ uint64_t expire_versions(Writer& writer, const CompactRequest& request, bool may
   const bool repacks = store.read([&](Bundle& bundle) {
     horizon = bundle.state().retention.horizon;
     count = find_expirable(bundle, horizon).count;
-    return may_repack && count > 0 && count > count_versions(bundle) / 8;
+    return may_repack && count > 0 && (request.snapshot || count > count_versions(bundle) / 8);
   });
   if (repacks && count > request.most_expired_under_lock &&
       if_there_is_room([&] { expire_in_copy(writer, horizon); }))

@@ -23,6 +23,17 @@ void choose_undersized(std::vector<AggregateUsage>& small, std::vector<Aggregate
   small.erase(small.begin(), end);
 }
 
+bool must_be_rewritten(const AggregateUsage& usage, const CompactRequest& request,
+                       const CompactionPlan& plan) {
+  if (plan.purge && (usage.live_chunks < usage.chunks || usage.dead() > 0 || usage.uses_dictionary))
+    return true;
+  // What a recompression has replaced is of no use before it is freed.
+  constexpr double threshold_after_recompression = 0.02;
+  return usage.dead() > 0 &&
+         usage.dead_share() >=
+             std::min(request.threshold, request.recompress ? threshold_after_recompression : 1);
+}
+
 void add_groups(std::vector<AggregateUsage> chosen, const CompactRequest& request, CompactionPlan& plan) {
   std::ranges::sort(chosen, {}, [](const AggregateUsage& usage) { return usage.info.id; });
   std::vector<AggregateGroup> groups;
@@ -36,7 +47,7 @@ void add_groups(std::vector<AggregateUsage> chosen, const CompactRequest& reques
     groups.back().push_back(std::move(usage));
   }
   for (AggregateGroup& group : groups) {
-    if (group.size() > 1 || (group[0].dead() > 0 && group[0].dead_share() >= request.threshold)) {
+    if (group.size() > 1 || must_be_rewritten(group[0], request, plan)) {
       plan.groups.push_back(std::move(group));
     } else {
       plan.report.below_threshold += group[0].dead();
@@ -49,11 +60,14 @@ void add_groups(std::vector<AggregateUsage> chosen, const CompactRequest& reques
 CompactionPlan plan_compaction(Bundle& bundle, const CompactRequest& request) {
   const Bundle::Reading scope{bundle};
   const int64_t keep = request.keep_seconds.value_or(bundle.state().retention.keep_seconds);
-  const TxnId cutoff = retention_cutoff(bundle, request.expire_now ? 0 : keep);
+  const LastPurge purge = last_purge(bundle);
+  const TxnId cutoff =
+      request.keeps_history ? TxnId{} : retention_cutoff(bundle, request.expire_now ? 0 : keep);
   CompactionPlan plan{.head = bundle.state().head,
                       .cutoff = cutoff,
                       .last_death = find_expirable(bundle, cutoff).last_death,
                       .liveness = {bundle, cutoff},
+                      .purge = purge.is_erased ? TxnId{} : purge.txn,
                       .report = {.keep_seconds = keep}};
   std::array<std::vector<AggregateUsage>, 2> chosen;
   std::array<std::vector<AggregateUsage>, 2> small;
@@ -64,7 +78,7 @@ CompactionPlan plan_compaction(Bundle& bundle, const CompactRequest& request) {
     const auto kind = static_cast<size_t>(usage.info.large);
     if (usage.live_chunks == 0) {
       plan.dead.push_back(std::move(usage));
-    } else if (usage.dead() > 0 && usage.dead_share() >= request.threshold) {
+    } else if (must_be_rewritten(usage, request, plan)) {
       chosen[kind].push_back(std::move(usage));
     } else if (usage.info.size < request.aggregate_size / 4) {
       small[kind].push_back(std::move(usage));

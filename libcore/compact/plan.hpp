@@ -16,6 +16,9 @@ struct CompactionPlan {
   std::vector<AggregateUsage> dead;
   /// The live chunks of each group fit one new aggregate.
   std::vector<AggregateGroup> groups;
+  /// Set if a purge has not been erased yet. Then the groups have every dead chunk and every use of a
+  /// dictionary.
+  TxnId purge;
   /// What is held or stays, and no work yet.
   CompactReport report;
 };

@@ -43,6 +43,40 @@ bool Rewriter::is_still_right(Bundle& bundle, std::span<const AggregateInfo> sou
   return true;
 }
 
+std::optional<ChunkEncoding> Rewriter::new_encoding_for(const SliceRow& row) {
+  const auto successor = successors_.find(row.dictionary);
+  if (successor == successors_.end()) return std::nullopt;
+  try {
+    if (!successor->second) {
+      LiveChunks live = read_live_chunks(chunks_, row, liveness_);
+      std::erase_if(live.chunks, [](const ChunkPlace& place) { return place.length == 0; });
+      successor->second = DictionaryTrainer{nullptr}.dictionary_for(
+          live.plain.view(), live.chunks,
+          live.chunks.size() > row.count / 2 && row.count > max_container_chunks / 8);
+    }
+  } catch (const DamageError&) {
+    // Copying it reports that.
+    return std::nullopt;
+  }
+  return ChunkEncoding{.dictionary = successor->second};
+}
+
+void Rewriter::copy(Job& job) {
+  try {
+    LiveChunks live = read_live_chunks(chunks_, job.row, liveness_);
+    if (job.encoding) {
+      fill_container(job.copy, live.plain, live.chunks, *job.encoding);
+      job.row.dictionary = job.encoding->dictionary ? job.encoding->dictionary->id() : DictionaryId{};
+    } else {
+      job.copy = without_dead_chunks(std::move(live), has_digests_);
+    }
+    if (std::ranges::count(job.copy.table.chunks, Codec::zstd, &ChunkPlace::codec) == 0)
+      job.row.dictionary = {};
+  } catch (const DamageError&) {
+    job.damage = std::current_exception();
+  }
+}
+
 void Rewriter::rewrite(std::span<const AggregateInfo> sources, CompactReport& report,
                        const std::string& spare_directory) {
   Store& store = writer_.store();
@@ -51,15 +85,12 @@ void Rewriter::rewrite(std::span<const AggregateInfo> sources, CompactReport& re
   AggregateWriter output{writer_, aggregate_size_, sources[0].large, spare_directory};
   std::map<AggregateId, std::exception_ptr> damaged;
   std::map<ChunkId, AggregateId> copied_from;
-  const auto copy = [&](Job& job) {
-    try {
-      job.copy = copy_live_chunks(chunks_, job.row, liveness_);
-    } catch (const DamageError&) {
-      job.damage = std::current_exception();
-    }
-  };
-  OrderedQueue<Job> queue{pool_, 16, copy, [&](Job& job) {
+  std::map<DictionaryId, DictionaryTrainer::Handle> trained;
+  OrderedQueue<Job> queue{pool_, 16, [&](Job& job) { copy(job); },
+                          [&](Job& job) {
                             if (job.damage) return void(damaged.emplace(job.row.aggregate, job.damage));
+                            if (job.encoding && job.row.dictionary)
+                              trained[job.row.dictionary] = job.encoding->dictionary;
                             output.add(job.copy, job.row.first, job.row.dictionary);
                             copied_from[job.row.first] = job.row.aggregate;
                             observer_.advance(job.copy.table.present(), job.copy.bytes.size());
@@ -69,7 +100,7 @@ void Rewriter::rewrite(std::span<const AggregateInfo> sources, CompactReport& re
       bool has_live = false;
       for (ChunkId chunk = row.first; chunk < row.first + row.count; chunk.take())
         has_live |= liveness_.is_live(chunk) && copied.insert(chunk);
-      if (has_live) queue.submit({.row = std::move(row)}, 1);
+      if (has_live) queue.submit({row, new_encoding_for(row)}, 1);
     }
   }
   queue.drain();
@@ -89,6 +120,11 @@ void Rewriter::rewrite(std::span<const AggregateInfo> sources, CompactReport& re
              });
     };
     moved = is_still_right(bundle, sources, copied) && std::ranges::all_of(written, is_usable);
+    for (const auto& [id, dictionary] : trained) {
+      if (moved && !has_dictionary(bundle, id))
+        transaction.add(
+            DictionaryAdded{id, static_cast<int64_t>(transaction.id().value << 16), dictionary->bytes()});
+    }
     for (const WrittenAggregate& aggregate : written) {
       if (moved) {
         Writer::add_aggregate(transaction, aggregate.info);

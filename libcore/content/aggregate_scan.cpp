@@ -48,21 +48,14 @@ class AggregateScan {
   }
 
   void verify(const Slice& slice) {
-    const std::string_view bytes = bytes_at(slice.offset, slice.container_size());
-    const Dictionary* dictionary = contents_.dictionaries.at(slice.dictionary).get();
+    ContainerDecoder decoder{slice, bytes_at(slice.offset, slice.container_size()),
+                             contents_.dictionaries.at(slice.dictionary).get()};
     for (ChunkId chunk = slice.first; slice.spans(chunk); chunk.take()) {
-      const ChunkPlace& place = slice.place(chunk);
-      if (place.length == 0) continue;
-      plain_.resize(place.length);
-      if (place.offset + place.stored <= bytes.size() &&
-          decode_chunk(place, bytes.substr(place.offset, place.stored), dictionary, plain_.data()))
-        continue;
+      if (!slice.holds(chunk) || decoder.decode(slice.place(chunk))) continue;
       faults_.chunks.push_back(chunk);
-      note(concat(" is damaged at offset ", slice.offset + place.offset));
+      note(concat(" is damaged at offset ", slice.offset_of(slice.place(chunk))));
     }
-    if (checksum_of(bytes.substr(std::min<size_t>(slice.data_size(), bytes.size()))) !=
-        slice.fingerprints_checksum)
-      note_envelope(" has damaged fingerprints");
+    if (!decoder.has_right_digests()) note_envelope(" has damaged digests");
   }
 
   void note(std::string_view fault) {
@@ -81,7 +74,7 @@ class AggregateScan {
   Buffer window_;
   uint64_t end_ = 0;
   bool has_ended_ = false;
-  Buffer plain_;
+
   AggregateFaults faults_;
 };
 

@@ -20,7 +20,7 @@ struct AggregateFaults {
   std::string cause;
   std::vector<ChunkId> chunks;
   bool is_missing = false;
-  /// The header, the size or some fingerprints are wrong.
+  /// The header, the size or some digests are wrong.
   bool in_envelope = false;
 };
 

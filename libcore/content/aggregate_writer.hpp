@@ -27,6 +27,24 @@ class AggregateSink {
   virtual AggregateId publish_aggregate(Upload& upload, const std::function<void(AggregateId)>& prepare) = 0;
 };
 
+/// An aggregate of this run, which can be read both before and after it is published. Safe to use from
+/// several threads.
+class OwnAggregate {
+ public:
+  OwnAggregate(Storage& storage, File unpublished)
+      : storage_{storage}, file_{std::make_shared<const File>(std::move(unpublished))} {}
+
+  void set_published(AggregateId id);
+  /// Returns false if the bytes are not there, as after a compaction.
+  bool read(uint64_t offset, char* into, size_t length) const;
+
+ private:
+  Storage& storage_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<const File> file_;
+  AggregateId id_;
+};
+
 /// Appends containers to aggregates. A full aggregate is published while the next one fills.
 class AggregateWriter {
  public:
@@ -35,7 +53,10 @@ class AggregateWriter {
       : sink_{sink}, size_limit_{size_limit}, large_{large}, spare_directory_{std::move(spare_directory)} {}
 
   /// `first` is the id of the container's first chunk.
-  void add(const Container& container, ChunkId first, DictionaryId dictionary);
+  /// The result is valid until the next call.
+  const SliceRow& add(const Container& container, ChunkId first, DictionaryId dictionary);
+  /// The one that has the container last added.
+  const std::shared_ptr<OwnAggregate>& current() const { return current_; }
   /// Closes the open aggregate. The results come as each becomes durable.
   std::vector<std::shared_future<WrittenAggregate>> finish();
 
@@ -47,6 +68,7 @@ class AggregateWriter {
   bool large_;
   std::string spare_directory_;
   std::unique_ptr<Upload> upload_;
+  std::shared_ptr<OwnAggregate> current_;
   uint64_t size_ = 0;
   std::vector<SliceRow> slices_;
   std::vector<std::shared_future<WrittenAggregate>> closed_;

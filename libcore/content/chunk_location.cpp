@@ -4,9 +4,13 @@ namespace sf {
 
 ChunkLocation ChunkLocation::of(const Slice& slice, ChunkId chunk) {
   const ChunkPlace& place = slice.place(chunk);
-  return {slice.aggregate, slice.offset + place.offset,
-          place.stored,    place.length,
-          place.codec,     place.codec == Codec::raw ? DictionaryId{} : slice.dictionary};
+  return {slice.aggregate,
+          slice.offset_of(place),
+          slice.stored_size_of(place),
+          place.length,
+          place.codec,
+          place.codec == Codec::raw ? DictionaryId{} : slice.dictionary,
+          slice.is_solid() ? place.offset : 0};
 }
 
 void ChunkLocation::write(JsonWriter& json) const {
@@ -15,6 +19,7 @@ void ChunkLocation::write(JsonWriter& json) const {
       .number("length", stored)
       .word("codec", codec_name());
   if (dictionary) json.number("dictionary", dictionary);
+  if (codec == Codec::solid) json.number("frame_offset", frame_offset);
 }
 
 }  // namespace sf

@@ -12,10 +12,13 @@ struct ChunkLocation {
   uint32_t stored = 0;
   uint32_t length = 0;  ///< once decoded
   Codec codec = Codec::raw;
-  DictionaryId dictionary;  ///< 0 if decoding needs none
+  DictionaryId dictionary;    ///< 0 if decoding needs none
+  uint32_t frame_offset = 0;  ///< among the decoded bytes of a solid frame
 
   static ChunkLocation of(const Slice& slice, ChunkId chunk);
-  std::string_view codec_name() const { return codec == Codec::raw ? "raw" : "zstd"; }
+  std::string_view codec_name() const {
+    return codec == Codec::raw ? "raw" : codec == Codec::zstd ? "zstd" : "solid";
+  }
   /// The members that listings and streams share.
   void write(JsonWriter& json) const;
 };

@@ -118,7 +118,7 @@ std::vector<ChunkReader::Located> ChunkReader::locate(std::span<ChunkRead* const
         held.push_back(std::move(found));
       }
       read->error = nullptr;
-      located.push_back({read, slice, slice->offset + slice->place(read->chunk).offset,
+      located.push_back({read, slice, slice->offset_of(slice->place(read->chunk)),
                          needs_dictionary ? dictionary : nullptr});
     } catch (const DamageError&) {
       read->error = std::current_exception();
@@ -182,13 +182,14 @@ void ChunkReader::fetch(std::span<const Located> reads) {
   const uint64_t longest = storage.is_remote() ? remote_range : local_range;
   using Range = std::span<const Located>;
 
+  const auto continues = [&](const Located& first, const Located& last, const Located& next) {
+    if (next.slice->is_solid() || first.slice->is_solid()) return next.slice == first.slice;
+    return next.slice->aggregate == first.slice->aggregate && next.offset >= last.offset &&
+           next.offset <= last.end() + gap && next.end() <= first.offset + longest;
+  };
   std::vector<Range> ranges;
   for (size_t first = 0, at = 1; at <= reads.size(); ++at) {
-    if (at < reads.size() && reads[at].slice->aggregate == reads[first].slice->aggregate &&
-        reads[at].offset >= reads[at - 1].offset && reads[at].offset <= reads[at - 1].end() + gap &&
-        reads[at].end() <= reads[first].offset + longest) {
-      continue;
-    }
+    if (at < reads.size() && continues(reads[first], reads[at - 1], reads[at])) continue;
     ranges.push_back(reads.subspan(first, at - first));
     first = at;
   }
@@ -246,6 +247,7 @@ void ChunkReader::fetch_range(std::span<const Located> reads) {
   const std::string name = aggregate_name(reads[0].slice->aggregate);
   const uint64_t start = reads[0].offset;
   try {
+    if (reads[0].slice->is_solid()) return fetch_frame(reads, remote_.has_value());
     if (fetch_with_copies(reads)) return;
     stored.resize(reads.back().end() - start);
     stored.resize(storage.read(name, start, stored.data(), stored.size()));
@@ -259,29 +261,39 @@ void ChunkReader::fetch_range(std::span<const Located> reads) {
     for (const Located& read : reads) read.read->error = std::current_exception();
   } catch (const DamageError&) {
     // A bad sector must not cost its neighbours.
-    if (reads.size() == 1) {
-      reads[0].read->error = std::current_exception();
+    if (reads.size() == 1 || reads[0].slice->is_solid()) {
+      for (const Located& read : reads) read.read->error = std::current_exception();
     } else {
       for (const Located& read : reads) fetch_range({&read, 1});
     }
   }
 }
 
-std::vector<Fingerprint> ChunkReader::fingerprints(const Slice& slice) {
+void ChunkReader::fetch_frame(std::span<const Located> reads, bool may_use_copies) {
+  const Slice& slice = *reads[0].slice;
   const std::string name = aggregate_name(slice.aggregate);
-  std::vector<Fingerprint> all(slice.chunks.size());
-  size_t present = slice.present();
-  const RemoteAggregates::Span span{slice.offset + slice.data_size(), present * sizeof(Fingerprint)};
-  char* const into = reinterpret_cast<char*>(all.data());
-  const auto are_right = [&] { return checksum_of({into, span.length}) == slice.fingerprints_checksum; };
-  if (!remote_ || !remote_->read(slice.aggregate, {&span, 1}, into) || !are_right()) {
-    store_.storage().read_exactly(name, span.offset, into, span.length);
-    if (!are_right())
-      throw DamageError{store_.storage().describe(name), " has damaged fingerprints at offset ", span.offset};
+  const RemoteAggregates::Span span{slice.offset, slice.frame_size};
+  size_t needed = 0;
+  for (const Located& read : reads)
+    needed = std::max<size_t>(needed, read.place().offset + read.place().length);
+  const FrameCache::Decoded frame = frames_.decode(slice, needed, [&](Buffer& stored) {
+    if (!may_use_copies || !remote_.value().read(slice.aggregate, {&span, 1}, stored.data()))
+      stored.resize(store_.storage().read(name, span.offset, stored.data(), span.length));
+  });
+  std::exception_ptr damage;
+  for (const Located& read : reads) {
+    const std::optional<std::string_view> bytes = chunk_in_frame(read.place(), frame.bytes);
+    if (bytes && read.read->into != nullptr) bytes->copy(read.read->into, bytes->size());
+    if (!bytes && !damage)
+      damage = std::make_exception_ptr(
+          DamageError{store_.storage().describe(name), " is damaged in the frame at offset ", slice.offset});
+    read.read->error = bytes ? nullptr : damage;
   }
-  for (size_t at = all.size(); at > present; --at)
-    all[at - 1] = slice.chunks[at - 1].length != 0 ? all[--present] : Fingerprint{};
-  return all;
+  if (!damage) return;
+  frames_.drop(slice);
+  if (!may_use_copies) return;
+  remote_.value().distrust(slice.aggregate, span);
+  fetch_frame(reads, false);
 }
 
 }  // namespace sf

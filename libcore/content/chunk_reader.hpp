@@ -5,6 +5,7 @@
 
 #include "base/shared_cache.hpp"
 #include "base/worker_pool.hpp"
+#include "content/frame_cache.hpp"
 #include "content/remote_aggregates.hpp"
 #include "store/store.hpp"
 
@@ -28,9 +29,10 @@ class ChunkReader {
  public:
   using SliceHandle = std::shared_ptr<const Slice>;
 
-  /// `budget` bounds the memory of the slices that it keeps, at 20 bytes a chunk.
+  /// `budget` bounds the memory of the slices that it keeps, at 20 bytes a chunk, and also that of decoded
+  /// frames.
   explicit ChunkReader(Store& store, size_t budget = 32 * MiB)
-      : store_{store}, most_cached_chunks_{budget / sizeof(ChunkPlace)} {}
+      : store_{store}, most_cached_chunks_{budget / sizeof(ChunkPlace)}, frames_{budget} {}
   Store& store() { return store_; }
   /// Lets it keep copies of remote bytes. That is not for a reader that is to verify the store. Call this
   /// first.
@@ -49,8 +51,8 @@ class ChunkReader {
                                  size_t limit = INT64_MAX);
   /// Calls `look` in a scope of the newest state that the log has, and returns whether that could be had.
   bool look_again(const std::function<void(Bundle&)>& look);
-  /// By position, with zeros for dropped chunks. Throws DamageError.
-  std::vector<Fingerprint> fingerprints(const Slice& slice);
+  /// How much it has decoded of solid frames.
+  uint64_t frame_bytes_decoded() const { return frames_.bytes_decoded(); }
 
   /// Null for id 0. Throws DamageError.
   std::shared_ptr<const Dictionary> dictionary(DictionaryId id, Bundle& bundle);
@@ -64,7 +66,7 @@ class ChunkReader {
     uint64_t offset;
     const Dictionary* dictionary;
     const ChunkPlace& place() const { return slice->place(read->chunk); }
-    uint64_t end() const { return offset + place().stored; }
+    uint64_t end() const { return offset + slice->stored_size_of(place()); }
   };
 
   /// Keeps alive what Located points at.
@@ -77,10 +79,12 @@ class ChunkReader {
   void fetch_range(std::span<const Located> reads);
   /// Returns false unless all the chunks came from copies, or with them, and are right.
   bool fetch_with_copies(std::span<const Located> reads);
+  void fetch_frame(std::span<const Located> reads, bool may_use_copies);
   static bool decode(const Located& read, std::string_view stored);
 
   Store& store_;
   size_t most_cached_chunks_;
+  FrameCache frames_;
   std::mutex mutex_;
   std::map<ChunkId, SliceHandle> slices_;
   size_t cached_chunks_ = 0;

@@ -10,60 +10,118 @@ void note_chunk(Container& container, ChunkPlace place) {
   container.table.chunks.push_back(place);
 }
 
-void seal(Container& container, std::span<const Fingerprint> fingerprints) {
-  container.bytes.append(bytes_of_all(fingerprints));
-  container.table.fingerprints_checksum = checksum_of(bytes_of_all(fingerprints));
+std::string digests_of(std::string_view plain, std::span<const ChunkPlace> chunks) {
+  std::string digests;
+  for (const ChunkPlace& place : chunks) {
+    if (place.length != 0) digests += bytes_of(sha256_of(plain.substr(0, place.length)));
+    plain.remove_prefix(place.length);
+  }
+  return digests;
 }
+
+void add_digests(Container& container, std::string_view digests) {
+  container.bytes.append(digests);
+  container.table.digests_checksum = checksum_of(digests);
+}
+
+/// Stops trying to compress chunks that look random while that keeps failing.
+class Effort {
+ public:
+  bool is_worth_trying(std::string_view bytes) {
+    looks_random_ = looks_random(bytes);
+    constexpr unsigned chunks_between_tries = 64;
+    return !looks_random_ || failures_ == 0 || ++failures_ % chunks_between_tries == 0;
+  }
+  void note(Codec result) {
+    if (looks_random_) failures_ = static_cast<unsigned>(result == Codec::raw);
+  }
+
+ private:
+  bool looks_random_ = false;
+  unsigned failures_ = 0;
+};
 
 }  // namespace
 
-void fill_container(Container& container, std::string_view plain, std::span<const ChunkPlace> chunks,
-                    std::span<const Fingerprint> fingerprints, int level, const Dictionary* dictionary) {
+void fill_container(Container& container, Buffer& plain, std::span<const ChunkPlace> chunks,
+                    const ChunkEncoding& encoding) {
+  Effort effort;
+  // Raw chunks are not copied before one has been compressed, and so never if none is.
+  bool is_all_raw = !encoding.has_digests;
+  Buffer trial;
+  size_t offset = 0;
   for (ChunkPlace place : chunks) {
-    place.codec = compress_chunk(plain.substr(0, place.length), level, dictionary, container.bytes);
-    plain.remove_prefix(place.length);
-    note_chunk(container, place);
+    const std::string_view bytes = plain.view(offset, place.length);
+    const bool tries = encoding.level > 0 && place.length > 0 && effort.is_worth_trying(bytes);
+    trial.resize(0);
+    place.codec = tries ? compress_chunk(bytes, encoding.level, encoding.dictionary.get(),
+                                         is_all_raw ? trial : container.bytes)
+                        : Codec::raw;
+    if (tries) effort.note(place.codec);
+    if (is_all_raw && place.codec != Codec::raw) {
+      is_all_raw = false;
+      container.bytes.append(plain.view(0, offset));
+      container.bytes.append(trial.view());
+    } else if (!is_all_raw && !tries) {
+      container.bytes.append(bytes);
+    }
+    if (is_all_raw) {
+      container.table.chunks.push_back(
+          {static_cast<uint32_t>(offset), place.length, place.length, place.checksum});
+    } else {
+      note_chunk(container, place);
+    }
+    offset += place.length;
   }
-  seal(container, fingerprints);
+  if (is_all_raw) std::swap(container.bytes, plain);
+  if (encoding.has_digests) add_digests(container, digests_of(plain.view(), chunks));
 }
 
-Container copy_live_chunks(ChunkReader& chunks, const SliceRow& row, const Liveness& liveness) {
-  Container copy;
-  std::vector<Fingerprint> kept;
-  const Slice slice{row};
+void fill_solid_container(Container& container, std::string_view plain, std::span<const ChunkPlace> chunks,
+                          int level) {
+  compress_solid(plain, level, container.bytes);
+  container.table = {.chunks = {chunks.begin(), chunks.end()},
+                     .frame_size = static_cast<uint32_t>(container.bytes.size()),
+                     .frame_level = static_cast<uint32_t>(level)};
+}
+
+LiveChunks read_live_chunks(ChunkReader& chunks, const SliceRow& row, const Liveness& liveness) {
+  LiveChunks live{Slice{row}};
+  const Slice& slice = live.slice;
   Storage& storage = chunks.store().storage();
   const std::string name = aggregate_name(slice.aggregate);
-  Buffer source;
-  source.resize(slice.container_size());
-  source.resize(storage.read(name, slice.offset, source.data(), source.size()));
-  const std::string_view fingerprints =
-      source.view().substr(std::min<size_t>(slice.data_size(), source.size()));
-  const bool fingerprints_are_sound =
-      source.size() == slice.container_size() && checksum_of(fingerprints) == slice.fingerprints_checksum;
+  live.stored.resize(slice.data_size());
+  live.stored.resize(storage.read(name, slice.offset, live.stored.data(), live.stored.size()));
   const auto dictionary =
       chunks.store().read([&](Bundle& bundle) { return chunks.dictionary(slice.dictionary, bundle); });
-  copy.bytes.reserve(source.size());
-  Buffer plain;
-  size_t present = 0;
+  ContainerDecoder decoder{slice, live.stored.view(), dictionary.get()};
+  live.chunks.resize(slice.chunks.size());
   for (size_t at = 0; at < slice.chunks.size(); ++at) {
     const ChunkPlace& place = slice.chunks[at];
-    present += static_cast<size_t>(place.length != 0);
-    if (place.length == 0 || !liveness.is_live(slice.first + at)) {
-      copy.table.chunks.push_back({.offset = copy.table.data_size()});
-      continue;
-    }
-    plain.resize(place.length);
-    if (place.offset + place.stored > source.size() ||
-        !decode_chunk(place, source.view(place.offset, place.stored), dictionary.get(), plain.data())) {
-      throw DamageError{storage.describe(name), " is damaged at offset ", slice.offset + place.offset};
-    }
-    copy.bytes.append(source.view(place.offset, place.stored));
-    note_chunk(copy, place);
-    kept.push_back(fingerprints_are_sound
-                       ? load<Fingerprint>(&fingerprints[(present - 1) * sizeof(Fingerprint)])
-                       : fingerprint_of(plain.view()));
+    if (place.length == 0 || !liveness.is_live(slice.first + at)) continue;
+    const std::optional<std::string_view> bytes = decoder.decode(place);
+    if (!bytes) throw DamageError{storage.describe(name), " is damaged at offset ", slice.offset_of(place)};
+    live.plain.append(*bytes);
+    live.chunks[at] = place;
   }
-  seal(copy, kept);
+  return live;
+}
+
+Container without_dead_chunks(LiveChunks live, bool has_digests) {
+  const Slice& slice = live.slice;
+  Container copy;
+  if (slice.is_solid()) {
+    if (live.plain.size() == slice.decoded_size() && live.stored.size() == slice.frame_size)
+      return {std::move(live.stored), slice};
+    fill_solid_container(copy, live.plain.view(), live.chunks, static_cast<int>(slice.frame_level));
+    return copy;
+  }
+  copy.bytes.reserve(live.stored.size());
+  for (const ChunkPlace& place : live.chunks) {
+    copy.bytes.append(live.stored.view(place.offset, place.stored));
+    note_chunk(copy, place);
+  }
+  if (has_digests) add_digests(copy, digests_of(live.plain.view(), live.chunks));
   return copy;
 }
 
@@ -77,6 +135,16 @@ void check_envelope(Store& store, const AggregateInfo& aggregate) {
   if (storage.read_start(name, aggregate_header_size) != aggregate_header(store.id(), aggregate.id)) {
     throw DamageError{storage.describe(name), " has a damaged header"};
   }
+}
+
+void check_digests(Store& store, const Slice& slice) {
+  if (!slice.digests_checksum) return;
+  const std::string name = aggregate_name(slice.aggregate);
+  std::string digests(slice.container_size() - slice.data_size(), '\0');
+  store.storage().read_exactly(name, slice.offset + slice.data_size(), digests.data(), digests.size());
+  if (checksum_of(digests) != slice.digests_checksum)
+    throw DamageError{store.storage().describe(name), " has damaged digests at offset ",
+                      slice.offset + slice.data_size()};
 }
 
 }  // namespace sf

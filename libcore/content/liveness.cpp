@@ -98,6 +98,7 @@ std::vector<AggregateUsage> measure_usage(Bundle& bundle, const Liveness& livene
   for (AggregateInfo& aggregate : all_aggregates(bundle)) {
     AggregateUsage& usage = all.emplace_back(AggregateUsage{.info = std::move(aggregate)});
     for (const SliceRow& row : slices_in(bundle, usage.info.id)) {
+      usage.uses_dictionary |= static_cast<bool>(row.dictionary);
       const Slice slice{row};
       for (ChunkId chunk = slice.first; slice.spans(chunk); chunk.take()) {
         if (!slice.holds(chunk)) continue;
@@ -106,7 +107,7 @@ std::vector<AggregateUsage> measure_usage(Bundle& bundle, const Liveness& livene
         if (holder == Liveness::nobody) continue;
         ++usage.live_chunks;
         ++live_chunks;
-        usage.bytes[holder] += slice.place(chunk).stored + sizeof(Fingerprint);
+        usage.bytes[holder] += slice.place(chunk).stored + slice.digest_size();
       }
     }
   }

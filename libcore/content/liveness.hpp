@@ -52,7 +52,8 @@ struct AggregateUsage {
   AggregateInfo info;
   uint64_t chunks = 0;
   uint64_t live_chunks = 0;
-  /// Stored bytes, fingerprints included, by Liveness::Holder.
+  bool uses_dictionary = false;
+  /// Stored bytes, digests included, by Liveness::Holder.
   std::array<uint64_t, Liveness::nobody> bytes{};
 
   uint64_t dead() const { return info.size - std::min(info.size, aggregate_header_size + live()); }

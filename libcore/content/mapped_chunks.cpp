@@ -17,7 +17,8 @@ CompactPlace PlaceFinder::find(ChunkId chunk, uint64_t length, Bundle& bundle) {
       slice_ = nullptr;
     }
   }
-  if (!slice_ || !slice_->holds(chunk) || slice_->place(chunk).length != length) return {};
+  if (!slice_ || slice_->is_solid() || !slice_->holds(chunk) || slice_->place(chunk).length != length)
+    return {};
   const ChunkLocation location = ChunkLocation::of(*slice_, chunk);
   if (location.offset > UINT32_MAX) return {};
   uint32_t& source = slice_sources_[static_cast<size_t>(location.codec != Codec::raw)];

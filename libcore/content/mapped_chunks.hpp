@@ -30,7 +30,8 @@ class PlaceFinder {
  public:
   explicit PlaceFinder(ChunkReader& chunks) : chunks_{chunks} {}
 
-  /// Nowhere if the chunk is gone, or has another length. Call it within a scope of `bundle`.
+  /// Nowhere if the chunk is gone, has another length, or is in a solid frame. Call it within a scope of
+  /// `bundle`.
   CompactPlace find(ChunkId chunk, uint64_t length, Bundle& bundle);
   const std::vector<ChunkSource>& sources() const { return sources_; }
 

@@ -74,7 +74,7 @@ BlockStore::Blocks RemoteAggregates::blocks_of(AggregateId id, Span span) const 
 bool RemoteAggregates::is_worth_keeping(Blocks blocks, std::span<const Span> wanted) {
   uint64_t bytes = 0;
   for (const Span span : wanted) bytes += span.length;
-  // Fingerprints lie between containers, so even a read of everything has gaps.
+  // In format 1, digests lie between containers, so even a read of everything has gaps.
   if (keeps_all_ || bytes < hull_of(wanted).length / 4 * 3) return true;
   if (const std::lock_guard lock{mutex_}; in_flight_.contains({blocks.object, blocks.first})) return true;
   if (std::ranges::all_of(blocks_->find(blocks),

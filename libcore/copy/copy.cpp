@@ -75,6 +75,7 @@ class Copy {
     if (info && info->id != source_.id())
       throw Error{location, ": holds another store than ", source_.name()};
     has_store_ = info.has_value();
+    format_ = info.value_or(StoreInfo{}).format;
   }
 
   /// Nothing is written, or even tested, while there is nothing to do.
@@ -186,6 +187,10 @@ class Copy {
     const TxnId head = holdings.log.last();
     const bool has_news = head < state.state().head;
     if (has_news || !has_store_) start_writing();
+    if (has_news && format_ < state.format()) {
+      replace_store_info(*destination_, source_.storage().read_start(store_info_name, 4 * KiB).value_or(""));
+      format_ = state.format();
+    }
     LogTransfer transfer{source_.log(), state, *destination_, head};
     send_aggregates(state, holdings, find_uncommitted(holdings, transfer));
     if (!faults_.empty()) return false;
@@ -235,6 +240,7 @@ class Copy {
   std::shared_ptr<Storage> destination_;
   Log log_;
   bool has_store_ = false;
+  int64_t format_ = format_version;
   std::optional<Claims> claims_;
   IdSet<AggregateId> sent_;
   std::vector<std::string> faults_;

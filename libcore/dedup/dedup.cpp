@@ -3,6 +3,7 @@
 #include "base/ordered_queue.hpp"
 #include "bundle/catalog.hpp"
 #include "commit/writer.hpp"
+#include "content/comparison.hpp"
 #include "content/liveness.hpp"
 #include "io/sorter.hpp"
 
@@ -29,16 +30,16 @@ class DuplicateSearch {
           for (const ChunkId chunk : quarantined_in(bundle, {}, end_.value)) unusable_.insert(chunk);
           return Liveness{bundle, {}};
         })},
-        by_original_{request.options.memory / 8} {}
+        by_original_{std::make_unique<Sorter>(request.options.memory / 8)} {}
 
-  /// Fills `verified` with the duplicates whose original was read back.
+  /// Fills `verified` with the duplicates whose bytes were compared.
   DedupReport run(SpillBuffer& verified) {
     if (request_.exact) {
       search_by_sorting();
     } else {
       search_by_index();
     }
-    verify(verified);
+    while (by_original_->count() > 0) verify(verified);
     return report_;
   }
 
@@ -48,9 +49,6 @@ class DuplicateSearch {
   /// The fingerprints of chunks that no version uses are zeroed.
   void scan_live(const Visit& visit) {
     scan_fingerprints(chunks_, pool_, end_, [&](const Slice& slice, std::vector<Fingerprint>& fingerprints) {
-      if (fingerprints.empty())
-        observer_.damaged(aggregate_name(slice.aggregate),
-                          "fingerprints are damaged or missing; run sfcheck");
       for (size_t at = 0; at < fingerprints.size(); ++at) {
         if (!liveness_.is_live(slice.first + at)) fingerprints[at] = {};
         report_.chunks += static_cast<uint64_t>(fingerprints[at] != Fingerprint{});
@@ -63,7 +61,7 @@ class DuplicateSearch {
   void found(const Duplicate& duplicate) {
     std::string record;
     append_sortable(record, duplicate.original.value);
-    by_original_.add(record += bytes_of(duplicate));
+    by_original_->add(record += bytes_of(duplicate));
     unusable_.insert(duplicate.copy);
   }
 
@@ -71,17 +69,18 @@ class DuplicateSearch {
     FingerprintCache cache{chunks_, request_.options.cache_memory()};
     Matcher matcher{cache, request_.options};
     const auto usable = [&](ChunkId chunk) { return liveness_.is_live(chunk) && !unusable_.contains(chunk); };
-    std::unordered_map<Fingerprint, ChunkId, FingerprintHash> within;
+    std::unordered_map<Fingerprint, ChunkId> within;
     scan_live([&](const Slice& slice, std::vector<Fingerprint>& fingerprints) {
       const std::vector<ChunkId> matches = matcher.match(fingerprints, {}, usable);
       within.clear();
       for (size_t at = 0; at < fingerprints.size(); ++at) {
         const ChunkId chunk = slice.first + at;
-        if (fingerprints[at] == Fingerprint{} || (!matches[at] && !usable(chunk))) continue;
+        if (fingerprints[at] == Fingerprint{} || !usable(chunk)) continue;
         const ChunkId original =
             matches[at] ? matches[at] : within.try_emplace(fingerprints[at], chunk).first->second;
         if (original == chunk) continue;
-        found({chunk, original, slice.chunks[at].length, slice.chunks[at].stored});
+        found({chunk, original, slice.chunks[at].length,
+               static_cast<uint32_t>(slice.chunks[at].stored + slice.digest_size())});
         fingerprints[at] = {};
       }
       matcher.add_container(slice.first, fingerprints);
@@ -97,11 +96,13 @@ class DuplicateSearch {
     scan_live([&](const Slice& slice, std::vector<Fingerprint>& fingerprints) {
       ++report_.index.containers_loaded;
       for (size_t at = 0; at < fingerprints.size(); ++at) {
-        if (fingerprints[at] == Fingerprint{}) continue;
-        const Duplicate chunk{slice.first + at, {}, slice.chunks[at].length, slice.chunks[at].stored};
+        if (fingerprints[at] == Fingerprint{} || unusable_.contains(slice.first + at)) continue;
+        const Duplicate chunk{slice.first + at,
+                              {},
+                              slice.chunks[at].length,
+                              static_cast<uint32_t>(slice.chunks[at].stored + slice.digest_size())};
         record = bytes_of(fingerprints[at]);
-        // Damaged copies sort last, so that they are pointed at a sound one.
-        append_sortable(record, unusable_.contains(chunk.copy) ? UINT64_MAX : chunk.copy.value);
+        append_sortable(record, chunk.copy.value);
         sorted.add(record += bytes_of(chunk));
       }
     });
@@ -113,40 +114,52 @@ class DuplicateSearch {
       if (const auto fingerprint = load<Fingerprint>(*next);
           std::exchange(current, fingerprint) != fingerprint) {
         original = chunk.copy;
-      } else if (!unusable_.contains(original)) {
+      } else {
         chunk.original = original;
         found(chunk);
       }
     }
   }
 
+  /// Copies that differ from their original may still be equal to each other, so they become the next round's
+  /// candidates.
   void verify(SpillBuffer& verified) {
     struct Job {
       std::vector<Duplicate> duplicates;
-      std::vector<ChunkRead> reads;
+      std::vector<ChunkPair> pairs;
+      uint64_t bytes = 0;
     };
+    const std::unique_ptr<Sorter> candidates =
+        std::exchange(by_original_, std::make_unique<Sorter>(request_.options.memory / 8));
+    Duplicate first_refused;
     const auto accept = [&](Job& job) {
-      auto read = job.reads.begin();
-      for (const Duplicate& duplicate : job.duplicates) {
-        if (read->chunk != duplicate.original) ++read;
-        if (read->error) {
-          observer_.damaged(concat("chunk ", read->chunk), message_of(read->error));
-          continue;
+      for (size_t at = 0; at < job.pairs.size(); ++at) {
+        Duplicate& duplicate = job.duplicates[at];
+        const ChunkPair& pair = job.pairs[at];
+        if (pair.are_equal) {
+          verified.add_record(bytes_of(duplicate));
+          ++report_.duplicate_chunks;
+          report_.duplicate_bytes += duplicate.length;
+          report_.duplicate_stored_bytes += duplicate.stored;
+        } else if (pair.error_of_other) {
+          observer_.damaged(concat("chunk ", pair.other), message_of(pair.error_of_other));
+        } else if (first_refused.original == duplicate.original) {
+          duplicate.original = first_refused.copy;
+          found(duplicate);
+        } else {
+          first_refused = duplicate;
+          if (pair.error_of_one) observer_.damaged(concat("chunk ", pair.one), message_of(pair.error_of_one));
         }
-        verified.add_record(bytes_of(duplicate));
-        ++report_.duplicate_chunks;
-        report_.duplicate_bytes += duplicate.length;
-        report_.duplicate_stored_bytes += duplicate.stored + sizeof(Fingerprint);
       }
     };
-    OrderedQueue<Job> queue{pool_, 32, [&](Job& job) { chunks_.read(job.reads); }, accept};
+    OrderedQueue<Job> queue{pool_, 32 * MiB, [&](Job& job) { compare_chunks(chunks_, job.pairs); }, accept};
     Job job;
-    while (const auto record = by_original_.next()) {
-      const auto duplicate = load<Duplicate>(record->data() + sizeof(uint64_t));
-      job.duplicates.push_back(duplicate);
-      if (job.reads.empty() || job.reads.back().chunk != duplicate.original)
-        job.reads.push_back({duplicate.original, duplicate.length});
-      if (job.duplicates.size() == 1024) queue.submit(std::exchange(job, {}), 1);
+    while (const auto record = candidates->next()) {
+      const Duplicate& duplicate =
+          job.duplicates.emplace_back(load<Duplicate>(record->data() + sizeof(uint64_t)));
+      job.pairs.push_back({duplicate.original, duplicate.copy, duplicate.length});
+      if (const uint64_t bytes = job.bytes += 2 * duplicate.length + KiB; bytes >= 2 * MiB)
+        queue.submit(std::exchange(job, {}), bytes);
     }
     queue.drain_with(std::move(job));
   }
@@ -159,7 +172,7 @@ class DuplicateSearch {
   ChunkId end_;
   IdSet<ChunkId> unusable_;
   Liveness liveness_;
-  Sorter by_original_;
+  std::unique_ptr<Sorter> by_original_;
   DedupReport report_;
 };
 

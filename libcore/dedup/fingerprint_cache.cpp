@@ -4,24 +4,12 @@
 #include "bundle/catalog.hpp"
 
 namespace sf {
-namespace {
-
-// Without its fingerprints a container is only not deduplicated against; sfcheck reports the damage.
-std::vector<Fingerprint> readable_fingerprints(ChunkReader& chunks, const Slice& slice) {
-  try {
-    return chunks.fingerprints(slice);
-  } catch (const DamageError&) {
-    return {};
-  }
-}
-
-}  // namespace
 
 void FingerprintCache::add_provisional(ChunkId first, std::span<const Fingerprint> fingerprints) {
   const uint64_t number = provisional_container_of(first);
   if (provisional_places_.size() <= number) provisional_places_.resize(number + 1);
   provisional_places_[number] = {provisional_.size(), fingerprints.size()};
-  provisional_.append(bytes_of_all(fingerprints));
+  provisional_.append({reinterpret_cast<const char*>(fingerprints.data()), fingerprints.size_bytes()});
 }
 
 std::vector<Fingerprint> FingerprintCache::load(ChunkId first) {
@@ -32,7 +20,7 @@ std::vector<Fingerprint> FingerprintCache::load(ChunkId first) {
     return fingerprints;
   }
   const ChunkReader::SliceHandle slice = chunks_.slice_of(first);
-  return slice && slice->first == first ? readable_fingerprints(chunks_, *slice) : std::vector<Fingerprint>{};
+  return slice && slice->first == first ? fingerprints_of(slice->chunks) : std::vector<Fingerprint>{};
 }
 
 FingerprintCache::Fingerprints FingerprintCache::of_container(ChunkId first) {
@@ -43,13 +31,6 @@ FingerprintCache::Fingerprints FingerprintCache::of_container(ChunkId first) {
   return cache_.insert(first.value, std::move(loaded), weight);
 }
 
-std::optional<Fingerprint> FingerprintCache::of_chunk(ChunkId chunk) {
-  const ChunkReader::SliceHandle slice = chunks_.slice_of(chunk);
-  if (!slice || !slice->holds(chunk)) return std::nullopt;
-  const Fingerprints all = of_container(slice->first);
-  return chunk - slice->first < all->size() ? std::optional{(*all)[chunk - slice->first]} : std::nullopt;
-}
-
 void scan_fingerprints(ChunkReader& chunks, WorkerPool& pool, ChunkId end,
                        const std::function<void(const Slice&, std::vector<Fingerprint>&)>& visit) {
   struct Job {
@@ -58,8 +39,7 @@ void scan_fingerprints(ChunkReader& chunks, WorkerPool& pool, ChunkId end,
     std::vector<Fingerprint> fingerprints;
   };
   OrderedQueue<Job> queue{
-      pool, 64,
-      [&](Job& job) { job.fingerprints = readable_fingerprints(chunks, job.slice.emplace(job.row)); },
+      pool, 64, [&](Job& job) { job.fingerprints = fingerprints_of(job.slice.emplace(job.row).chunks); },
       [&](Job& job) { visit(*job.slice, job.fingerprints); }};
   for (ChunkId after;;) {
     std::optional<SliceRow> row =

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "content/chunk_reader.hpp"
+#include "format/hooks.hpp"
 #include "io/spill_buffer.hpp"
 
 namespace sf {
@@ -14,10 +15,14 @@ inline uint64_t provisional_container_of(ChunkId chunk) {
   return (chunk - first_provisional_chunk) / max_container_chunks;
 }
 
+inline uint64_t provisional_position_of(ChunkId chunk) {
+  return (chunk - first_provisional_chunk) % max_container_chunks;
+}
+
 /// The fingerprints of containers, of which a bounded number stay in memory.
 class FingerprintCache {
  public:
-  /// Empty where the container is gone or its fingerprints are damaged.
+  /// Empty where the container is gone .
   using Fingerprints = std::shared_ptr<const std::vector<Fingerprint>>;
 
   FingerprintCache(ChunkReader& chunks, size_t budget) : chunks_{chunks}, cache_{budget} {}
@@ -25,7 +30,7 @@ class FingerprintCache {
   /// For a container that is not in the store yet.
   void add_provisional(ChunkId first, std::span<const Fingerprint> fingerprints);
   Fingerprints of_container(ChunkId first);
-  std::optional<Fingerprint> of_chunk(ChunkId chunk);
+
   uint64_t loads() const { return loads_; }
 
  private:
@@ -39,7 +44,7 @@ class FingerprintCache {
 };
 
 /// Reads the fingerprints of every container of the store, ahead and in parallel, and visits them in order.
-/// The list is empty where they are damaged.
+
 void scan_fingerprints(ChunkReader& chunks, WorkerPool& pool, ChunkId end,
                        const std::function<void(const Slice&, std::vector<Fingerprint>&)>& visit);
 

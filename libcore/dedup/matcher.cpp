@@ -41,7 +41,7 @@ class BatchTable {
 
  private:
   uint32_t& slot_of(const Fingerprint& fingerprint) {
-    for (size_t at = FingerprintHash{}(fingerprint);; ++at) {
+    for (size_t at = static_cast<size_t>(fingerprint);; ++at) {
       uint32_t& slot = slots_[at & (slots_.size() - 1)];
       if (slot == 0 || batch_[slot - 1] == fingerprint) return slot;
     }

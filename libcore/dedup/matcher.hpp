@@ -6,12 +6,6 @@
 
 namespace sf {
 
-struct FingerprintHash {
-  size_t operator()(const Fingerprint& fingerprint) const noexcept {
-    return load<size_t>(fingerprint.data() + 16);
-  }
-};
-
 /// Finds known chunks for batches of fingerprints, through the sparse index.
 class Matcher {
  public:

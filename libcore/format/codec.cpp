@@ -6,6 +6,8 @@
 #include <zdict.h>
 #include <zstd.h>
 
+#include <bit>
+
 #include "base/error.hpp"
 #include "base/hash.hpp"
 
@@ -120,6 +122,56 @@ bool decompress_chunk(Codec codec, std::string_view stored, const Dictionary* di
   }
   return ZSTD_decompress_usingDDict(decompression_context(), into, length, stored.data(), stored.size(),
                                     digested) == length;
+}
+
+bool looks_random(std::string_view data) {
+  constexpr size_t pieces = 16;
+  constexpr size_t piece_size = 128;
+  constexpr size_t sampled = pieces * piece_size;
+  if (data.size() < 4 * sampled) return false;
+  std::array<uint32_t, 256> counts{};
+  for (size_t piece = 0; piece < pieces; ++piece) {
+    for (const unsigned char byte : data.substr((2 * piece + 1) * data.size() / (2 * pieces), piece_size))
+      ++counts[byte];
+  }
+  uint64_t equal_pairs = 0;
+  for (const uint64_t count : counts) equal_pairs += count * count;
+  // Two random bytes are equal once in 256 times, and two of a text once in 20.
+  return equal_pairs * 256 < sampled * sampled * 3 / 2;
+}
+
+void compress_solid(std::string_view data, int level, Buffer& out) {
+  ZSTD_parameters parameters = ZSTD_getParams(level, data.size(), 0);
+  parameters.cParams.windowLog =
+      std::max<unsigned>(parameters.cParams.windowLog, std::bit_width(data.size() - 1));
+  const size_t start = out.size();
+  const size_t room = ZSTD_compressBound(data.size());
+  char* frame = out.extend(room);
+  out.resize(start + checked(ZSTD_compress_advanced(compression_context(), frame, room, data.data(),
+                                                    data.size(), nullptr, 0, parameters)));
+}
+
+FrameDecoder::FrameDecoder(std::string_view frame, char* into, size_t length)
+    : context_{allocated(ZSTD_createDCtx())}, rest_{frame}, into_{into}, length_{length} {
+  ZSTD_decompressBegin(static_cast<ZSTD_DCtx*>(context_));
+}
+
+FrameDecoder::~FrameDecoder() {
+  ZSTD_freeDCtx(static_cast<ZSTD_DCtx*>(context_));
+}
+
+// Block by block, and with no buffer between.
+size_t FrameDecoder::decode_until(size_t wanted) {
+  auto* context = static_cast<ZSTD_DCtx*>(context_);
+  while (decoded_ < wanted) {
+    const size_t needed = ZSTD_nextSrcSizeToDecompress(context);
+    if (needed == 0 || needed > rest_.size()) break;
+    const size_t produced =
+        ZSTD_decompressContinue(context, into_ + decoded_, length_ - decoded_, rest_.data(), needed);
+    rest_.remove_prefix(ZSTD_isError(produced) != 0 ? rest_.size() : needed);
+    decoded_ += ZSTD_isError(produced) != 0 ? 0 : produced;
+  }
+  return decoded_;
 }
 
 std::string compress_block(std::string_view data) {

@@ -10,7 +10,11 @@
 
 namespace sf {
 
-enum class Codec : uint8_t { raw, zstd };
+enum class Codec : uint8_t {
+  raw,
+  zstd,
+  solid,  ///< all chunks of the container are one frame
+};
 
 inline constexpr int default_level = 1;
 inline constexpr int highest_level = 19;
@@ -44,6 +48,31 @@ Codec compress_chunk(std::string_view data, int level, const Dictionary* diction
 /// Returns false unless `stored` decodes to exactly `length` bytes.
 bool decompress_chunk(Codec codec, std::string_view stored, const Dictionary* dictionary, char* into,
                       size_t length);
+
+/// Whether a sample of the bytes is so even that compression could gain only from long repeats, as in a
+/// photo.
+bool looks_random(std::string_view data);
+
+/// Appends one frame in which any part can refer to any earlier one.
+void compress_solid(std::string_view data, int level, Buffer& out);
+
+/// Decodes a frame as far as it is needed. Both buffers must outlive it.
+class FrameDecoder {
+ public:
+  FrameDecoder(std::string_view frame, char* into, size_t length);
+  FrameDecoder(const FrameDecoder&) = delete;
+  ~FrameDecoder();
+
+  /// Returns how many bytes there are now, which is less than `wanted` only if the frame is damaged.
+  size_t decode_until(size_t wanted);
+
+ private:
+  void* context_;
+  std::string_view rest_;
+  char* into_;
+  size_t length_;
+  size_t decoded_ = 0;
+};
 
 /// One frame that carries its own length and checksum.
 std::string compress_block(std::string_view data);

@@ -4,6 +4,20 @@
 
 namespace sf {
 
+Fingerprint fingerprint_of(uint32_t checksum, uint32_t length) {
+  // Each step can be undone, so no two pairs get one fingerprint.
+  uint64_t mixed = (uint64_t{length} << 32 | checksum) * 0x9e3779b97f4a7c15;
+  mixed = (mixed ^ mixed >> 32) * 0x9e3779b97f4a7c15;
+  return Fingerprint{mixed ^ mixed >> 32};
+}
+
+std::vector<Fingerprint> fingerprints_of(std::span<const ChunkPlace> chunks) {
+  std::vector<Fingerprint> fingerprints;
+  fingerprints.reserve(chunks.size());
+  for (const ChunkPlace& place : chunks) fingerprints.push_back(fingerprint_of(place.checksum, place.length));
+  return fingerprints;
+}
+
 std::vector<Hook> choose_hooks(std::span<const Fingerprint> fingerprints, uint32_t sample) {
   const size_t group = std::clamp<size_t>((fingerprints.size() + 1) / 2, 1, sample);
   struct Contender {
@@ -11,7 +25,7 @@ std::vector<Hook> choose_hooks(std::span<const Fingerprint> fingerprints, uint32
     size_t hook;
     bool operator<(const Contender& other) const { return rank < other.rank; }
   };
-  const auto rank_of = [](const Fingerprint& fingerprint) { return load_sortable(fingerprint.data()); };
+  const auto rank_of = [](const Fingerprint& fingerprint) { return static_cast<uint64_t>(fingerprint); };
 
   std::vector<Hook> hooks;
   std::vector<Contender> round;

@@ -125,6 +125,18 @@ std::optional<std::string> JsonObject::text(std::string_view key) const {
   return bytes;
 }
 
+std::vector<std::string> JsonObject::texts(std::string_view key) const {
+  const rapidjson::Value* value = find_member(value_, key);
+  std::vector<std::string> elements;
+  if (value == nullptr) return elements;
+  expect(value->IsArray(), key, "an array");
+  for (const rapidjson::Value& element : value->GetArray()) {
+    expect(element.IsString(), key, "an array of strings");
+    elements.emplace_back(element.GetString(), element.GetStringLength());
+  }
+  return elements;
+}
+
 std::optional<JsonObject> JsonObject::object(std::string_view key) const {
   const rapidjson::Value* value = find_member(value_, key);
   if (value == nullptr) return std::nullopt;

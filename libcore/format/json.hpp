@@ -50,6 +50,8 @@ class JsonObject {
   std::optional<bool> boolean(std::string_view key) const;
   /// Looks under "KEY_base64" too.
   std::optional<std::string> text(std::string_view key) const;
+  /// Empty if it is absent.
+  std::vector<std::string> texts(std::string_view key) const;
   std::optional<JsonObject> object(std::string_view key) const;
   std::optional<std::vector<JsonObject>> objects(std::string_view key) const;
 

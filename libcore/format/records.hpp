@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "format/features.hpp"
 #include "format/slice.hpp"
 
 // What the log is made of. A record's position in `Record` is its number on disk.
@@ -211,9 +212,25 @@ void fields(auto& io, Is<RootSet> auto& r) {
   io(r.root.born, r.root.attributes, r.root.mtime, r.root.stamp);
 }
 
+/// No slice uses it any more.
+struct DictionaryDropped {
+  DictionaryId id;
+};
+void fields(auto& io, Is<DictionaryDropped> auto& r) {
+  io(r.id);
+}
+
+/// Forgets every version of a path and of all beneath it. None of them is current.
+struct Purge {
+  std::string path;
+};
+void fields(auto& io, Is<Purge> auto& r) {
+  io(r.path);
+}
+
 using Record = std::variant<Begin, End, NodeChange, ExtentsAdded, SliceSet, HooksAdded, AggregateInfo,
                             AggregatesRetired, DictionaryAdded, Tag, Retention, Expire, Redirect, Quarantine,
-                            Origin, Alias, PastTxn, NodeVersion, RootSet>;
+                            Origin, Alias, PastTxn, NodeVersion, RootSet, Feature, DictionaryDropped, Purge>;
 
 /// Codes the records of one block. Each entry is stored as its difference from the one before.
 class RecordCoder {

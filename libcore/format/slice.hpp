@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "base/coding.hpp"
@@ -12,9 +13,13 @@ inline constexpr size_t max_container_chunks = 1024;
 inline constexpr size_t container_data_limit = 4 * MiB;
 inline constexpr size_t max_chunk_size = 16 * MiB;
 
+inline constexpr size_t max_frame_size = 64 * MiB;
+
 /// Where one chunk lies in its container. A chunk that compaction dropped has no length.
 struct ChunkPlace {
+  /// In a solid frame, among the decoded bytes.
   uint32_t offset = 0;
+  /// In a solid frame, its share of that.
   uint32_t stored = 0;
   uint32_t length = 0;
   uint32_t checksum = 0;  ///< of the decoded bytes
@@ -38,12 +43,22 @@ void fields(auto& io, Is<SliceRow> auto& row) {
 /// The chunks of one container, by position.
 struct SliceTable {
   std::vector<ChunkPlace> chunks;
-  uint32_t fingerprints_checksum = 0;
+  /// In format 1 the chunks are followed by their SHA-256 digests, and this is the checksum of those.
+  std::optional<uint32_t> digests_checksum;
+  /// Both are 0 unless the container is one solid frame.
+  uint32_t frame_size = 0;
+  uint32_t frame_level = 0;
 
-  /// Where the fingerprints start.
-  uint32_t data_size() const { return chunks.empty() ? 0 : chunks.back().offset + chunks.back().stored; }
+  bool is_solid() const { return frame_size != 0; }
+  uint32_t data_size() const {
+    return is_solid() || chunks.empty() ? frame_size : chunks.back().offset + chunks.back().stored;
+  }
+  /// Of a solid frame.
+  uint32_t decoded_size() const { return chunks.empty() ? 0 : chunks.back().offset + chunks.back().length; }
   size_t present() const;
-  uint64_t container_size() const { return data_size() + present() * sizeof(Fingerprint); }
+  /// What a chunk takes beside its stored bytes.
+  size_t digest_size() const { return digests_checksum ? sizeof(Sha256) : 0; }
+  uint64_t container_size() const { return data_size() + (digests_checksum ? present() * digest_size() : 0); }
 
   std::string encode() const;
   /// Throws DamageError.
@@ -60,13 +75,30 @@ struct Slice : SliceTable {
   bool spans(ChunkId chunk) const { return chunk >= first && chunk - first < chunks.size(); }
   bool holds(ChunkId chunk) const { return spans(chunk) && place(chunk).length != 0; }
   const ChunkPlace& place(ChunkId chunk) const { return chunks[chunk - first]; }
+  /// In the aggregate: where the bytes start that must be read for a chunk, and how many they are.
+  uint64_t offset_of(const ChunkPlace& place) const { return offset + (is_solid() ? 0 : place.offset); }
+  uint32_t stored_size_of(const ChunkPlace& place) const { return is_solid() ? frame_size : place.stored; }
 };
 
-inline std::string_view bytes_of_all(std::span<const Fingerprint> fingerprints) {
-  return {reinterpret_cast<const char*>(fingerprints.data()), fingerprints.size_bytes()};
-}
+/// Decodes the chunks of a container whose bytes are at hand, or as many of those as could be read.
+class ContainerDecoder {
+ public:
+  ContainerDecoder(const SliceTable& table, std::string_view bytes, const Dictionary* dictionary);
+  /// Nothing unless it is what was stored. Valid until the next call.
+  std::optional<std::string_view> decode(const ChunkPlace& place);
+  bool has_right_digests() const;
 
-/// Decodes a chunk into `into`, and returns whether it is what was stored.
+ private:
+  const SliceTable& table_;
+  std::string_view bytes_;
+  const Dictionary* dictionary_;
+  Buffer plain_;
+};
+
+/// Decodes a chunk that is not in a solid frame into `into`, and returns whether it is what was stored.
 bool decode_chunk(const ChunkPlace& place, std::string_view stored, const Dictionary* dictionary, char* into);
+
+/// The chunk within what has been decoded of its frame; nothing unless it is what was stored.
+std::optional<std::string_view> chunk_in_frame(const ChunkPlace& place, std::string_view decoded);
 
 }  // namespace sf

@@ -1,6 +1,7 @@
 #include "format/store_info.hpp"
 
 #include "base/coding.hpp"
+#include "format/features.hpp"
 #include "format/json.hpp"
 #include "format/names.hpp"
 
@@ -12,6 +13,8 @@ std::string encode_store_info(const StoreId& id) {
       .number("format", format_version)
       .text("store", to_hex(bytes_of(id)))
       .number("fan_out", fan_out)
+      .begin_array("features")
+      .end_array()
       .end_line();
   return json;
 }
@@ -28,14 +31,17 @@ StoreInfo decode_store_info(std::string_view json, std::string_view object) {
   JsonDocument document;
   int64_t version = 0;
   std::string hex;
+  std::vector<std::string> features;
   try {
     const JsonObject info = document.parse(json);
     version = info.integer("format").value_or(0);
     hex = info.text("store").value_or("");
+    if (version <= format_version) features = info.texts("features");
   } catch (const Error& error) {
     throw DamageError{object, ": ", error.what()};
   }
   check_format_version(version, object);
+  for (const std::string& feature : features) require_feature(feature, object);
   StoreId id{};
   for (size_t at = 0; at < id.size() && 2 * at + 2 <= hex.size(); ++at) {
     std::from_chars(hex.data() + 2 * at, hex.data() + 2 * at + 2, reinterpret_cast<unsigned char&>(id[at]),

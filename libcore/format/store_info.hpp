@@ -7,11 +7,8 @@
 
 namespace sf {
 
-/// Of new stores. An older store stays in its format.
+/// Of new stores. One in format 1 stays so until it is upgraded.
 inline constexpr int64_t format_version = 2;
-inline constexpr int64_t first_format_with_root = 2;
-/// Before it, each row of the tree needs a run of its own transaction.
-inline constexpr int64_t first_format_with_lasting_runs = 2;
 
 using StoreId = Digest;
 

@@ -112,7 +112,8 @@ class MirrorRun final : public Observer {
   void collect_paths(bool full, const std::function<void(std::string_view)>& add) {
     const TxnId done = ledger_.complete_at();
     const bool has_history = !full && done && version_.read([&](Bundle& bundle) {
-      if (done > version_.txn() || done < bundle.state().retention.horizon) return false;
+      if (done > version_.txn() || done < bundle.state().retention.horizon || done < last_purge(bundle).txn)
+        return false;
       // Up to the head, since a run that was interrupted may have gone that far.
       scan_changed_paths(bundle, done, bundle.state().head, add);
       return true;

@@ -4,11 +4,6 @@
 #include "bundle/nodes.hpp"
 
 namespace sf {
-namespace {
-
-constexpr uint64_t always_cheap_containers = 32;
-
-}  // namespace
 
 ChunkPlacer::ChunkPlacer(Store& store, Writer* writer, WorkerPool& pool, const ContentOptions& options)
     : store_{store},
@@ -25,7 +20,12 @@ ChunkPlacer::ChunkPlacer(Store& store, Writer* writer, WorkerPool& pool, const C
                     matcher_.add_container(first, fingerprints);
                     newly_indexed_.push_back(first);
                   }} {
-  stored_end_ = store.read([](Bundle& bundle) { return bundle.state().next.chunk; });
+  store.read([&](Bundle& bundle) {
+    stored_end_ = bundle.state().next.chunk;
+    has_format_1_hooks_ = bundle.is_in_format_1() || find_feature(bundle, Feature::upgraded);
+  });
+  // What is reused must be in the store now, which a lasting cache cannot tell.
+  if (store.address().cache.directory.empty()) chunks_.allow_copies();
 }
 
 void ChunkPlacer::try_previous(const StoredContent& previous, std::span<Piece> pieces) {
@@ -49,11 +49,8 @@ void ChunkPlacer::try_previous(const StoredContent& previous, std::span<Piece> p
     const ChunkReader::SliceHandle slice = chunks_.slice_of(extent->chunk);
     if (!slice || !slice->holds(extent->chunk) || slice->place(extent->chunk).checksum != piece.checksum)
       continue;
-    // Where the fingerprint is lost with the chunk, the path, offset, length and checksum are what tell that
-    // this is it.
-    const std::optional<Fingerprint> known = cache_.of_chunk(extent->chunk);
-    if (!known) lost_.look_at_aggregates();
-    if (known ? *known == piece.fingerprint : lost_.contains(extent->chunk)) piece.chunk = extent->chunk;
+    piece.chunk = extent->chunk;
+    piece.has_previous_chunk = true;
   }
 }
 
@@ -64,37 +61,17 @@ bool ChunkPlacer::is_worth_filling_index() const {
   if (options_.index.sample != 0) return true;
   if (stored / stored_hook_sample * SparseIndex::bytes_per_hook > options_.index.index_memory() / 2)
     return false;
-  // However few its chunks, a container is a read of its own.
-
-  const uint64_t allowance = work_done_ * (store_.is_remote() ? 64 : 256);
-  const uint64_t for_free = store_.is_remote() ? 0 : always_cheap_containers;
-  if (stored > allowance && stored > for_free * max_container_chunks) return false;
-  const uint64_t affordable = for_free + allowance / 256;
+  // However few its chunks, a container is a row to decode.
+  constexpr uint64_t always_cheap = 32;
+  const uint64_t allowance = work_done_ * 256;
+  if (stored > allowance && stored > always_cheap * max_container_chunks) return false;
+  const uint64_t affordable = always_cheap + allowance / 256;
   return store_.read([&](Bundle& bundle) { return count_slices(bundle, affordable + 1); }) <= affordable;
 }
 
-// The bundle has the chunks' checksums, which tell the containers that are worth a request.
-void ChunkPlacer::suggest_by_checksum(std::span<const Piece> pieces, Bundle& bundle,
-                                      std::vector<ChunkId>& suggested) {
-  if (!containers_by_checksum_) {
-    containers_by_checksum_.emplace();
-    const bool is_small = count_slices(bundle, always_cheap_containers + 1) <= always_cheap_containers;
-    for (auto row = is_small ? next_slice(bundle, {}) : std::nullopt; row;
-         row = next_slice(bundle, row->first)) {
-      const Slice slice{*row};
-      for (const ChunkPlace& place : slice.chunks)
-        containers_by_checksum_->emplace(place.checksum, row->first);
-    }
-  }
-  for (const Piece& piece : pieces) {
-    const auto [first, end] = containers_by_checksum_->equal_range(piece.checksum);
-    for (auto found = first; found != end && !piece.chunk; ++found) suggested.push_back(found->second);
-  }
-}
-
 std::vector<ChunkId> ChunkPlacer::match(std::span<const Fingerprint> batch, std::span<const Piece> pieces,
-                                        uint64_t bytes) {
-  work_done_ += batch.size() + bytes / (4 * KiB);
+                                        std::string_view data) {
+  work_done_ += batch.size() + data.size() / (4 * KiB);
   if (!index_filled_ && is_worth_filling_index()) {
     index_filled_ = true;
     scan_fingerprints(chunks_, pool_, stored_end_,
@@ -112,20 +89,25 @@ std::vector<ChunkId> ChunkPlacer::match(std::span<const Fingerprint> batch, std:
   std::vector<ChunkId> suggested;
   if (!index_filled_) {
     store_.read([&](Bundle& bundle) {
-      for (const Fingerprint& fingerprint : batch)
-        std::ranges::copy(containers_with_hook(bundle, hook_key(fingerprint)), std::back_inserter(suggested));
-      if (store_.is_remote()) suggest_by_checksum(pieces, bundle, suggested);
+      const auto suggest = [&](uint64_t key) {
+        std::ranges::copy(containers_with_hook(bundle, key), std::back_inserter(suggested));
+      };
+      for (const Piece& piece : pieces) {
+        if (piece.chunk) continue;
+        suggest(hook_key(piece.fingerprint()));
+        if (has_format_1_hooks_) suggest(format_1_hook_key(data.substr(piece.position, piece.length)));
+      }
     });
   }
   return matcher_.match(batch, std::move(suggested));
 }
 
 ChunkId ChunkPlacer::store_new(const Piece& piece, std::string_view data) {
+  const std::string_view bytes = data.substr(piece.position, piece.length);
   ChunkId unshared;
-  ChunkId& chunk = options_.dedup ? unindexed_[piece.fingerprint] : unshared;
-  if (!chunk) {
-    chunk = containers_.add(data.substr(piece.position, piece.length), piece.fingerprint, piece.checksum,
-                            piece.large);
+  ChunkId& chunk = options_.dedup ? unindexed_[piece.fingerprint()] : unshared;
+  if (!chunk || !containers_.holds(chunk, bytes)) {
+    chunk = containers_.add(bytes, piece.checksum, piece.large);
     report_.duplicate_bytes -= piece.length;
   }
   return chunk;
@@ -142,46 +124,69 @@ void ChunkPlacer::claim_aggregate_of(ChunkId chunk) {
   }
 }
 
-std::vector<ChunkRead> ChunkPlacer::place(std::span<Piece> pieces, std::string_view data) {
+std::vector<ChunkPlacer::Reuse> ChunkPlacer::place(std::span<Piece> pieces, std::string_view data) {
   std::vector<Fingerprint> batch;
   for (const Piece& piece : pieces) {
-    if (!piece.chunk && options_.dedup) batch.push_back(piece.fingerprint);
+    if (!piece.chunk && options_.dedup) batch.push_back(piece.fingerprint());
   }
-  const std::vector<ChunkId> matches =
-      batch.empty() ? std::vector<ChunkId>{} : match(batch, pieces, data.size());
+  const std::vector<ChunkId> matches = batch.empty() ? std::vector<ChunkId>{} : match(batch, pieces, data);
   auto matched = matches.begin();
-  std::vector<ChunkRead> reads;
-  for (Piece& piece : pieces) {
+  std::vector<Reuse> reuses;
+  for (size_t at = 0; at < pieces.size(); ++at) {
+    Piece& piece = pieces[at];
     report_.bytes_read += piece.length;
     report_.duplicate_bytes += piece.length;
     if (!piece.chunk && options_.dedup) piece.chunk = *matched++;
-    if (!piece.chunk) piece.chunk = store_new(piece, data);
-    if (!is_provisional(piece.chunk) && !verified_.contains(piece.chunk))
-      reads.push_back({piece.chunk, piece.length});
+    if (piece.chunk && !is_provisional(piece.chunk)) {
+      if (writer_ != nullptr && !store_.is_remote()) claim_aggregate_of(piece.chunk);
+      reuses.push_back({at});
+    } else if (auto written = piece.chunk ? containers_.find_written(piece.chunk) : nullptr) {
+      reuses.push_back({at, std::move(written)});
+    } else if (!piece.chunk || !containers_.holds(piece.chunk, data.substr(piece.position, piece.length))) {
+      piece.chunk = store_new(piece, data);
+    }
   }
-  std::ranges::sort(reads, {}, &ChunkRead::chunk);
-  reads.erase(std::ranges::unique(reads, {}, &ChunkRead::chunk).begin(), reads.end());
-  if (writer_ != nullptr && !store_.is_remote()) {
-    for (const ChunkRead& read : reads) claim_aggregate_of(read.chunk);
-  }
-  return reads;
+  return reuses;
 }
 
-void ChunkPlacer::settle(std::span<Piece> pieces, std::string_view data, std::span<const ChunkRead> reads) {
-  for (const ChunkRead& read : reads) {
-    if (!read.error && !lost_.contains(read.chunk)) verified_.insert(read.chunk);
+void ChunkPlacer::compare(std::span<const Piece> pieces, std::string_view data, std::span<Reuse> reuses) {
+  thread_local Buffer stored;
+  stored.resize(data.size());
+  std::vector<ChunkRead> reads;
+  for (const Reuse& reuse : reuses) {
+    const Piece& piece = pieces[reuse.piece];
+    if (!reuse.container) reads.push_back({piece.chunk, piece.length, stored.data() + piece.position});
   }
-  for (Piece& piece : pieces) {
-    if (is_provisional(piece.chunk) || verified_.contains(piece.chunk)) continue;
-    ChunkId& fresh = healed_[piece.chunk];
-    if (!fresh) fresh = store_new(piece, data);
-    piece.chunk = fresh;
+  chunks_.read(reads);
+  auto read = reads.begin();
+  for (Reuse& reuse : reuses) {
+    const Piece& piece = pieces[reuse.piece];
+    const std::string_view bytes = data.substr(piece.position, piece.length);
+    reuse.is_unreadable = !reuse.container && read++->error;
+    reuse.is_equal = reuse.container
+                         ? reuse.container->holds(piece.chunk, bytes)
+                         : !reuse.is_unreadable && stored.view(piece.position, piece.length) == bytes;
+  }
+}
+
+void ChunkPlacer::settle(std::span<Piece> pieces, std::string_view data, std::span<const Reuse> reuses) {
+  for (const Reuse& reuse : reuses) {
+    Piece& piece = pieces[reuse.piece];
+    const ChunkId offered = piece.chunk;
+    if (reuse.is_equal && !lost_.contains(offered)) continue;
+    const auto healed = healed_.find(offered);
+    const bool has_fresh_copy = healed != healed_.end() &&
+                                containers_.holds(healed->second, data.substr(piece.position, piece.length));
+    piece.chunk = has_fresh_copy ? healed->second : store_new(piece, data);
+    // Where the bytes are lost, the path and the offset must agree as well as the length and the checksum.
+    if (reuse.is_equal || (reuse.is_unreadable && piece.has_previous_chunk))
+      healed_.try_emplace(offered, piece.chunk);
   }
 }
 
 NewData ChunkPlacer::cut() {
   NewData data = containers_.cut();
-  data.healed = std::exchange(healed_, {});
+  data.replaced = std::exchange(healed_, {});
   return data;
 }
 

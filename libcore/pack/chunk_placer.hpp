@@ -29,22 +29,30 @@ class ChunkPlacer {
 
   /// Offers each piece of a file the chunk that the file's stored version has in its place.
   void try_previous(const StoredContent& previous, std::span<Piece> pieces);
-  /// Places all pieces. Returns the stored chunks that they reuse, which must be read back before they are
-  /// relied on.
-  std::vector<ChunkRead> place(std::span<Piece> pieces, std::string_view data);
-  /// Stores anew the pieces whose chunk could not be read.
-  void settle(std::span<Piece> pieces, std::string_view data, std::span<const ChunkRead> reads);
+  /// A piece that has been given a chunk on the word of its fingerprint.
+  struct Reuse {
+    size_t piece = 0;
+    /// Null for a chunk that the store had before.
+    std::shared_ptr<const WrittenContainer> container;
+    bool is_equal = false;
+    bool is_unreadable = false;
+  };
+  /// Places all pieces, and returns those whose chunks must be read back.
+  std::vector<Reuse> place(std::span<Piece> pieces, std::string_view data);
+  /// Does that, on any thread.
+  void compare(std::span<const Piece> pieces, std::string_view data, std::span<Reuse> reuses);
+  /// Stores anew the pieces whose chunks have other bytes, or could not be read.
+  void settle(std::span<Piece> pieces, std::string_view data, std::span<const Reuse> reuses);
 
   NewData cut();
   uint64_t bytes_written() const { return containers_.bytes_written(); }
-  ChunkReader& chunks() { return chunks_; }
+
   LostChunks& lost() { return lost_; }
   ContentReport report() const;
 
  private:
   std::vector<ChunkId> match(std::span<const Fingerprint> batch, std::span<const Piece> pieces,
-                             uint64_t bytes);
-  void suggest_by_checksum(std::span<const Piece> pieces, Bundle& bundle, std::vector<ChunkId>& suggested);
+                             std::string_view data);
   bool is_worth_filling_index() const;
   void claim_aggregate_of(ChunkId chunk);
   ChunkId store_new(const Piece& piece, std::string_view data);
@@ -60,11 +68,11 @@ class ChunkPlacer {
   ChunkId stored_end_;
   bool index_filled_ = false;
   uint64_t work_done_ = 0;
-  std::optional<std::unordered_multimap<uint32_t, ChunkId>> containers_by_checksum_;
+  bool has_format_1_hooks_ = false;
   /// The chunks of containers that the index did not have when the current batch was matched.
-  std::unordered_map<Fingerprint, ChunkId, FingerprintHash> unindexed_;
+  std::unordered_map<Fingerprint, ChunkId> unindexed_;
   std::vector<ChunkId> newly_indexed_;
-  IdSet<ChunkId> verified_;
+
   LostChunks lost_{store_};
   std::map<ChunkId, ChunkId> healed_;
   std::pair<ExtentListId, std::vector<Extent>> previous_extents_;

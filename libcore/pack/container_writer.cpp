@@ -28,11 +28,11 @@ ContainerWriter::ContainerWriter(Writer* writer, WorkerPool& pool, int level, ui
       queue_{pool, (2 + pool.cores()) * container_data_limit, [this](Job& job) { compress(job); },
              [this](Job& job) { append(job); }} {
   if (writer == nullptr) return;
+  has_digests_ = writer->store().read([](Bundle& bundle) { return bundle.is_in_format_1(); });
   for (const bool large : {false, true}) aggregates_.emplace_back(*writer, aggregate_size, large);
 }
 
-ChunkId ContainerWriter::add(std::string_view bytes, const Fingerprint& fingerprint, uint32_t checksum,
-                             bool large) {
+ChunkId ContainerWriter::add(std::string_view bytes, uint32_t checksum, bool large) {
   Job& open = open_[static_cast<size_t>(large)];
   if (open.chunks.size() == max_container_chunks || open.plain.size() + bytes.size() > container_limit_)
     close(open, true);
@@ -44,38 +44,73 @@ ChunkId ContainerWriter::add(std::string_view bytes, const Fingerprint& fingerpr
       spare_.pop_back();
     }
   }
+  open.chunks.push_back({.offset = static_cast<uint32_t>(open.plain.size()),
+                         .length = static_cast<uint32_t>(bytes.size()),
+                         .checksum = checksum});
   open.plain.append(bytes);
-  open.chunks.push_back({.length = static_cast<uint32_t>(bytes.size()), .checksum = checksum});
-  open.fingerprints.push_back(fingerprint);
   return open.first + (open.chunks.size() - 1);
+}
+
+std::optional<std::string_view> ContainerWriter::in_memory(ChunkId chunk) const {
+  const auto bytes_in = [&](const char* plain, const std::vector<ChunkPlace>& chunks) {
+    const ChunkPlace& place = chunks[provisional_position_of(chunk)];
+    return std::string_view{plain + place.offset, place.length};
+  };
+  for (const Job& open : open_) {
+    if (chunk - open.first < open.chunks.size()) return bytes_in(open.plain.view().data(), open.chunks);
+  }
+  const auto queued = queued_.find(provisional_container_of(chunk));
+  return queued == queued_.end() ? std::nullopt
+                                 : std::optional{bytes_in(queued->second.plain, queued->second.chunks)};
+}
+
+std::shared_ptr<const WrittenContainer> ContainerWriter::find_written(ChunkId chunk) {
+  return writer_ == nullptr || in_memory(chunk) ? nullptr : written_.find(chunk);
+}
+
+bool ContainerWriter::holds(ChunkId chunk, std::string_view bytes) {
+  if (const auto written = find_written(chunk)) return written->holds(chunk, bytes);
+  return in_memory(chunk).value_or(bytes) == bytes;
 }
 
 void ContainerWriter::close(Job& open, bool full) {
   if (open.chunks.empty()) return;
   Job job = std::exchange(open, {});
+  job.fingerprints = fingerprints_of(job.chunks);
   closed_(job.first, job.fingerprints);
   if (writer_ == nullptr) return;
   if (!job.large && level_ > 0) {
-    if (!trainer_) trainer_.emplace(writer_->store().read(newest_sound_dictionary));
+    if (!trainer_) {
+      const DictionaryTrainer::Handle inherited = writer_->store().read(newest_sound_dictionary);
+      if (inherited) inherited_dictionary_ = inherited->id();
+      trainer_.emplace(inherited);
+    }
     job.dictionary = trainer_->dictionary_for(job.plain.view(), job.chunks, full);
   }
   if (!full) return queue_.drain_with(std::move(job));
+  queued_[provisional_container_of(job.first)] = {job.plain.view().data(), job.chunks};
   const size_t weight = job.plain.size() + 128 * job.chunks.size();
   queue_.submit(std::move(job), weight);
 }
 
 void ContainerWriter::compress(Job& job) const {
-  fill_container(job.container, job.plain.view(), job.chunks, job.fingerprints, level_, job.dictionary.get());
+  fill_container(job.container, job.plain, job.chunks, {level_, job.dictionary, has_digests_});
 }
 
 void ContainerWriter::append(Job& job) {
-  aggregates_[static_cast<size_t>(job.large)].add(job.container, job.first,
-                                                  job.dictionary ? job.dictionary->id() : DictionaryId{});
+  // A slice that names a dictionary keeps it in the store.
+  if (std::ranges::count(job.container.table.chunks, Codec::zstd, &ChunkPlace::codec) == 0)
+    job.dictionary = nullptr;
+  AggregateWriter& aggregate = aggregates_[static_cast<size_t>(job.large)];
+  const SliceRow& row =
+      aggregate.add(job.container, job.first, job.dictionary ? job.dictionary->id() : DictionaryId{});
+  written_.add(row, aggregate.current(), job.dictionary.get());
+  queued_.erase(provisional_container_of(job.first));
   bytes_written_ += job.container.bytes.size();
   if (job.dictionary && (data_.dictionaries.empty() || data_.dictionaries.back() != job.dictionary))
     data_.dictionaries.push_back(job.dictionary);
-  HooksAdded& hooks = data_.hooks.emplace_back(HooksAdded{job.first, {}});
-  for (const Hook hook : choose_hooks(job.fingerprints, stored_hook_sample)) hooks.keys.push_back(hook.key);
+  data_.add_hooks(job.first, job.fingerprints);
+  if (job.plain.size() == 0) std::swap(job.plain, job.container.bytes);
   job.plain.resize(0);
   job.container.bytes.resize(0);
   if (spare_.size() < 4) spare_.emplace_back(std::move(job.plain), std::move(job.container.bytes));
@@ -87,6 +122,7 @@ NewData ContainerWriter::cut() {
   for (AggregateWriter& writer : aggregates_)
     std::ranges::move(writer.finish(), std::back_inserter(data_.aggregates));
   bytes_written_ = 0;
+  data_.inherited_dictionary = inherited_dictionary_;
   return std::exchange(data_, {});
 }
 

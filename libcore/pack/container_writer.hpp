@@ -1,8 +1,10 @@
 #pragma once
 
 #include "base/ordered_queue.hpp"
+#include "format/hooks.hpp"
 #include "pack/dictionary_trainer.hpp"
 #include "pack/new_data.hpp"
+#include "pack/written_chunks.hpp"
 
 namespace sf {
 
@@ -15,7 +17,11 @@ class ContainerWriter {
   ContainerWriter(Writer* writer, WorkerPool& pool, int level, uint64_t aggregate_size, Closed closed);
 
   /// Returns a provisional id.
-  ChunkId add(std::string_view bytes, const Fingerprint& fingerprint, uint32_t checksum, bool large);
+  ChunkId add(std::string_view bytes, uint32_t checksum, bool large);
+  /// The container of a provisional chunk, if that has left memory. It is null in a dry run.
+  std::shared_ptr<const WrittenContainer> find_written(ChunkId chunk);
+  /// Whether a provisional chunk has these bytes. A dry run keeps none, and says that it has.
+  bool holds(ChunkId chunk, std::string_view bytes);
   /// Closes all that is open, so that every chunk added so far can be committed.
   NewData cut();
   /// Written since the last cut.
@@ -31,12 +37,19 @@ class ContainerWriter {
     DictionaryTrainer::Handle dictionary;
     Container container;
   };
+  /// A container that is being compressed.
+  struct Queued {
+    const char* plain = nullptr;
+    std::vector<ChunkPlace> chunks;
+  };
+  std::optional<std::string_view> in_memory(ChunkId chunk) const;
   void close(Job& open, bool full);
   void compress(Job& job) const;
   void append(Job& job);
 
   Writer* writer_;
   int level_;
+  bool has_digests_ = false;
   uint64_t container_limit_;
   Closed closed_;
   uint64_t containers_ = 0;
@@ -46,6 +59,9 @@ class ContainerWriter {
   std::array<Job, 2> open_;
   std::vector<AggregateWriter> aggregates_;
   std::vector<std::pair<Buffer, Buffer>> spare_;
+  std::map<uint64_t, Queued> queued_;
+  WrittenContainers written_;
+  DictionaryId inherited_dictionary_;
   NewData data_;
   OrderedQueue<Job> queue_;
 };

@@ -42,6 +42,23 @@ bool Intake::is_damaged(const Entry& file) {
   }
 }
 
+// Packing heals a file only under its own path, where the damaged version may be an earlier one.
+void Intake::prefer_damaged_version(PackItem& item) {
+  if (pipeline_.placer().lost().empty()) return;
+  const Entry& file = item.change.entry;
+  std::vector<Entry> versions;
+  base_.read([&](Bundle& bundle) {
+    scan_versions(bundle, {file.path, just_after(file.path)}, [&](const NodeVersion& version) {
+      if (version.entry.size == file.size && !version.entry.attributes.origin)
+        versions.push_back(version.entry);
+      return true;
+    });
+  });
+  for (const Entry& version : versions) {
+    if (is_damaged(version)) item.previous = StoredContent::of(version);
+  }
+}
+
 void Intake::claim(const std::string& path, std::string_view source) {
   if (!claims_) return;
   const std::optional<std::string> earlier = claims_->find(path);
@@ -52,6 +69,7 @@ void Intake::claim(const std::string& path, std::string_view source) {
 
 void Intake::add(PackItem item, const Entry* previous, const Produce& produce) {
   if (previous != nullptr && !previous->attributes.origin) item.previous = StoredContent::of(*previous);
+  prefer_damaged_version(item);
   if (previous != nullptr && item.change.link_to.empty())
     item.change.must_unlink = is_kept_by_another(*previous);
   // A dry run need not read a new file, unless the reading could decide what becomes of it.

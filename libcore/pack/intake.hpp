@@ -60,6 +60,7 @@ class Intake {
 
  private:
   bool may_delete(const std::string& path);
+  void prefer_damaged_version(PackItem& item);
   void receive(PackItem& item);
 
   const PackRequest& request_;

@@ -2,9 +2,15 @@
 
 #include "bundle/catalog.hpp"
 #include "bundle/nodes.hpp"
+#include "content/comparison.hpp"
 #include "dedup/fingerprint_cache.hpp"
 
 namespace sf {
+
+void NewData::add_hooks(ChunkId container, std::span<const Fingerprint> fingerprints) {
+  HooksAdded& added = hooks.emplace_back(HooksAdded{container, {}});
+  for (const Hook hook : choose_hooks(fingerprints, stored_hook_sample)) added.keys.push_back(hook.key);
+}
 
 void NewData::wait() const {
   for (const auto& aggregate : aggregates) aggregate.get();
@@ -14,12 +20,13 @@ void ChunkNumbering::begin(Transaction& transaction, const NewData& data) {
   transaction_ = &transaction;
   data_ = &data;
   chunks_.reset();
-  fingerprints_.clear();
   Bundle& bundle = transaction.bundle();
   auto order = static_cast<int64_t>(transaction.id().value << 16);
   for (const auto& dictionary : data.dictionaries) {
-    if (!has_dictionary(bundle, dictionary->id()))
-      transaction.add(DictionaryAdded{dictionary->id(), order++, dictionary->bytes()});
+    if (has_dictionary(bundle, dictionary->id())) continue;
+    if (dictionary->id() == data.inherited_dictionary && last_purge(bundle).txn > writer_.start())
+      throw ConflictError{"a purge has erased a dictionary that this run was using; run this again"};
+    transaction.add(DictionaryAdded{dictionary->id(), order++, dictionary->bytes()});
   }
   for (const auto& aggregate : data.aggregates) {
     Writer::add_aggregate(transaction, aggregate.get().info);
@@ -34,13 +41,12 @@ void ChunkNumbering::begin(Transaction& transaction, const NewData& data) {
   for (const HooksAdded& hooks : data.hooks)
     transaction.add(HooksAdded{real_id(hooks.container), hooks.keys});
   sound_.emplace(bundle);
-  for (const auto& [damaged, fresh] : data.healed) transaction.add(Redirect{damaged, checked_id(fresh)});
+  for (const auto& [stored, fresh] : data.replaced) transaction.add(Redirect{stored, checked_id(fresh)});
 }
 
 ChunkId ChunkNumbering::real_id(ChunkId chunk) const {
   if (!is_provisional(chunk) || writer_.is_rehearsal()) return chunk;
-  return container_ids_[provisional_container_of(chunk)] +
-         (chunk - first_provisional_chunk) % max_container_chunks;
+  return container_ids_[provisional_container_of(chunk)] + provisional_position_of(chunk);
 }
 
 ChunkId ChunkNumbering::checked_id(ChunkId chunk) {
@@ -57,26 +63,17 @@ bool ChunkNumbering::is_rivals_copy(ChunkId stored, ChunkId read) {
   const ChunkReader::SliceHandle theirs = chunks_->slice_of(stored, transaction_->bundle());
   const ChunkReader::SliceHandle own = chunks_->slice_of(read, transaction_->bundle());
   if (!own || !theirs || own->place(read).checksum != theirs->place(stored).checksum) return false;
-  const auto fingerprint = [&](const Slice& slice, ChunkId chunk) {
-    constexpr size_t most_containers = 256;
-    if (fingerprints_.size() > most_containers) fingerprints_.clear();
-    std::vector<Fingerprint>& known = fingerprints_[slice.first];
-    if (known.empty()) known = chunks_->fingerprints(slice);
-    return known[chunk - slice.first];
-  };
-  try {
-    return fingerprint(*own, read) == fingerprint(*theirs, stored);
-  } catch (const DamageError&) {
-    return false;
-  }
+  // No other connection knows this one yet.
+  chunks_->dictionary(own->dictionary, transaction_->bundle());
+  return have_same_bytes(*chunks_, stored, read, own->place(read).length);
 }
 
 bool ChunkNumbering::has_content(const Entry& file, uint64_t size, const std::vector<Extent>& extents) {
   if (!file.is_file() || file.attributes.origin || file.size != size) return false;
   return std::ranges::equal(
       find_extents(transaction_->bundle(), file), extents, [&](const Extent& stored, const Extent& read) {
-        const auto healed = data_->healed.find(stored.chunk);
-        const ChunkId stored_id = real_id(healed == data_->healed.end() ? stored.chunk : healed->second);
+        const auto healed = data_->replaced.find(stored.chunk);
+        const ChunkId stored_id = real_id(healed == data_->replaced.end() ? stored.chunk : healed->second);
         return stored.offset == read.offset &&
                (stored_id == real_id(read.chunk) || is_rivals_copy(stored_id, real_id(read.chunk)));
       });

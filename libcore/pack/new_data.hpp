@@ -5,6 +5,7 @@
 #include "commit/writer.hpp"
 #include "content/aggregate_writer.hpp"
 #include "content/liveness.hpp"
+#include "format/hooks.hpp"
 
 namespace sf {
 
@@ -13,8 +14,12 @@ struct NewData {
   std::vector<std::shared_future<WrittenAggregate>> aggregates;
   std::vector<HooksAdded> hooks;
   std::vector<std::shared_ptr<const Dictionary>> dictionaries;
-  /// Damaged chunks, and the fresh copies of their bytes.
-  std::map<ChunkId, ChunkId> healed;
+  /// Taken from the store, and not trained by this run.
+  DictionaryId inherited_dictionary;
+  /// Stored chunks, and the fresh copies of their bytes that take their place in every version.
+  std::map<ChunkId, ChunkId> replaced;
+
+  void add_hooks(ChunkId container, std::span<const Fingerprint> fingerprints);
 
   /// Throws if an aggregate could not be made durable.
   void wait() const;
@@ -46,7 +51,7 @@ class ChunkNumbering {
   std::optional<SoundChunks> sound_;
   /// For one attempt, since they come to know its uncommitted containers.
   std::optional<ChunkReader> chunks_;
-  std::map<ChunkId, std::vector<Fingerprint>> fingerprints_;
+
   /// The first id that was free when the run began.
   ChunkId first_new_chunk_;
 };

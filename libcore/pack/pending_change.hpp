@@ -1,5 +1,6 @@
 #pragma once
 
+#include "format/hooks.hpp"
 #include "io/metadata.hpp"
 #include "io/tree_walker.hpp"
 
@@ -61,8 +62,11 @@ struct Piece {
   uint32_t length = 0;
   uint32_t checksum = 0;
   bool large = false;
-  Fingerprint fingerprint{};
   ChunkId chunk;
+  /// The chunk is the one that the file's stored version has in this place.
+  bool has_previous_chunk = false;
+
+  Fingerprint fingerprint() const { return fingerprint_of(checksum, length); }
 };
 
 }  // namespace sf

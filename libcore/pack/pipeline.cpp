@@ -99,7 +99,8 @@ Pipeline::Pipeline(Store& store, Writer* writer, WorkerPool& pool, const Content
       done_{std::move(done)},
       placer_{store, writer, pool, options},
       verifying_{pool, (4 + 2 * pool.cores()) * job_bytes,
-                 [this](Job& job) { placer_.chunks().read(job.reused); }, [this](Job& job) { deliver(job); }},
+                 [this](Job& job) { placer_.compare(job.pieces, job.data.view(), job.reused); },
+                 [this](Job& job) { deliver(job); }},
       reading_{pool, (10 + 2 * pool.cores()) * job_bytes, [this](Job& job) { read_and_hash(job); },
                [this](Job& job) { place(job); }} {}
 
@@ -157,11 +158,7 @@ void Pipeline::read_and_hash(Job& job) const {
     read_source(item, directories, sink, leave_open_files_);
     sink.finish();
   }
-  for (Piece& piece : job.pieces) {
-    const std::string_view bytes = job.data.view(piece.position, piece.length);
-    piece.fingerprint = fingerprint_of(bytes);
-    piece.checksum = checksum_of(bytes);
-  }
+  for (Piece& piece : job.pieces) piece.checksum = checksum_of(job.data.view(piece.position, piece.length));
 }
 
 void Pipeline::place(Job& job) {

@@ -27,7 +27,7 @@ class Pipeline {
     std::vector<Piece> pieces;
     Buffer data;
     uint64_t weight = 0;
-    std::vector<ChunkRead> reused;
+    std::vector<ChunkPlacer::Reuse> reused;
 
     std::span<Piece> pieces_of(const PackItem& item) {
       return std::span{pieces}.subspan(item.first_piece, item.piece_count);

@@ -12,7 +12,10 @@ ReadAhead::ReadAhead(const Reader& reader, WorkerPool& pool, Handlers handlers)
     : reader_{reader},
       handlers_{std::move(handlers)},
       job_files_{std::min<size_t>(reader.store().is_remote() ? 4096 : 128, handlers_.files_per_job)},
-      queue_{pool, reader.store().is_remote() ? 96 * MiB : (8 + 4 * pool.cores()) * MiB,
+      job_bytes_{reader.store().is_remote() ? 8 * MiB : MiB},
+      budget_{reader.store().is_remote() ? 96 * MiB : (8 + 4 * pool.cores()) * MiB},
+      frame_bytes_before_{reader.chunks().frame_bytes_decoded()},
+      queue_{pool, budget_,
              [this](Job& job) {
                reader_.read_many(job.parts, job.buffer);
                if (handlers_.in_parallel) handlers_.in_parallel(job.parts);
@@ -61,11 +64,27 @@ void ReadAhead::add_failure(std::string path, std::exception_ptr error) {
 void ReadAhead::add_part(Part part) {
   open_bytes_ += (part.hole ? 0 : part.length) + part.entry.path.size() + bytes_per_part;
   open_.parts.push_back(std::move(part));
-  if (open_.parts.size() < job_files_ && open_bytes_ < (reader_.store().is_remote() ? 8 * MiB : MiB)) return;
+  if (open_.parts.size() < job_files_ && open_bytes_ < job_bytes_) return;
   // Small jobs first, so that a short list is spread over the threads too.
   job_files_ = std::max(job_files_, std::min(2 * job_files_, handlers_.files_per_job));
-  const uint64_t weight = open_bytes_;
-  queue_.submit(take_job(), weight);
+  const uint64_t bytes = open_bytes_;
+  queue_.submit(take_job(), std::min(bytes, budget_ / 2));
+  adapt_to_frames(bytes);
+}
+
+// A job reads in storage order. So where a list leaps between solid frames, larger jobs decode each fewer
+// times.
+void ReadAhead::adapt_to_frames(uint64_t job_bytes) {
+  constexpr uint64_t largest_job = 96 * MiB;
+  constexpr uint64_t worth_judging = 256 * MiB;
+  bytes_asked_ += job_bytes;
+  const uint64_t decoded = reader_.chunks().frame_bytes_decoded() - frame_bytes_before_;
+  if (decoded < worth_judging) return;
+  if (const uint64_t waste = decoded / std::exchange(bytes_asked_, 0); waste >= 4) {
+    job_bytes_ = std::min(job_bytes_ * waste, largest_job);
+    job_files_ = SIZE_MAX / 2;
+  }
+  frame_bytes_before_ += decoded;
 }
 
 ReadAhead::Job ReadAhead::take_job() {

@@ -40,6 +40,7 @@ class ReadAhead {
   };
   void add_part(Part part);
   Job take_job();
+  void adapt_to_frames(uint64_t job_bytes);
   void deliver(Job& job);
 
   const Reader& reader_;
@@ -47,6 +48,11 @@ class ReadAhead {
   Job open_;
   uint64_t open_bytes_ = 0;
   size_t job_files_;
+  uint64_t job_bytes_;
+  uint64_t budget_;
+  /// Since the size of jobs was last judged.
+  uint64_t bytes_asked_ = 0;
+  uint64_t frame_bytes_before_;
   bool dropping_ = false;
   std::vector<Job> spare_;
   OrderedQueue<Job> queue_;

@@ -46,6 +46,10 @@ class DirectoryStorage::FileUpload : public Upload {
     disk_.write(unfinished_.file(), offset, bytes);
   }
 
+  File reopen() const override {
+    return File::duplicate(unfinished_.file().descriptor(), unfinished_.path());
+  }
+
   bool publish(const std::string& name) override {
     make_ready(name);
     if (!disk_.rename_if_free(unfinished_.path(), storage_.path_of(name))) return false;
@@ -92,6 +96,8 @@ class DirectoryStorage::SpareUpload : public Upload {
   }
 
   void write(uint64_t offset, std::string_view bytes) override { disk_.write(file_, offset, bytes); }
+
+  File reopen() const override { return File::duplicate(file_.descriptor(), file_.name()); }
 
   bool publish(const std::string& name) override {
     disk_.sync(file_);

@@ -56,6 +56,7 @@ class S3Storage::ObjectUpload : public Upload {
   explicit ObjectUpload(S3Storage& storage) : storage_{storage} {}
 
   void write(uint64_t offset, std::string_view bytes) override { file_.write_at(offset, bytes); }
+  File reopen() const override { return File::duplicate(file_.descriptor(), file_.name()); }
   bool publish(const std::string& name) override { return put(name, true); }
   void replace(const std::string& name) override { put(name, false); }
   std::string storage_id() const override { return etag_; }

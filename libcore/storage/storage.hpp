@@ -21,6 +21,8 @@ class Upload {
   virtual ~Upload() = default;
 
   virtual void write(uint64_t offset, std::string_view bytes) = 0;
+  /// For reading what has been written, from any thread, until it is published.
+  virtual File reopen() const = 0;
   /// Makes the whole object durable as `name`. If that is taken it returns false, and can be called again.
   virtual bool publish(const std::string& name) = 0;
   /// Makes it durable as `name`, in place of what was there.

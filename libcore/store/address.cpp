@@ -7,6 +7,7 @@
 #include "format/names.hpp"
 #include "io/directory.hpp"
 #include "io/metadata.hpp"
+#include "io/unfinished.hpp"
 #include "io/user_directory.hpp"
 
 namespace sf {
@@ -106,6 +107,22 @@ StoreAddress with_bundle(StoreAddress address, bool may_start) {
   if (::utimensat(AT_FDCWD, address.bundle.c_str(), used_now.data(), 0) != 0 && !address.has_lasting_files)
     remove_unused_bundles(directory);
   return address;
+}
+
+void remove_cached_names(const StoreId& store, const std::string& kept) {
+  const std::string cache = user_directory(UserFiles::cache);
+  // A table's name does not tell its store, so all go.
+  for (const auto& [folder, start] :
+       {std::pair{cache + "/bundles", to_hex(bytes_of(store))}, {cache + "/tables", ""}}) {
+    const File directory{cache.empty() ? -1 : ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+                         folder};
+    if (!directory) continue;
+    read_directory(directory, [&, &own = start](const std::string& name, unsigned char) {
+      if (name.starts_with(own) && !is_unfinished_name(name) &&
+          !join_path(directory.name(), name).starts_with(kept))
+        ::unlinkat(directory.descriptor(), name.c_str(), 0);
+    });
+  }
 }
 
 }  // namespace sf

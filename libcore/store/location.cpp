@@ -42,6 +42,13 @@ std::optional<StoreInfo> read_store_info(Storage& storage) {
   return json ? std::optional{decode_store_info(*json, storage.describe(store_info_name))} : std::nullopt;
 }
 
+void replace_store_info(Storage& storage, std::string_view json) {
+  const std::unique_ptr<Upload> upload = storage.upload();
+  upload->write(0, json);
+  upload->replace(store_info_name);
+  storage.forget();
+}
+
 bool holds_store(const std::string& directory, const StoreId& store) {
   if (::access(join_path(directory, store_info_name).c_str(), R_OK) != 0) return false;
   try {

@@ -10,6 +10,8 @@ namespace sf {
 /// The location's store.json, if it has one.
 std::optional<StoreInfo> read_store_info(Storage& storage);
 
+void replace_store_info(Storage& storage, std::string_view json);
+
 /// False also if that cannot be told.
 bool holds_store(const std::string& directory, const StoreId& store);
 

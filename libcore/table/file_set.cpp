@@ -105,7 +105,8 @@ void FileSet::read(std::span<Read> reads) {
     if (read.is_done) continue;
     std::optional<Entry>& entry = entries[parts.size()];
     const uint64_t size = read.size;
-    if (!entry || entry->size != size)
+    if (!entry) throw ExpiredError{files.path(read.row), ": has been purged"};
+    if (entry->size != size)
       throw DamageError{files.path(read.row),
                         ": the bundle is damaged (this file has changed within one version)"};
     parts.push_back({.entry = std::move(*entry), .length = size, .bytes = {read.into, size}});
@@ -119,8 +120,10 @@ void FileSet::renew_places(size_t misses) {
   Generation* const current = current_;
   if (misses_.fetch_add(misses) + misses < 64 + current->table->size() / 100) return;
   misses_ = 0;
-  if (!current->table->has_current_places(reader_().store()))
-    install(provide_table(reader_(), spec_), current);
+  if (current->table->has_current_places(reader_().store())) return;
+  // Unless a purge has taken some.
+  if (auto renewed = provide_table(reader_(), spec_); renewed->size() == current->table->size())
+    install(std::move(renewed), current);
 }
 
 std::vector<uint32_t> FileSet::order(const Sampling& sampling) {

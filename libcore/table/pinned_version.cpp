@@ -16,6 +16,7 @@ PinnedVersion::PinnedVersion(StoreAddress address, std::string_view name)
     auto opened = std::make_unique<Opened>(address_);
     const Reader& reader = opened->reader.emplace(*opened->store, name);
     mark_ = {reader.txn(), reader.read([&](Bundle& bundle) { return digest_of(bundle, reader.txn()); })};
+    purge_ = opened->store->read(last_purge).txn;
     return opened;
   });
 }
@@ -26,6 +27,8 @@ const Reader& PinnedVersion::reader() {
     if (!opened->store->read([&](Bundle& bundle) { return mark_.is_in(bundle); }))
       throw Error{address_.bundle, ": lacks transaction ", mark_.txn,
                   " as it was opened: it is another store now, or an older or a diverged copy"};
+    if (opened->store->read(last_purge).txn > purge_)
+      throw ExpiredError{address_.bundle, ": has been purged since it was opened; open it again"};
     opened->reader.emplace(Version{*opened->store, mark_.txn});
     return opened;
   };

@@ -12,11 +12,14 @@ class PinnedVersion {
   /// The address may have a data location in place of its bundle. `name` is a tag or a number, or empty.
   PinnedVersion(StoreAddress address, std::string_view name);
   /// The version that another of these has.
-  PinnedVersion(StoreAddress address, HistoryMark mark) : address_{std::move(address)}, mark_{mark} {}
+  PinnedVersion(StoreAddress address, HistoryMark mark, TxnId purge)
+      : address_{std::move(address)}, mark_{mark}, purge_{purge} {}
 
   /// It does not depend on the working directory.
   const StoreAddress& address() const { return address_; }
   HistoryMark mark() const { return mark_; }
+  /// The last one before it was opened. A later one may have changed the version.
+  TxnId purge() const { return purge_; }
   /// Throws if the store no longer has this version.
   const Reader& reader();
 
@@ -29,6 +32,7 @@ class PinnedVersion {
 
   StoreAddress address_;
   HistoryMark mark_;
+  TxnId purge_;
   PerProcess<Opened> opened_;
 };
 

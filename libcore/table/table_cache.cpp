@@ -24,7 +24,8 @@ std::string cache_directory() {
 /// A transaction's digest tells its version from that of any other store or history.
 Digest identity_of(const Reader& reader, const TableSpec& spec) {
   constexpr std::string_view table_format = "1";
-  const Digest version = reader.read([&](Bundle& bundle) { return digest_of(bundle, reader.txn()); });
+  const std::string version = reader.read(
+      [&](Bundle& bundle) { return encode(digest_of(bundle, reader.txn()), last_purge(bundle).txn); });
   DigestBuilder digest;
   digest.add(encode(table_format, version, spec.kind, spec.top, spec.globs, spec.sample_key));
   return digest.result();

@@ -156,15 +156,16 @@ std::unique_ptr<Tree> open_tree(py::handle bundle, const std::string& at, py::ha
 py::bytes pickled(const Tree& tree) {
   const StoreAddress& address = tree.version()->address();
   return encode(address.bundle, address.data, address.cache.directory, address.cache.size,
-                tree.version()->mark());
+                tree.version()->mark(), tree.version()->purge());
 }
 
 std::unique_ptr<Tree> unpickled(const py::bytes& state) {
   StoreAddress address;
   HistoryMark mark;
+  TxnId purge;
   Decoder{std::string_view{state}}(address.bundle, address.data, address.cache.directory, address.cache.size,
-                                   mark);
-  return std::make_unique<Tree>(std::make_shared<PinnedVersion>(std::move(address), mark));
+                                   mark, purge);
+  return std::make_unique<Tree>(std::make_shared<PinnedVersion>(std::move(address), mark, purge));
 }
 
 std::unique_ptr<FileRows> select_rows(const Tree& tree, py::handle top, const py::iterable& globs,

@@ -83,9 +83,11 @@ two_aggregates() {
   same_tree src out/src
 }
 
-@test "damaged headers and fingerprints are found and mended" {
+@test "a damaged header, and damaged digests in format 1, are found and mended" {
   for offset in 3 50100; do
     rm -rf s.sf* src
+    mkdir s.sf.data
+    printf '{"format": 1, "store": "%032d", "fan_out": 1000}' 1 >s.sf.data/store.json
     two_aggregates
     flip_byte s.sf.data/aggregates/0/0/1.sfa "$offset"
     fails 4 "1.sfa has" sfcheck s.sf
@@ -175,4 +177,14 @@ two_aggregates() {
     sfcheck s.sf --repair -q
     sfcat s.sf first | cmp - first
   done
+}
+
+@test "packing again heals a file that only a tagged version has" {
+  noise 5000 >f
+  sfpack s.sf f --tag v1
+  damage s.sf f
+  sfrm s.sf f
+  fails 4 "f: " sfcheck s.sf --repair
+  sfpack s.sf f
+  sfcat s.sf f --at v1 | cmp - f
 }

@@ -226,7 +226,7 @@ load common
   cp original copy
   sfpack s.sf copy --remove-source
   [[ ! -e copy ]]
-  sfcat s.sf copy original | cmp - <(cat original original)
+  sfcat s.sf copy | cmp - original
 }
 
 @test "progress shows only on a terminal" {

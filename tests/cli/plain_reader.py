@@ -29,10 +29,30 @@ def varint(stream):
 
 @functools.cache
 def parse_table(frame):
+    """Returns the size of a solid frame or 0, the codecs, and the lengths that lie end to end."""
     table = io.BytesIO(unzstd(frame))
-    count, _ = varint(table), varint(table)
+    count, solid_size = varint(table), 0
+    if count:
+        varint(table)
+    else:
+        count, solid_size, _ = (varint(table) for _ in range(3))
+    if solid_size:
+        return solid_size, [], [varint(table) for _ in range(count)]
     codecs, lengths, savings = ([varint(table) for _ in range(count)] for _ in range(3))
-    return codecs, [length - saved for length, saved in zip(lengths, savings)]
+    return 0, codecs, [length - saved for length, saved in zip(lengths, savings)]
+
+
+def read_stored(aggregate, offset, size):
+    with open(
+        f"{bundle}.data/aggregates/{aggregate // 10**6}/{aggregate // 1000}/{aggregate}.sfa", "rb"
+    ) as file:
+        file.seek(offset)
+        return file.read(size)
+
+
+@functools.cache
+def read_frame(*place):
+    return unzstd(read_stored(*place))
 
 
 def read_chunk(chunk):
@@ -40,12 +60,11 @@ def read_chunk(chunk):
         "SELECT first, aggregate, offset, dictionary, chunks FROM slices WHERE first <= ? ORDER BY first DESC",
         (chunk,),
     ).fetchone()
-    codecs, stored = parse_table(frame)
-    with open(
-        f"{bundle}.data/aggregates/{aggregate // 10**6}/{aggregate // 1000}/{aggregate}.sfa", "rb"
-    ) as file:
-        file.seek(offset + sum(stored[: chunk - first]))
-        data = file.read(stored[chunk - first])
+    solid_size, codecs, lengths = parse_table(frame)
+    start, length = sum(lengths[: chunk - first]), lengths[chunk - first]
+    if solid_size:
+        return read_frame(aggregate, offset, solid_size)[start : start + length]
+    data = read_stored(aggregate, offset + start, length)
     return unzstd(data, dictionary) if codecs[chunk - first] else data
 
 

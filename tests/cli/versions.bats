@@ -73,18 +73,18 @@ load common
   sfpack s.sf -C src recent
   sfrm s.sf -r tagged recent
   sfcompact s.sf >report
-  grep -q "tags hold 293.9 KiB; sfstream tag --delete" report
-  grep -q "window of 7d holds 489.8 KiB; --expire-now" report
+  grep -q "tags hold 293.0 KiB; sfstream tag --delete" report
+  grep -q "window of 7d holds 488.3 KiB; --expire-now" report
   sfcompact s.sf --keep 0 --dry-run --json >planned
   prints 604800 stat_of s.sf keep_seconds
   sfcompact s.sf --keep 0 --json >carried-out
-  prints "501600 501600" jq .bytes_freed planned carried-out
+  prints "500000 500000" jq .bytes_freed planned carried-out
   fails 3 "version 2 has expired" sfls s.sf --at 2
   sfstream tag s.sf v1 --delete
   prints 0.60 cut -f7 <(sfls s.sf --aggregates)
   prints 0 jq .bytes_freed <(sfcompact s.sf --threshold 0.7 --json)
   prints "" sfcompact s.sf -q
-  prints 200672 stat_of s.sf stored_bytes
+  prints 200032 stat_of s.sf stored_bytes
   sfcat s.sf --extract out
   diff -r src/keep out/keep
 }

@@ -65,6 +65,7 @@ class HookedStorage : public Storage {
       storage.at_each_step();
       real->replace(name);
     }
+    File reopen() const override { return real->reopen(); }
     std::string storage_id() const override { return real->storage_id(); }
     bool publish(const std::string& name) override {
       if (name.starts_with(storage.hook_.first) && storage.hook_.second)

@@ -22,5 +22,4 @@ void sf::fuzz::take(std::string_view input) {
   const std::vector<Part> parts = read_all(bytes);
   for (size_t at = 0; at < parts.size(); ++at)
     require(!original[at].error && (parts[at].error || parts[at].bytes == original[at].bytes));
-  reader.chunks().fingerprints(*reader.chunks().slice_of({1}));
 }

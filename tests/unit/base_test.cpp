@@ -41,8 +41,8 @@ TEST(Base64, AgreesWithRfc4648) {
   EXPECT_FALSE(from_base64("Z"));
 }
 
-TEST(Fingerprint, IsSha256) {
-  EXPECT_EQ(to_hex(bytes_of(fingerprint_of("abc"))),
+TEST(Sha256, HasTheKnownValue) {
+  EXPECT_EQ(to_hex(bytes_of(sha256_of("abc"))),
             "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
 }
 

@@ -8,7 +8,8 @@ namespace {
 std::vector<Fingerprint> fingerprints_from(uint64_t first, size_t count) {
   std::vector<Fingerprint> fingerprints;
   fingerprints.reserve(count);
-  for (uint64_t at = first; at < first + count; ++at) fingerprints.push_back(fingerprint_of(bytes_of(at)));
+  for (uint64_t at = first; at < first + count; ++at)
+    fingerprints.push_back(fingerprint_of(checksum_of(bytes_of(at)), sizeof at));
   return fingerprints;
 }
 
@@ -89,6 +90,42 @@ TEST_F(Duplicates, AnExactSearchFindsAllInLittleMemory) {
   const DedupRequest exact{.options = {.memory = 64 * KiB}, .exact = true};
   EXPECT_EQ(deduplicate(store_, exact, strict()).duplicate_bytes, count * size);
   EXPECT_EQ(deduplicate(store_, exact, strict()).duplicate_bytes, 0U);
+}
+
+/// Two different contents of one length and checksum.
+std::pair<std::string, std::string> colliding_contents() {
+  std::unordered_map<Fingerprint, std::string> seen;
+  for (uint64_t number = 0;; ++number) {
+    const std::string content = concat("content number ", 1'000'000'000 + number);
+    const auto [earlier, is_new] =
+        seen.try_emplace(fingerprint_of(checksum_of(content), content.size()), content);
+    if (!is_new) return {earlier->second, content};
+  }
+}
+
+TEST(Collision, ChunksOfOneFingerprintStayApart) {
+  const auto [one, other] = colliding_contents();
+  Tree far_apart{{"a", one}, {"z", other}};
+  for (uint64_t at = 0; at < 40; ++at) far_apart[concat("m", at)] = '.' + noise(512 * KiB, at);
+  const std::vector<std::vector<Tree>> histories{{{{"a", one}, {"b", other}, {"c", one}, {"d", other}}},
+                                                 {far_apart},
+                                                 {{{"a", one}}, {{"b", other}}},
+                                                 {{{"a", one}}, {{"a", other}}}};
+  for (const std::vector<Tree>& packs : histories) {
+    const Workspace workspace;
+    Tree expected;
+    for (const Tree& tree : packs) {
+      put(workspace.address(), tree);
+      for (const auto& [path, content] : tree) expected[path] = content;
+    }
+    Store store{workspace.address()};
+    for (const bool exact : {false, true}) {
+      EXPECT_TRUE(read_tree(workspace.address()) == expected);
+      deduplicate(store, {.exact = exact}, strict());
+    }
+    compact_now(workspace.address());
+    EXPECT_TRUE(read_tree(workspace.address()) == expected);
+  }
 }
 
 }  // namespace

@@ -7,13 +7,13 @@
 
 namespace sf {
 
-Fingerprint fingerprint_of(std::string_view bytes) {
-  Fingerprint fingerprint;
+Sha256 sha256_of(std::string_view bytes) {
+  Sha256 digest;
   SHA256_CTX context;
   SHA256_Init(&context);
   SHA256_Update(&context, bytes.data(), bytes.size());
-  SHA256_Final(reinterpret_cast<unsigned char*>(fingerprint.data()), &context);
-  return fingerprint;
+  SHA256_Final(reinterpret_cast<unsigned char*>(digest.data()), &context);
+  return digest;
 }
 
 }  // namespace sf

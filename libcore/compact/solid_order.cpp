@@ -1,0 +1,95 @@
+#include "compact/solid_order.hpp"
+
+#include "bundle/catalog.hpp"
+#include "bundle/nodes.hpp"
+
+namespace sf {
+namespace {
+
+std::string_view tail_of(std::string_view path) {
+  constexpr int names = 3;
+  std::string_view above = path;
+  for (int name = 0; name < names; ++name) above = parent_of(above);
+  // The first name is what versions most often differ in.
+  return path.substr(above.empty() ? path.find('/') + 1 : above.size() + 1);
+}
+
+std::string_view extension_of(std::string_view path) {
+  const std::string_view name = name_of(path);
+  const std::string_view last = name.substr(std::min(name.rfind('.'), name.size()));
+  // A date or a number tells no kind of file.
+  return last.find_first_not_of(".-_0123456789") == std::string_view::npos ? "" : last;
+}
+
+SolidOrder::Candidate candidate_in(std::string_view encoded) {
+  SolidOrder::Candidate candidate;
+  Decoder{encoded}(candidate.chunk, candidate.length, candidate.stored, candidate.checksum, candidate.codec);
+  return candidate;
+}
+
+}  // namespace
+
+Sorter SolidOrder::collect(ChunkReader& chunks, const Liveness& liveness, const Scope& scope) {
+  Sorter by_tail{48 * MiB};
+  IdSet<ChunkId> taken;
+  IdSet<ChunkId> young;
+  std::string record;
+  chunks.store().read([&](Bundle& bundle) {
+    const bool is_damaged = has_damage(bundle);
+    scan_versions(bundle, {}, [&](const NodeVersion& version) {
+      const Entry& file = version.entry;
+      for (const auto& [offset, length, chunk] : find_extents(bundle, file)) {
+        if (chunk < scope.first || chunk >= scope.end || !liveness.is_live(chunk) || taken.contains(chunk))
+          continue;
+        const ChunkReader::SliceHandle slice = chunks.slice_of(chunk, bundle);
+        if (!slice || !slice->holds(chunk) || slice->frame_level >= scope.level ||
+            (is_damaged && is_quarantined(bundle, chunk)))
+          continue;
+        if (file.born > scope.cutoff) {
+          young.insert(chunk);
+          continue;
+        }
+        taken.insert(chunk);
+        const ChunkPlace& place = slice->place(chunk);
+        (((record = tail_of(file.path)) += '\0') += file.path) += '\0';
+        append_sortable(record, by_tail.count());
+        by_tail.add(record += encode(chunk, place.length, place.stored, place.checksum, place.codec));
+      }
+      return true;
+    });
+  });
+  first_spared_ = young.empty() ? scope.end : scope.first;
+  while (first_spared_ < scope.end && (!young.contains(first_spared_) || taken.contains(first_spared_)))
+    first_spared_.take();
+  return by_tail;
+}
+
+SolidOrder::SolidOrder(ChunkReader& chunks, const Liveness& liveness, const Scope& scope) {
+  Sorter by_tail = collect(chunks, liveness, scope);
+  std::string tail;
+  std::string first_path;
+  std::string record;
+  while (auto rest = by_tail.next()) {
+    const std::string_view own_tail = take_until(*rest, '\0');
+    const std::string_view path = take_until(*rest, '\0');
+    rest->remove_prefix(sizeof(uint64_t));
+    if (own_tail != tail) {
+      tail = own_tail;
+      first_path = path;
+    }
+    record = candidate_in(*rest).seems_incompressible() ? "r" : "c";
+    (((record += extension_of(path)) += '\0') += first_path) += '\0';
+    append_sortable(record, sorted_.count());
+    sorted_.add(record += *rest);
+  }
+}
+
+std::optional<SolidOrder::Candidate> SolidOrder::next() {
+  std::optional<std::string_view> rest = sorted_.next();
+  if (!rest) return std::nullopt;
+  take_until(*rest, '\0');
+  take_until(*rest, '\0');
+  return candidate_in(rest->substr(sizeof(uint64_t)));
+}
+
+}  // namespace sf

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <list>
+#include <map>
+
+#include "format/slice.hpp"
+
+namespace sf {
+
+/// The solid frames that were used last, each decoded as far as has been needed. Safe to use from several
+/// threads.
+class FrameCache {
+ public:
+  explicit FrameCache(size_t budget) : budget_{budget} {}
+
+  struct Decoded {
+    /// Less than was needed if the frame is damaged.
+    std::string_view bytes;
+    std::shared_ptr<const void> owner;
+  };
+  /// `fetch` fills a buffer of the frame's size, and may shorten it.
+  Decoded decode(const Slice& slice, size_t needed, const std::function<void(Buffer&)>& fetch);
+  void drop(const Slice& slice);
+  /// The work so far.
+  uint64_t bytes_decoded() const { return bytes_decoded_; }
+
+ private:
+  using Key = std::pair<AggregateId, uint64_t>;
+  struct Frame;
+  using Order = std::list<std::shared_ptr<Frame>>;
+
+  std::shared_ptr<Frame> frame_of(const Slice& slice);
+  void remove(Order::iterator frame);
+
+  size_t budget_;
+  std::mutex mutex_;
+  size_t weight_ = 0;
+  /// The latest first.
+  Order order_;
+  std::map<Key, Order::iterator> frames_;
+  std::atomic<uint64_t> bytes_decoded_ = 0;
+};
+
+}  // namespace sf
