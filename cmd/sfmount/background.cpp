@@ -31,9 +31,9 @@ Background::Background(File log) : log_{std::move(log)} {
   ::_exit(WIFEXITED(status) ? WEXITSTATUS(status) : failed);
 }
 
-void Background::detach() {
+void Background::detach(bool leaves_directory) {
   ::setsid();
-  [[maybe_unused]] const int all_paths_are_absolute = ::chdir("/");
+  [[maybe_unused]] const int all_paths_are_absolute = leaves_directory ? ::chdir("/") : 0;
   // Whoever reads the caller's pipes must see them end.
   const int nowhere = ::open("/dev/null", O_RDWR | O_CLOEXEC);
   for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(nowhere, descriptor);

@@ -13,7 +13,7 @@ class Background {
  public:
   /// Messages go to `log` once detached, or if that is not open, to the system log.
   explicit Background(File log);
-  void detach();
+  void detach(bool leaves_directory);
   bool uses_system_log() const { return detached_ && !log_; }
 
  private:

@@ -68,12 +68,15 @@ class MountTool {
       };
     } else {
       background_.emplace(std::exchange(log, {}));
-      request_.on_ready = [this] { background_->detach(); };
+
       console.on_message = [this](const std::string& text) {
         if (background_->uses_system_log()) ::syslog(LOG_DAEMON | LOG_ERR, "%s", text.c_str());
       };
     }
     Store store{address};
+    // A credential_process may be named relative to this directory, and is run again.
+    if (background_)
+      request_.on_ready = [&] { background_->detach(!store.data_location().starts_with("s3://")); };
     mount(store, request_, console);
   }
 

@@ -114,7 +114,7 @@ std::string AwsProfile::setting(std::initializer_list<const char*> variables,
 
 AwsProfile AwsProfile::read() {
   AwsProfile profile;
-  std::string name = profile.setting({"AWS_PROFILE", "AWS_DEFAULT_PROFILE"}, {});
+  std::string name = profile.setting({"AWS_DEFAULT_PROFILE", "AWS_PROFILE"}, {});
   if (name.empty()) name = "default";
   const Sections config = read_ini("AWS_CONFIG_FILE", "config");
   const bool is_configured = gather(

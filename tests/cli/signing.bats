@@ -124,6 +124,16 @@ reads_again() {
   run ! grep -a hidden s.sf errors
 }
 
+@test "a mount in the background finds a relative credential_process again" {
+  needs_fuse
+  expiring_bucket
+  use_helper '1 hour'
+  sed -i "s|$WORK/|./|" config
+  sfmount s.sf mnt
+  echo hidden-2 >token
+  prints content cat mnt/f
+}
+
 @test "keys are renewed before they expire, and a helper that fails costs nothing while they last" {
   expiring_bucket
   use_helper '6 seconds'
