@@ -52,7 +52,9 @@ class Link:
     def bytes_row(self, name: str, command: str, against: str, size: int, most: float) -> None:
         cost = self.cost(command)
         own, ratio = f"{cost.fetched / 1e6:.1f} MB, {duration(cost.seconds)}", cost.fetched / size
-        Bench.row(name, own, f"{against} {size / 1e6:.1f} MB", f"{ratio:.2f}", f"at most {most}", ratio <= most)
+        Bench.row(
+            name, own, f"{against} {size / 1e6:.1f} MB", f"{ratio:.2f}", f"at most {most}", ratio <= most
+        )
 
 
 @contextmanager
@@ -98,10 +100,14 @@ def reads(bench: Bench, link: Link) -> None:
     fashion, million = upload(bench, "fashion"), upload(bench, "million")
     jobs.shuffle_list(bench, 60_000, fashion)
     size = sum(aggregates_of(bench, fashion))
-    link.bytes_row("Read 60,000 shuffled files of fashion", f"sfcat {fashion} -T list", "the store", size, 1.2)
+    link.bytes_row(
+        "Read 60,000 shuffled files of fashion", f"sfcat {fashion} -T list", "the store", size, 1.2
+    )
     shard = f"sfcat {million} --tar --shuffle 7 --shuffle-block 4M --shard 0/8"
     places = bench.run(f"{shard} | tar -t | sfls {million} --locate -T - | cut -f4")
-    link.bytes_row("Shard 0/8 of million, in blocks of 4M", shard, "its chunks", sum(map(int, places.split())), 1.3)
+    link.bytes_row(
+        "Shard 0/8 of million, in blocks of 4M", shard, "its chunks", sum(map(int, places.split())), 1.3
+    )
     link.cost(f"sfcat {million} --tar --cache cache")
     files, most = int(bench.run("find cache -type f | wc -l")), 2 * len(aggregates_of(bench, million))
     Bench.row("Files in the cache of million", str(files), target=f"at most {most}", met=files <= most)
@@ -124,7 +130,12 @@ def mounts(bench: Bench, link: Link) -> None:
 def epoch(bench: Bench, link: Link) -> None:
     store = upload(bench, "jpegs")
     plain = f"\":s3,provider=Minio,env_auth,endpoint='{os.environ['AWS_ENDPOINT_URL']}':public\""
-    policy = {"Effect": "Allow", "Principal": "*", "Action": ["s3:GetObject"], "Resource": ["arn:aws:s3:::public/*"]}
+    policy = {
+        "Effect": "Allow",
+        "Principal": "*",
+        "Action": ["s3:GetObject"],
+        "Resource": ["arn:aws:s3:::public/*"],
+    }
     request = jobs.CLI_TESTS / "s3-request"
     bench.run(f"env -u AWS_CA_BUNDLE rclone -q --config /dev/null copy {bench.corpus('jpegs')} {plain}")
     text = json.dumps({"Version": "2012-10-17", "Statement": [policy]})

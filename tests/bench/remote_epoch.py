@@ -29,7 +29,9 @@ def get(path: str) -> bytes:
 sampler = sftools.Sampler(files, seed=7, block="16M")
 own, theirs = medians(
     lambda: sum(map(len, DataLoader(files, batch_size=BATCH, sampler=sampler, num_workers=2))),
-    lambda: sum(map(len, DataLoader(ByKey(list(files.paths), get), batch_size=BATCH, shuffle=True, num_workers=2))),
+    lambda: sum(
+        map(len, DataLoader(ByKey(list(files.paths), get), batch_size=BATCH, shuffle=True, num_workers=2))
+    ),
     runs=1,
 )
 row("An epoch of jpegs with 2 workers and a block sampler", own, "a GET for each file", theirs, 10)
