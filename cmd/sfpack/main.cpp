@@ -116,9 +116,8 @@ class PackTool {
     request_.content.dedup = !no_dedup_;
     request_.threads = common_.threads;
     if (pending_) {
-      common_.address.has_lasting_files = true;
       Store store{address};
-      return merge_abandoned_spool(store, request_.content, *console_);
+      return merge_abandoned_spools(store, request_.content, *console_);
     }
     SpillBuffer listed;
     if (!common_.list_file.empty()) request_.listed = &listed;
@@ -144,9 +143,11 @@ class PackTool {
     refuse_empty_paths(request_.operands);
     const StoreSelection selection{common_.version, std::exchange(request_.operands, {}),
                                    std::exchange(request_.listed, nullptr), common_.threads};
+    std::vector<StoreAddress> addresses;
+    addresses.reserve(other_stores_.size());
     for (const std::string& other : other_stores_)
-      request_.archives.push_back(
-          store_source({.bundle = other, .patience = common_.address.patience}, selection));
+      addresses.push_back({.bundle = other, .patience = common_.address.patience});
+    request_.archives = store_sources(addresses, selection);
   }
 
   std::unique_ptr<Store> open_store(const StoreAddress& address) const {

@@ -55,6 +55,7 @@ MetadataFaults check_metadata(Store& store, bool quick) {
     }
     log.catch_up(*replayed);
     log.check_no_gap(replayed->state().head);
+    log.check_no_lost_checkpoint(replayed->state().head);
     if (replayed->state().head < content.head)
       throw MissingError{store.storage().location(), ": the log lacks transaction ",
                          replayed->state().head + 1};
@@ -64,29 +65,19 @@ MetadataFaults check_metadata(Store& store, bool quick) {
   return faults;
 }
 
-/// Whether the location has an aggregate that came after its log ends, and lacks none. An older copy has no
-/// such.
-bool has_lost_its_end(Store& store, Log& log, Bundle& bundle, TxnId last) {
+bool has_lost_its_end(Store& store, Bundle& bundle) {
   const Bundle::Reading scope{bundle};
-  const std::vector<AggregateInfo> aggregates = all_aggregates(bundle);
   const auto is_there = [&](const AggregateInfo& aggregate) {
     return store.storage().find(aggregate_name(aggregate.id)).has_value();
   };
-  if (aggregates.empty() || !std::ranges::all_of(aggregates, is_there)) return false;
-  const std::unique_ptr<Bundle> replayed = Bundle::create("", store.id(), "");
-  try {
-    log.catch_up(*replayed, last);
-  } catch (const DamageError&) {
-    return false;
-  }
-  return aggregates.back().id > last_aggregate(*replayed);
+  return std::ranges::all_of(all_aggregates(bundle), is_there) && has_later_aggregates(store.log(), bundle);
 }
 
 /// An older copy of the data location is sound as it is, and the bundle's log would make garbage of it.
-void refuse_older_copy(Store& store, Log& log, Bundle& bundle) {
+void refuse_older_copy(Store& store, Bundle& bundle) {
   const TxnId last = LogPieces{store.storage()}.last();
   const TxnId head = bundle.fresh_state().head;
-  if (last && last < head && !(store.uses_own_location() && has_lost_its_end(store, log, bundle, last))) {
+  if (last && last < head && !(store.uses_own_location() && has_lost_its_end(store, bundle))) {
     throw DamageError{store.storage().location(),
                       ": ends at transaction ",
                       last,
@@ -120,7 +111,7 @@ void mend_log(Store& store, bool force) {
   const Store::Lease bundle = store.borrow();
   Log log = store.log();
   refuse_diverged_copy(log, *bundle);
-  if (!force) refuse_older_copy(store, log, *bundle);
+  if (!force) refuse_older_copy(store, *bundle);
   LogFolder folder{store.log()};
   folder.publish_snapshot(*bundle);
   folder.delete_covered();
@@ -158,6 +149,9 @@ class Check {
       return report_;
     }
     if (!report(mend_metadata()) || report_.other_faults > 0) return report_;
+    if (const uint64_t count =
+            healer_ ? healer_->restore_transactions(*store_, request_.threads, observer_) : 0)
+      repaired(concat("took ", counted(count, "later transaction"), " from the copy"));
     Writer writer{*store_, Writer::ReserveUse::keep, Turn::maintenance()};
     DataFaults faults = check_data(*store_, request_, report_, observer_);
     if (healer_) heal(writer, *healer_, faults);

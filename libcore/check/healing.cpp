@@ -4,6 +4,7 @@
 
 #include "bundle/catalog.hpp"
 #include "bundle/nodes.hpp"
+#include "copy/copy.hpp"
 #include "pack/container_writer.hpp"
 
 namespace sf {
@@ -117,9 +118,23 @@ void Healer::refuse_other_history(Store& store) {
                 "; pack the damaged files from it with sfpack --from"};
 }
 
+uint64_t Healer::restore_transactions(Store& store, unsigned threads, Observer& observer) {
+  store.pull();
+  refuse_other_history(store);
+  const TxnId last = copy_.borrow()->fresh_state().head;
+  if (last <= store.borrow()->fresh_state().head) return 0;
+  const CopyRequest request{
+      .destination = {.bundle = store.data_location(), .patience = store.address().patience},
+      .threads = threads};
+  const CopyReport report = copy_store(copy_, request, observer);
+  if (report.txn < last)
+    throw DamageError{store.name(), ": cannot take the later transactions of ", copy_.name()};
+  store.pull();
+  return report.transactions;
+}
+
 uint64_t Healer::heal(Writer& writer, const DataFaults& faults, unsigned threads) {
   Store& store = writer.store();
-  refuse_other_history(store);
   if (faults.chunks.empty()) return 0;
   const SpillBuffer wounds = store.read([&](Bundle& bundle) { return find_wounds(bundle, faults); });
   WorkerPool pool{threads};

@@ -16,6 +16,9 @@ class Healer {
   /// For a store whose bundle and log are both damaged: makes the bundle from the copy's, and from the part
   /// of the own log that goes on from there. Throws if that does not reach the log's end.
   void restore_bundle(const StoreAddress& address);
+  /// Gives the store the transactions that only the copy has, and returns how many. A repair that was
+  /// committed before them would fork the history.
+  uint64_t restore_transactions(Store& store, unsigned threads, Observer& observer);
   /// Stores anew the damaged chunks that are in use and that the copy has, and returns how many those were.
   uint64_t heal(Writer& writer, const DataFaults& faults, unsigned threads);
 

@@ -8,6 +8,7 @@
 #include "compact/compact.hpp"
 #include "content/comparison.hpp"
 #include "format/hooks.hpp"
+#include "store/other_bundles.hpp"
 
 namespace sf {
 namespace {
@@ -158,8 +159,8 @@ void purge_paths(Store& store, const RemoveRequest& request, unsigned threads, O
   }
   compact(store, {.keeps_history = true, .threads = threads}, observer);
   remove_cached_names(store.id(), store.path());
-  if (has_spool(store.path()))
-    observer.skipped(spool_location(store.path()),
+  for (const std::string& bundle : bundles_with_spool(store))
+    observer.skipped(spool_location(bundle),
                      "may hold purged files, since a writable mount keeps its changes there");
   observer.note(
       "not reached: copies of the store, other bundles, mirrors, caches, tags' names and commits' messages, "

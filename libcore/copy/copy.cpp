@@ -6,6 +6,7 @@
 #include "copy/aggregate_transfer.hpp"
 #include "copy/log_transfer.hpp"
 #include "log/checkpoints.hpp"
+#include "store/other_bundles.hpp"
 
 namespace sf {
 namespace {
@@ -75,6 +76,7 @@ class Copy {
     if (info && info->id != source_.id())
       throw Error{location, ": holds another store than ", source_.name()};
     has_store_ = info.has_value();
+    if (!has_store_ && request_.dry_run) destination_->check_unused();
     format_ = info.value_or(StoreInfo{}).format;
   }
 
@@ -98,9 +100,20 @@ class Copy {
     return report_;
   }
 
+  /// Another program may have begun the copy. In a bucket, an object is whole or absent.
+  void refuse_cut_files(const std::vector<LogPiece>& chain) {
+    if (destination_->is_remote()) return;
+    for (const LogPiece& piece : chain) {
+      const LogIndexEntry last = log_.bodies_of(piece).back().entry;
+      if (last.offset + last.length > piece.size)
+        throw DamageError{destination_->describe(piece.name()),
+                          ": is cut short; delete it and the later files of the log"};
+    }
+  }
+
   void refuse_other_history(Bundle& state, const Holdings& holdings) {
     const TxnId shared = std::min(holdings.log.last(), state.state().head);
-    holdings.log.chain_to(holdings.log.last());
+    refuse_cut_files(holdings.log.chain_to(holdings.log.last()));
     if (!shared) return;
     const LogPiece piece = holdings.log.chain_to(shared).back();
     const LogBody body =
@@ -251,7 +264,7 @@ class Copy {
 
 CopyReport copy_store(Store& source, const CopyRequest& request, Observer& observer) {
   const CopyReport report = Copy{source, request, observer}.run();
-  if (has_spool(source.path()))
+  if (!bundles_with_spool(source).empty())
     observer.note(concat(source.name(), ": what a writable mount has not merged yet is not copied"));
   if (!source.read(origins_in_use).empty())
     observer.note(

@@ -100,13 +100,31 @@ class MemberFeed {
   ReadAhead ahead_;
 };
 
-void feed(const Reader& reader, const StoreSelection& selection, MemberSink& sink) {
+/// Tells when a path has been missing from every store.
+class Absences {
+ public:
+  explicit Absences(size_t stores) : stores_{stores} {}
+
+  /// The stores come in order.
+  bool is_in_none(const std::string& path, size_t store) {
+    if (store > 0 && !lacking_.find(encode(uint64_t{store - 1}, path))) return false;
+    if (store + 1 < stores_) lacking_.set(encode(uint64_t{store}, path), "");
+    return store + 1 == stores_;
+  }
+
+ private:
+  size_t stores_;
+  ScratchMap lacking_;
+};
+
+void feed(const Reader& reader, const StoreSelection& selection, MemberSink& sink,
+          const std::function<bool(const std::string&)>& is_in_none) {
   WorkerPool pool{selection.threads};
   MemberFeed members{reader, pool, sink};
   bool descends = true;
   PathResolver resolver{reader, pool, [&](PathResolver::Answer& answer) {
-                          answer.entry ? members.add_named(*answer.entry, descends)
-                                       : sink.fail(answer.given, answer.error());
+                          if (answer.entry) return members.add_named(*answer.entry, descends);
+                          if (is_in_none(answer.given)) sink.fail(answer.given, answer.error());
                         }};
   if (selection.operands.empty() && selection.listed == nullptr) members.add_named(root_entry(), true);
   for (const std::string& operand : selection.operands) resolver.add(operand);
@@ -122,12 +140,20 @@ void feed(const Reader& reader, const StoreSelection& selection, MemberSink& sin
 
 }  // namespace
 
-ArchiveSource store_source(const StoreAddress& address, StoreSelection selection) {
-  const auto store = std::make_shared<Store>(address);
-  const Reader reader{*store, selection.version};
-  return {
-      [store, reader, selection = std::move(selection)](MemberSink& sink) { feed(reader, selection, sink); },
-      true};
+std::vector<ArchiveSource> store_sources(const std::vector<StoreAddress>& addresses,
+                                         const StoreSelection& selection) {
+  const auto absences = std::make_shared<Absences>(addresses.size());
+  std::vector<ArchiveSource> sources;
+  for (const StoreAddress& address : addresses) {
+    const auto store = std::make_shared<Store>(address);
+    const auto is_in_none = [absences, number = sources.size()](const std::string& path) {
+      return absences->is_in_none(path, number);
+    };
+    sources.push_back({[store, reader = Reader{*store, selection.version}, selection,
+                        is_in_none](MemberSink& sink) { feed(reader, selection, sink, is_in_none); },
+                       true});
+  }
+  return sources;
 }
 
 }  // namespace sf

@@ -14,7 +14,8 @@ struct StoreSelection {
   unsigned threads = 0;
 };
 
-/// Opens the store at once, so that a wrong name makes nothing.
-ArchiveSource store_source(const StoreAddress& address, StoreSelection selection);
+/// Opens the stores at once, so that a wrong name makes nothing. A named path must be in one of them.
+std::vector<ArchiveSource> store_sources(const std::vector<StoreAddress>& addresses,
+                                         const StoreSelection& selection);
 
 }  // namespace sf

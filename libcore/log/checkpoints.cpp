@@ -30,6 +30,7 @@ std::vector<std::vector<LogPiece>> LogFolder::choose_foldable(TxnId head) {
 
 void LogFolder::check_whole(TxnId head) {
   despite_folding(storage_, [&] { LogPieces{storage_}.chain_to(head); });
+  log_.check_no_lost_checkpoint(head);
 }
 
 uint64_t LogFolder::count_foldable(TxnId head) {

@@ -14,17 +14,24 @@ constexpr uint64_t most_log_bytes_at_once = 2 * MiB;
 
 }  // namespace
 
+std::vector<CheckpointName> Log::published_checkpoints() {
+  std::string listing = storage_.read_start(checkpoint_list_name, 64 * KiB).value_or("");
+  if (listing.size() == 64 * KiB) listing = storage_.read_start(checkpoint_list_name, 16 * MiB).value_or("");
+  std::vector<CheckpointName> found;
+  for (std::string_view rest = listing; !rest.empty();) {
+    if (const auto checkpoint = parse_checkpoint_name(take_until(rest, '\n'))) found.push_back(*checkpoint);
+  }
+  return found;
+}
+
 std::vector<CheckpointName> Log::checkpoints() {
   std::vector<CheckpointName> found;
-  const auto consider = [&](std::string_view name) {
-    if (const auto checkpoint = parse_checkpoint_name(name)) found.push_back(*checkpoint);
-  };
   if (storage_.can_list()) {
-    for (const ObjectInfo& object : storage_.list(checkpoints_folder)) consider(object.name);
-  } else if (auto listing = storage_.read_start(checkpoint_list_name, 64 * KiB)) {
-    if (listing->size() == 64 * KiB)
-      listing = storage_.read_start(checkpoint_list_name, 16 * MiB).value_or("");
-    for (std::string_view rest = *listing; !rest.empty();) consider(take_until(rest, '\n'));
+    for (const ObjectInfo& object : storage_.list(checkpoints_folder)) {
+      if (const auto checkpoint = parse_checkpoint_name(object.name)) found.push_back(*checkpoint);
+    }
+  } else {
+    found = published_checkpoints();
   }
   std::ranges::sort(found, {}, [](CheckpointName name) { return std::pair{name.last, name.first}; });
   return found;
@@ -284,11 +291,21 @@ void Log::report_gap(TxnId missing) const {
   throw MissingError{storage_.location(), ": the log has a gap: transaction ", missing, " is missing"};
 }
 
+void Log::check_no_lost_checkpoint(TxnId head) {
+  const auto is_later = [&](CheckpointName name) { return name.last > head; };
+  if (std::ranges::any_of(published_checkpoints(), is_later) && !digest_of(head + 1)) report_gap(head + 1);
+}
+
 void Log::check_no_gap(TxnId head) {
   if (!storage_.can_list()) {
     if (find_segment(head + 2) && !digest_of(head + 1)) report_gap(head + 1);
+    if (!head && storage_.find(aggregate_name(AggregateId{1})) && !digest_of(head + 1))
+      throw MissingError{storage_.location(), ": has content, but neither a first transaction nor ",
+                         checkpoint_list_name};
     return;
   }
+  // In a bucket that would cost each commit a request, and only a compaction deletes there.
+  if (!storage_.is_remote()) check_no_lost_checkpoint(head);
   const std::vector<std::string> later =
       storage_.names_after(segments_folder, std::string{name_of(segment_name(head))}, 1);
   const auto is_later = [&](const std::string& name) { return parse_segment_name(name) > head; };

@@ -73,6 +73,8 @@ class Log {
   void check_head(Bundle& bundle, TxnId head);
   /// Throws DamageError if the log goes on beyond a transaction that is missing after `head`.
   void check_no_gap(TxnId head);
+  /// Throws DamageError if the published list of checkpoints names one after `head`, and the log has none.
+  void check_no_lost_checkpoint(TxnId head);
 
  private:
   /// What a bucket lists from one transaction on.
@@ -83,6 +85,7 @@ class Log {
     std::optional<LogEnd> end;
   };
 
+  std::vector<CheckpointName> published_checkpoints();
   Listing list_from(TxnId head);
   std::optional<Digest> digest_in(const std::vector<CheckpointName>& known, TxnId txn);
   void compare_head(Bundle& bundle, TxnId head, const std::optional<Digest>& digest) const;

@@ -57,7 +57,8 @@ bool SharedFile::begin_writing(std::optional<double> seconds) {
 
 bool SharedFile::try_to_become_writer(bool& is_another_file) {
   for (;;) {
-    if (!status_if_exists(path_)) throw Error{path_, ": has been removed; sfcheck --rebuild makes it anew"};
+    if (!status_if_exists(path_))
+      throw BundleIsGone{path_, ": has been removed; sfcheck --rebuild makes it anew"};
     if (!is_open_for_writing_) {
       const FileIdentity known = FileIdentity::of(committed_->file().status());
       open(O_RDWR);

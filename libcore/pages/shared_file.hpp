@@ -4,6 +4,10 @@
 
 namespace sf {
 
+struct BundleIsGone : Error {
+  using Error::Error;
+};
+
 /// A database file that other processes use too, as one SQLite connection sees it. It does the locking and
 /// the journalling in SQLite's place, so that readers and writers do not wait for each other.
 class SharedFile {

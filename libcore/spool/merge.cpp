@@ -3,6 +3,7 @@
 #include "io/metadata.hpp"
 #include "pack/pipeline.hpp"
 #include "spool/replay.hpp"
+#include "store/other_bundles.hpp"
 
 namespace sf {
 namespace {
@@ -133,11 +134,20 @@ void merge_all(Store& store, SpoolDirectory& spool, const MergeRequest& request,
   }
 }
 
-void merge_abandoned_spool(Store& store, const ContentOptions& content, Observer& observer) {
-  if (!SpoolDirectory::exists(store)) return;
-  SpoolDirectory spool{store};
-  spool.close_for_changes();
-  merge_all(store, spool, {.content = content, .is_abandoned = true}, observer);
+void merge_abandoned_spools(Store& store, const ContentOptions& content, Observer& observer) {
+  const auto merge = [&](Store& owner) {
+    if (!SpoolDirectory::exists(owner)) return;
+    SpoolDirectory spool{owner};
+    spool.close_for_changes();
+    merge_all(owner, spool, {.content = content, .is_abandoned = true}, observer);
+  };
+  merge(store);
+  for (const std::string& bundle : bundles_with_spool(store)) {
+    if (bundle == store.path()) continue;
+    Store other{{.bundle = bundle, .data = store.data_location(), .patience = store.address().patience}};
+    merge(other);
+    store.pull();
+  }
 }
 
 }  // namespace sf

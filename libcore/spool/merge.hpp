@@ -34,6 +34,6 @@ MergeResult merge_spool(Writer& writer, SpoolDirectory& spool, const MergeReques
 void merge_all(Store& store, SpoolDirectory& spool, const MergeRequest& request, Observer& observer);
 
 /// Merges what a mount left behind, if anything.
-void merge_abandoned_spool(Store& store, const ContentOptions& content, Observer& observer);
+void merge_abandoned_spools(Store& store, const ContentOptions& content, Observer& observer);
 
 }  // namespace sf

@@ -227,8 +227,9 @@ bool DirectoryStorage::is_own_beginning(const File& root, const std::string& nam
   return is_own;
 }
 
-void DirectoryStorage::prepare() {
-  disk_.make_directory(root_, Access{sharing_});
+void DirectoryStorage::check_unused() {
+  if (!status_if_exists(directory_of(root_))) throw IoError{"create", root_, ENOENT};
+  if (!status_if_exists(root_)) return;
   const File root = open_directory(root_, O_RDONLY);
   bool has_other_use = false;
   read_directory(root, [&](const std::string& name, unsigned char) {
@@ -239,6 +240,13 @@ void DirectoryStorage::prepare() {
   if (find(segments_folder) || find(checkpoints_folder))
     throw DamageError{root_, ": has a log but no ", store_info_name};
   if (has_other_use) throw Error{root_, ": is not empty, and is not the data location of a store"};
+}
+
+void DirectoryStorage::prepare() {
+  disk_.make_directory(root_, Access{sharing_});
+  check_unused();
+  if (find(store_info_name)) return;
+  const File root = open_directory(root_, O_RDONLY);
   // Somebody else's directory stays as it is. What is made in it is private all the same.
   if (root.status().st_uid == ::geteuid()) Access{sharing_}.grant(root);
   disk_.sync_directory(directory_of(root_));

@@ -27,6 +27,7 @@ class DirectoryStorage : public Storage {
                                        size_t enough) override;
   void forget() override { open_files_.clear(); }
 
+  void check_unused() override;
   void prepare() override;
   Claims start_writing() override;
   std::unique_ptr<WriterLock> lock(const Patience& patience) override;

@@ -80,6 +80,8 @@ class Storage {
   /// Forgets what was read, so that the next read sees what is there now.
   virtual void forget() {}
 
+  /// Throws if prepare() would, and changes nothing.
+  virtual void check_unused() {}
   /// Makes the location fit to hold a store, or throws.
   virtual void prepare() = 0;
   /// Call this before the first upload. It throws if the location cannot be written safely.

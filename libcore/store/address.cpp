@@ -42,6 +42,10 @@ void remove_unused_bundles(const std::string& directory) {
   });
 }
 
+std::string bundle_name(const StoreId& store, const std::string& location) {
+  return concat(to_hex(bytes_of(store)), '-', to_hex(bytes_of(hash64(location))), ".sf");
+}
+
 }  // namespace
 
 StoreAddress anchored(StoreAddress address) {
@@ -99,14 +103,20 @@ StoreAddress with_bundle(StoreAddress address, bool may_start) {
     throw IoError{"find a store in it", is_remote ? storage.location() : address.bundle, ENOENT};
   const std::string directory = bundle_directory(address);
   address.data = storage.location();
-  address.bundle = concat(directory, '/', to_hex(bytes_of(address.found_store->id)), '-',
-                          to_hex(bytes_of(hash64(address.data))), ".sf");
+  address.bundle = join_path(directory, bundle_name(address.found_store->id, address.data));
   if (status_if_exists(address.bundle) && !Bundle::is_bundle(address.bundle))
     ::unlink(address.bundle.c_str());
   const std::array<timespec, 2> used_now{{{0, UTIME_NOW}, {0, UTIME_OMIT}}};
   if (::utimensat(AT_FDCWD, address.bundle.c_str(), used_now.data(), 0) != 0 && !address.has_lasting_files)
     remove_unused_bundles(directory);
   return address;
+}
+
+std::string lasting_bundle(const StoreId& store, const std::string& location) {
+  const std::string own = user_directory(UserFiles::state);
+  return own.empty() ? ""
+                     : concat(own, "/bundles/",
+                              bundle_name(store, is_url(location) ? location : resolved_path(location)));
 }
 
 void remove_cached_names(const StoreId& store, const std::string& kept) {

@@ -9,7 +9,7 @@
 #include "base/entry_path.hpp"
 #include "bundle/catalog.hpp"
 #include "format/names.hpp"
-#include "store/bundle_file.hpp"
+#include "store/other_bundles.hpp"
 
 namespace sf {
 namespace {
@@ -51,8 +51,10 @@ void OwnFiles::add_tree(const std::string& path) {
 
 void OwnFiles::add_store(const Store& store) {
   stores_.push_back(store.id());
-  if (!store.path().empty()) {
-    const std::string bundle = follow(store.address().bundle);
+  for (const std::string& given :
+       {store.path().empty() ? "" : store.address().bundle, bundle_beside(store).value_or("")}) {
+    if (given.empty()) continue;
+    const std::string bundle = follow(given);
     if (has_spool(bundle)) add_tree(spool_location(bundle));
     bundles_.push_back({bundle, identity_of(directory_of(bundle))});
   }

@@ -1,6 +1,6 @@
 #include "store/rebuild.hpp"
 
-#include "log/log.hpp"
+#include "bundle/catalog.hpp"
 
 namespace sf {
 
@@ -29,6 +29,25 @@ void refuse_doubt(const std::string& bundle, const RecordedLocation& own) {
   throw Error{bundle,       ": records the data location ",
               own.location, ", and has the copy ",
               own.rival,    " beside it; say which is its own with sfstream pull --data"};
+}
+
+bool has_later_aggregates(Log log, Bundle& bundle) {
+  const TxnId head = bundle.fresh_state().head;
+  if (log.digest_of(head)) return false;
+  const std::unique_ptr<Bundle> replayed = Bundle::create("", log.store(), "");
+  try {
+    log.catch_up(*replayed, log.storage().can_list() ? LogPieces{log.storage()}.last() : head);
+  } catch (const DamageError&) {
+    return false;
+  }
+  const AggregateId last = last_aggregate(*replayed);
+  const Bundle::Reading scope{bundle};
+  return replayed->state().head < head && std::ranges::any_of(
+                                              all_aggregates(bundle),
+                                              [&](const AggregateInfo& aggregate) {
+                                                return aggregate.id > last &&
+                                                       log.storage().find(aggregate_name(aggregate.id));
+                                              });
 }
 
 TxnId rebuild_bundle(const StoreAddress& given, Observer& observer) {

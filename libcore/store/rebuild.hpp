@@ -1,5 +1,6 @@
 #pragma once
 
+#include "log/log.hpp"
 #include "store/address.hpp"
 #include "store/bundle_file.hpp"
 
@@ -14,6 +15,10 @@ NewBundle start_bundle(const StoreAddress& address, const std::string& path, con
                        const StoreInfo& info);
 /// Throws if the bundle at this path may belong to a copy of its data.
 void refuse_doubt(const std::string& bundle, const RecordedLocation& own);
+
+/// Whether the location has an aggregate that the bundle knows, and that came after its log ends. Then the
+/// log has lost its end, since an older copy has no such.
+bool has_later_aggregates(Log log, Bundle& bundle);
 
 /// Makes the bundle anew from the data location alone, and returns its last transaction.
 TxnId rebuild_bundle(const StoreAddress& address, Observer& observer);

@@ -7,6 +7,7 @@
 #include "base/entry_path.hpp"
 #include "io/file.hpp"
 #include "store/bundle_file.hpp"
+#include "store/other_bundles.hpp"
 #include "store/own_files.hpp"
 
 namespace sf {
@@ -46,6 +47,11 @@ void Store::open_cached_bundle() {
   try {
     open_bundle();
     return update_cached_bundle();
+  } catch (const LogIsOlder&) {
+    // This bundle may be all that can mend the log.
+    if (address_.accepts_damaged_log && has_later_aggregates(log(), *borrow())) return;
+    refuse_lost_end(*borrow(), data_location());
+    pool_.clear();
   } catch (const DamageError&) {
     // The fault may be the bundle's. If it is the log's, it comes again below.
     pool_.clear();
@@ -59,6 +65,16 @@ void Store::open_cached_bundle() {
     if (!address_.accepts_damaged_log) throw;
   }
   open_bundle();
+}
+
+void Store::refuse_lost_end(Bundle& witness, const std::string& operand) {
+  if (has_later_aggregates(log(), witness))
+    throw DamageError{data_location(),
+                      ": has lost the end of its log, which went to transaction ",
+                      witness.fresh_state().head,
+                      "; sfcheck ",
+                      operand,
+                      " --repair mends that, and --rebuild gives those transactions up"};
 }
 
 void Store::update_cached_bundle() {
@@ -181,6 +197,9 @@ void Store::follow() {
     catch_up(*borrow(), 0);
   } catch (const BusyError&) {
     return;
+  } catch (const BundleIsGone&) {
+    // It may be about to be rebuilt.
+    return;
   }
 }
 
@@ -253,6 +272,10 @@ Claims Store::start_writing() {
   if (!paired_ && is_remote()) unused_look_ = catch_up(*borrow());
   check_pairing();
   refuse_doubt(path_, {storage_->location(), rival_location_});
+  // A writer would take the aggregates of lost transactions for a dead writer's, and delete them.
+  if (const auto beside =
+          address_.found_store && !address_.accepts_damaged_log ? bundle_beside(*this) : std::nullopt)
+    refuse_lost_end(*Bundle::open(*beside), *beside);
   return storage_->start_writing();
 }
 

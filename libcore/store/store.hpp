@@ -108,6 +108,7 @@ class Store {
   void open_bundle();
   void open_cached_bundle();
   void update_cached_bundle();
+  void refuse_lost_end(Bundle& witness, const std::string& operand);
   RecordedLocation own_location();
 
   StoreAddress address_;

@@ -97,6 +97,7 @@ CASES
   offsite
   files full/letter=1
   fails 3 "is not empty" sfcopy photos.sf full
+  fails 3 "is not empty" sfcopy photos.sf full --dry-run
   fails 3 "No such file" sfcopy photos.sf unmounted/copy
   fails 2 "is a file" sfcopy photos.sf full/letter
   fails 2 "belongs to the source" sfcopy photos.sf photos.sf.data/copy
@@ -215,6 +216,9 @@ CASES
   prints "a a/dir a/dir/small" sfls listed.sf -R
   sfpack merged.sf --from subset.sf --from listed.sf --exclude still
   prints "a/dir/small link" sfls merged.sf -R --type f
+  fails 1 absent sfpack named.sf --from subset.sf --from listed.sf link a/dir/small absent
+  prints 1 grep -c "not in the store" .stderr
+  prints "a/dir/small link" sfls named.sf -R --type f
   fails 3 "no such bundle" sfpack none.sf --from absent.sf
   [[ ! -e none.sf ]]
 }
@@ -232,4 +236,27 @@ CASES
   sfpack u.sf --from view.sf
   mv src moved
   sfcat u.sf large | cmp - moved/large
+}
+
+@test "a newer copy gives back the transactions that the store has lost" {
+  offsite
+  rm photos.sf photos.sf.data/log/segments/*2.sfl photos.sf.data/aggregates/0/0/1.sfa
+  fails 0 "took 1 later transaction" sfcheck photos.sf --repair --from offsite
+  diff <(sfcat photos.sf --tar) <(sfcat offsite --tar)
+  sfcopy photos.sf offsite -q
+}
+
+@test "a copy that another program has begun is taken up, unless its log is cut" {
+  files a=1 b=2 c=3
+  for name in a b; do sfpack s.sf "$name"; done
+  cp -a s.sf.data whole
+  cp -a s.sf.data cut
+  truncate -s -30 cut/log/segments/*1.sfl
+  sfpack s.sf c
+  fails 4 "is cut short" sfcopy s.sf cut
+  rm cut/log/segments/*
+  for copy in whole cut; do
+    sfcopy s.sf "$copy" -q
+    prints 123 sfcat "$copy" a b c
+  done
 }

@@ -60,3 +60,14 @@ CONFIG
   fails 3 "does not support range requests" sfcat s.sf f --data "$URL/no-ranges/s.sf.data"
   fails 4 "1.sfa is missing" sfcat s.sf f --data "$URL/absent"
 }
+
+@test "a copy without its list of checkpoints is not taken for an empty store" {
+  files a=1 b=2
+  for name in a b; do sfpack s.sf "$name"; done
+  sfcopy s.sf copy -q
+  rm copy/log/checkpoints.txt
+  serve
+  fails 4 "checkpoints.txt" sfls "$URL/copy"
+  sfcopy s.sf copy -q
+  prints "a b" sfls "$URL/copy"
+}

@@ -90,6 +90,40 @@ load common
   sync mnt
   kill -9 "$!"
   rm -rf .cache
+  fails 0 "has not merged yet" sfcopy "$(data_of s.sf)" copy
   eventually sfpack "$(data_of s.sf)" --pending
   prints kept sfcat "$(data_of s.sf)" f
+}
+
+@test "a location that has lost the end of its log is damaged, and no writer deletes its content" {
+  files a=1 b=2 c=3
+  for name in a b; do sfpack s.sf "$name"; done
+  sfcopy s.sf copy -q
+  sfls s.sf.data
+  sfls copy
+  rm s.sf.data/log/segments/*2.sfl copy/log/checkpoints/*
+  for at in s.sf.data copy; do
+    fails 4 "transaction" sfcheck "$at"
+    fails 4 "transaction" sfpack "$at" c
+    # Without the cached bundle, the one beside it or the list of checkpoints tells.
+    XDG_CACHE_HOME=$WORK/other fails 4 "transaction" sfcompact "$at"
+    sfcheck "$at" --repair
+    prints 12 sfcat "$at" a b
+  done
+}
+
+@test "the bundle beside a location is the store's own, and so is its spool" {
+  needs_fuse
+  files inbox/a=1
+  sfpack inbox/s.sf -T /dev/null
+  start sfmount inbox/s.sf mnt --writable --foreground --merge-interval 1h
+  eventually mountpoint -q mnt
+  echo kept | dd of=mnt/f conv=fsync status=none
+  sync mnt
+  kill -9 "$!"
+  fails 0 "has not merged yet" sfcopy inbox/s.sf.data copy
+  eventually sfpack inbox/s.sf.data --pending
+  sfpack inbox/s.sf.data -C inbox . --remove-source
+  prints "a f" sfls inbox/s.sf.data
+  [[ -e inbox/s.sf ]]
 }

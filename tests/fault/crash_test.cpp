@@ -1,3 +1,4 @@
+#include "compact/purge.hpp"
 #include "dedup/dedup.hpp"
 #include "fault/faulty_disk.hpp"
 #include "spool/merge.hpp"
@@ -169,6 +170,42 @@ TEST(Crash, CheckpointAndSnapshot) {
   }
 }
 
+TEST(Crash, Recompression) {
+  Tree files;
+  for (int at = 0; at < 6; ++at) files[concat(at)] = concat(at, to_hex(noise(4 * KiB, 1)));
+  try_every_step(
+      {[&](const StoreAddress& address) { put(address, files); },
+       [](const StoreAddress& address) { compact_now(address, {.recompress = RecompressOptions{}}); }, files,
+       files});
+}
+
+TEST(Crash, Purge) {
+  const Tree kept = numbered_files("keep/", 2, 1);
+  const Tree all = joined(kept, numbered_files("drop/", 2, 50));
+  const auto operate = [](const StoreAddress& address) {
+    Store store{address};
+    RemoveRequest request{.recursive = true, .force = true};
+    request.paths.add_record("drop");
+    purge_paths(store, request, 0, strict());
+  };
+  try_every_step({[&](const StoreAddress& address) { put(address, all); }, operate, all, kept});
+}
+
+TEST(Crash, Upgrade) {
+  const Tree files = numbered_files("f", 2, 1);
+  const auto prepare = [&](const StoreAddress& address) {
+    start_store(*storage_for(address, default_data_location(address.bundle)), {},
+                R"({"format": 1, "store": "000102030405060708090a0b0c0d0e0f", "fan_out": 1000})");
+    put(address, files);
+    EXPECT_TRUE(Bundle::open(address.bundle)->is_in_format_1());
+  };
+  const auto operate = [](const StoreAddress& address) {
+    compact_now(address, {.upgrade = true});
+    EXPECT_FALSE(Bundle::open(address.bundle)->is_in_format_1());
+  };
+  try_every_step({prepare, operate, files, files});
+}
+
 TEST(Crash, Dedup) {
   const Tree files = joined(numbered_files("a/", 3, 1), numbered_files("b/", 3, 1));
   const auto prepare = [&](const StoreAddress& address) {
@@ -207,7 +244,7 @@ TEST(Crash, MergeOfASpool) {
   };
   const auto operate = [](const StoreAddress& address) {
     Store store{address};
-    merge_abandoned_spool(store, {}, strict());
+    merge_abandoned_spools(store, {}, strict());
   };
   try_every_step({prepare, operate, before, {{"a", "second"}, {"b", "first"}, {"c", "third"}}});
 }
@@ -237,7 +274,7 @@ TEST(Crash, SyncAfterAFailedMergeCoversTheOlderJournal) {
   }
   disk.cut_power(Removals::stay);
   Store store{address};
-  merge_abandoned_spool(store, {}, strict());
+  merge_abandoned_spools(store, {}, strict());
   EXPECT_TRUE(read_tree(address) == (Tree{{"a", "first"}, {"b", "second"}}));
 }
 
