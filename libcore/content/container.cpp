@@ -28,16 +28,15 @@ void add_digests(Container& container, std::string_view digests) {
 class Effort {
  public:
   bool is_worth_trying(std::string_view bytes) {
-    looks_random_ = looks_random(bytes);
     constexpr unsigned chunks_between_tries = 64;
-    return !looks_random_ || failures_ == 0 || ++failures_ % chunks_between_tries == 0;
+    return failures_ == 0 || !looks_random(bytes) || ++failures_ % chunks_between_tries == 0;
   }
-  void note(Codec result) {
-    if (looks_random_) failures_ = static_cast<unsigned>(result == Codec::raw);
+  void note(std::string_view bytes, Codec result) {
+    if ((failures_ > 0 || result == Codec::raw) && looks_random(bytes))
+      failures_ = static_cast<unsigned>(result == Codec::raw);
   }
 
  private:
-  bool looks_random_ = false;
   unsigned failures_ = 0;
 };
 
@@ -57,7 +56,7 @@ void fill_container(Container& container, Buffer& plain, std::span<const ChunkPl
     place.codec = tries ? compress_chunk(bytes, encoding.level, encoding.dictionary.get(),
                                          is_all_raw ? trial : container.bytes)
                         : Codec::raw;
-    if (tries) effort.note(place.codec);
+    if (tries) effort.note(bytes, place.codec);
     if (is_all_raw && place.codec != Codec::raw) {
       is_all_raw = false;
       container.bytes.append(plain.view(0, offset));

@@ -27,7 +27,7 @@ void DictionaryTrainer::sample(std::string_view data, std::span<const ChunkPlace
   for (const ChunkPlace& chunk : chunks) offered += std::min<size_t>(chunk.length, longest_sample);
   const size_t stride = offered / std::max<size_t>(share, 1) + 1;
   for (size_t at = 0, turn = seen_ % stride; at < chunks.size(); data.remove_prefix(chunks[at++].length)) {
-    if (at % stride != turn) continue;
+    if (at % stride != turn || looks_random(data.substr(0, chunks[at].length))) continue;
     samples_.sizes.push_back(std::min<size_t>(chunks[at].length, longest_sample));
     samples_.bytes += data.substr(0, samples_.sizes.back());
   }
