@@ -32,6 +32,7 @@ class Output {
   /// Only flush() writes part of a block, since GNU tar takes a short read from a named pipe for the end.
   static constexpr size_t block = 512;
 
+  void widen_pipe();
   void write_through(std::string_view bytes);
   void flush_blocks();
   void flush_if_full() {
@@ -40,6 +41,7 @@ class Output {
 
   File file_;
   bool terminal_;
+  bool is_widened_ = false;
   std::string buffer_;
 };
 
