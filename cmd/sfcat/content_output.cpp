@@ -1,5 +1,6 @@
 #include "sfcat/content_output.hpp"
 
+#include "base/crew.hpp"
 #include "base/quoting.hpp"
 #include "format/entry_json.hpp"
 #include "table/file_set.hpp"
@@ -15,40 +16,47 @@ void add_file(ReadAhead& ahead, Entry& entry, ByteRange range) {
   ahead.add_failure(entry.path.empty() ? "." : std::move(entry.path), std::make_exception_ptr(error));
 }
 
-/// Answers requests for small files from the version's table.
-class TableAnswers {
+/// Reads small files through the version's table.
+class TableReads {
  public:
-  TableAnswers(const Reader& reader, Output& out)
-      : reader_{reader}, files_{[this]() -> const Reader& { return reader_; }, {}}, out_{out} {}
+  TableReads(const Reader& reader, ByteRange range)
+      : reader_{reader},
+        files_{[this]() -> const Reader& { return reader_; }, {}},
+        is_of_use_{!reader.store().is_remote() && range.offset == 0 && range.length == UINT64_MAX} {}
 
-  /// Returns false, and writes nothing, unless it can answer them all.
-  bool answer(const std::vector<std::string>& paths) {
-    // A client that sends many requests at once is served as fast without a table, so a round counts once.
-    const FileTable* table = files_.table_if_worthwhile(1);
+  /// Returns false unless it has read them all. They count as `look_ups` towards building the table.
+  bool read(const std::vector<std::string>& paths, size_t look_ups) {
+    const FileTable* table = is_of_use_ ? files_.table_if_worthwhile(look_ups) : nullptr;
     if (table == nullptr) return false;
-    reads_.clear();
+    constexpr uint64_t most_bytes = 16 * MiB;
+    constexpr size_t paths_per_range = 128;
+    reads_.resize(paths.size());
+    share_with_crew(paths.size(), paths_per_range, [&](size_t first, size_t end) {
+      for (size_t at = first; at < end; ++at) {
+        const std::optional<size_t> row = table->find_quietly(paths[at]);
+        reads_[at] = {row.value_or(0),
+                      row ? std::min(table->row(*row).size, most_bytes + 1) : most_bytes + 1};
+      }
+    });
     uint64_t total = 0;
-    for (const std::string& path : paths) {
-      const std::optional<size_t> row = table->find(path);
-      if (row) total += table->row(*row).size;
-      if (!row || total > 16 * MiB) return false;
-      reads_.push_back({*row, table->row(*row).size});
-    }
+    for (const FileSet::Read& read : reads_) total += read.size;
+    if (total > most_bytes) return false;
     bytes_.resize(total);
     total = 0;
     for (FileSet::Read& read : reads_) read.into = bytes_.data() + std::exchange(total, total + read.size);
     files_.read_mapped(reads_);
     table->check_reads();
-    if (!std::ranges::all_of(reads_, &FileSet::Read::is_done)) return false;
-    for (const FileSet::Read& read : reads_)
-      out_.print(read.size, '\n', std::string_view{read.into, read.size}, '\n');
-    return true;
+    return std::ranges::all_of(reads_, &FileSet::Read::is_done);
   }
+
+  std::span<const FileSet::Read> files() const { return reads_; }
+  /// Those of all the files, end to end.
+  std::string_view bytes() const { return bytes_.view(); }
 
  private:
   const Reader& reader_;
   FileSet files_;
-  Output& out_;
+  bool is_of_use_;
   std::vector<FileSet::Read> reads_;
   Buffer bytes_;
 };
@@ -59,6 +67,8 @@ void write_contents(const Reader& reader, const Selection& selection, ByteRange 
                     Console& console) {
   // Files mostly lie end to end in the reader's memory, and are then written from there at once.
   std::string_view run;
+  uint64_t files_seen = 0;
+  uint64_t bytes_seen = 0;
   const auto end_run = [&] { console.out().write(std::exchange(run, {})); };
   const auto write = [&](const Part& part) {
     if (part.error || part.hole || (!part.bytes.empty() && part.bytes.data() != run.data() + run.size()))
@@ -67,8 +77,23 @@ void write_contents(const Reader& reader, const Selection& selection, ByteRange 
     if (part.hole) console.out().write_zeros(part.length);
     run = {run.empty() ? part.bytes.data() : run.data(), run.size() + part.bytes.size()};
     console.advance(part.last ? 1 : 0, part.length);
+    ++files_seen;
+    bytes_seen += part.length;
   };
   ReadAhead ahead{reader, pool, {.in_order = write, .before_reuse = end_run}};
+  TableReads table{reader, range};
+  const auto from_table = [&](const std::vector<std::string>& paths, const std::function<void()>& catch_up) {
+    // Only for tiny files is finding them most of the work. Among many, a look-up costs few rows of a table.
+    constexpr size_t paths_per_look_up = 20;
+    if (files_seen == 0 || bytes_seen > files_seen * 2 * KiB ||
+        !table.read(paths, paths.size() / paths_per_look_up))
+      return false;
+    catch_up();
+    ahead.drain();
+    console.out().write(table.bytes());
+    console.advance(paths.size(), table.bytes().size());
+    return true;
+  };
   visit_selection(reader, selection, false, pool,
                   {.found = [&](Entry& entry) { add_file(ahead, entry, range); },
                    .missing = [&](const std::string& path,
@@ -77,7 +102,8 @@ void write_contents(const Reader& reader, const Selection& selection, ByteRange 
                        [&] {
                          ahead.drain();
                          console.out().flush();
-                       }});
+                       },
+                   .shortcut = from_table});
   ahead.drain();
 }
 
@@ -109,13 +135,20 @@ void serve_batch(const Reader& reader, PathList& requests, ByteRange range, Work
                           ahead.add_failure(std::move(answer.given),
                                             answer.malformed ? answer.malformed : missing);
                         }};
-  TableAnswers table{reader, out};
-  const bool can_use_table = !reader.store().is_remote() && range.offset == 0 && range.length == UINT64_MAX;
+  TableReads table{reader, range};
+  const auto from_table = [&](const std::vector<std::string>& paths) {
+    // A client that sends many requests at once is served nearly as fast without a table, so a round counts
+    // once.
+    if (!table.read(paths, 1)) return false;
+    for (const FileSet::Read& read : table.files())
+      out.print(read.size, '\n', std::string_view{read.into, read.size}, '\n');
+    return true;
+  };
   std::vector<std::string> round;
   // Set while earlier answers are still on their way.
   bool is_resolving = false;
   const auto pass_on = [&] {
-    is_resolving = is_resolving || (!round.empty() && !(can_use_table && table.answer(round)));
+    is_resolving = is_resolving || (!round.empty() && !from_table(round));
     for (std::string& path : round) {
       if (is_resolving) resolver.add(std::move(path));
     }

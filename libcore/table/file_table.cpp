@@ -41,6 +41,12 @@ std::unique_ptr<FileTable> FileTable::open(const File& file, const Digest& ident
 }
 
 std::optional<size_t> FileTable::find(std::string_view path) const {
+  const std::optional<size_t> row = find_quietly(path);
+  if (!row) check_reads();
+  return row;
+}
+
+std::optional<size_t> FileTable::find_quietly(std::string_view path) const {
   const size_t mask = slots_.size() - 1;
   for (size_t slot = static_cast<uint32_t>(hash64(path)) & mask; slots_[slot] != 0;
        slot = (slot + 1) & mask) {
@@ -49,7 +55,6 @@ std::optional<size_t> FileTable::find(std::string_view path) const {
     chunks_->prefetch(rows_[index].place);
     if (this->path(index) == path) return index;
   }
-  check_reads();
   return std::nullopt;
 }
 

@@ -18,6 +18,8 @@ class FileTable {
   std::string_view path(size_t index) const { return text(rows_[index].path); }
   /// For a table of the kind by_path.
   std::optional<size_t> find(std::string_view path) const;
+  /// The same, but it never throws, and so may miss a path if the table cannot be read.
+  std::optional<size_t> find_quietly(std::string_view path) const;
 
   /// In a table of another kind than samples, each file is one, and its key is its path.
   size_t sample_count() const { return samples_.empty() ? size() : samples_.size(); }

@@ -164,3 +164,13 @@ server.stdin.close()
 assert server.wait() == 4
 END
 }
+
+@test "a long list of tiny files is read in its order, around what is missing or damaged" {
+  noise_files src 30000 20
+  sfpack s.sf -C src .
+  sfls s.sf | shuf --random-source=<(seq 999999) >list
+  (cd src && xargs cat) <list | cmp - <(sfcat s.sf -T list)
+  damage s.sf "$(sed -n 29000p list)"
+  fails 4 "absent" sfcat s.sf -T <(sed 22000iabsent list)
+  sed 29000d list | (cd src && xargs cat) | cmp - .stdout
+}
