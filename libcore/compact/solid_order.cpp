@@ -38,6 +38,10 @@ Sorter SolidOrder::collect(ChunkReader& chunks, const Liveness& liveness, const 
     const bool is_damaged = has_damage(bundle);
     scan_versions(bundle, {}, [&](const NodeVersion& version) {
       const Entry& file = version.entry;
+      constexpr size_t most_kinds = 10'000;
+      if (const std::string kind{extension_of(file.path)};
+          file.born <= scope.cutoff && (bytes_by_kind_.size() < most_kinds || bytes_by_kind_.contains(kind)))
+        bytes_by_kind_[kind] += file.size;
       for (const auto& [offset, length, chunk] : find_extents(bundle, file)) {
         if (chunk < scope.first || chunk >= scope.end || !liveness.is_live(chunk) || taken.contains(chunk))
           continue;
@@ -78,7 +82,11 @@ SolidOrder::SolidOrder(ChunkReader& chunks, const Liveness& liveness, const Scop
       first_path = path;
     }
     record = candidate_in(*rest).seems_incompressible() ? "r" : "c";
-    (((record += extension_of(path)) += '\0') += first_path) += '\0';
+    // Rare kinds stay in the order of their paths, or a reader in that order would leap between frames for
+    // each.
+    const auto kind = bytes_by_kind_.find(std::string{extension_of(path)});
+    const bool is_common = kind != bytes_by_kind_.end() && kind->second >= 8 * MiB;
+    (((record += is_common ? extension_of(path) : "") += '\0') += first_path) += '\0';
     append_sortable(record, sorted_.count());
     sorted_.add(record += *rest);
   }

@@ -39,6 +39,7 @@ class SolidOrder {
   Sorter collect(ChunkReader& chunks, const Liveness& liveness, const Scope& scope);
 
   ChunkId first_spared_;
+  std::unordered_map<std::string, uint64_t> bytes_by_kind_;
   Sorter sorted_{48 * MiB};
 };
 

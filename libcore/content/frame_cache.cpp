@@ -57,8 +57,15 @@ std::shared_ptr<FrameCache::Frame> FrameCache::frame_of(const Slice& slice) {
   auto frame = std::make_shared<Frame>();
   frame->key = key;
   frame->size = slice.decoded_size();
+  // Fresh memory costs as much as decoding, so a reader gets more only once most of its frames come again.
+  if (met_.size() > 100'000) met_.clear();
+  repeats_ = met_.insert(key).second ? std::max(repeats_ - 1, 0) : repeats_ + 1;
+  if (constexpr int many = 16; repeats_ >= many) {
+    limit_ = std::min(2 * limit_, budget_);
+    repeats_ = 0;
+  }
   constexpr size_t most_frames = 1024;
-  while (!order_.empty() && (weight_ + frame->size > budget_ || order_.size() >= most_frames)) {
+  while (!order_.empty() && (weight_ + frame->size > limit_ || order_.size() >= most_frames)) {
     // Memory that is used again costs no page faults.
     if (order_.back().use_count() == 1 && order_.back()->plain.suits(frame->size))
       frame->plain = std::move(order_.back()->plain);

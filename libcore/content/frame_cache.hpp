@@ -4,6 +4,7 @@
 #include <functional>
 #include <list>
 #include <map>
+#include <set>
 
 #include "format/slice.hpp"
 
@@ -13,7 +14,7 @@ namespace sf {
 /// threads.
 class FrameCache {
  public:
-  explicit FrameCache(size_t budget) : budget_{budget} {}
+  explicit FrameCache(size_t budget) : budget_{budget}, limit_{std::min<size_t>(budget, 64 * MiB)} {}
 
   struct Decoded {
     /// Less than was needed if the frame is damaged.
@@ -35,7 +36,10 @@ class FrameCache {
   void remove(Order::iterator frame);
 
   size_t budget_;
+  size_t limit_;
   std::mutex mutex_;
+  std::set<Key> met_;
+  int repeats_ = 0;
   size_t weight_ = 0;
   /// The latest first.
   Order order_;
