@@ -175,6 +175,10 @@ sf_folder(cmd/sfpack TOOL USES cli archive copy spool)
 sf_folder(cmd/sfrm TOOL USES cli compact)
 sf_folder(cmd/sfstream TOOL USES cli edit mirror stream)
 
+# For the benchmark alone.
+sf_folder(tests/probe PROGRAM USES format io)
+set_target_properties(probe PROPERTIES EXCLUDE_FROM_ALL ON)
+
 include(cmake/install.cmake)
 if(SFTOOLS_TESTS OR SFTOOLS_FUZZ)
   add_subdirectory(tests/fuzz)

@@ -101,7 +101,7 @@ def build_versions(target: Path, scratch: Path) -> None:
         ["apt-cache", "madison", KERNEL], check=True, capture_output=True, text=True
     ).stdout.splitlines()
     releases = list(dict.fromkeys(offer.split()[2] for offer in offers))
-    for number, release in enumerate(releases[::-1]):
+    for number, release in enumerate(releases[::-1][:3]):
         build_kernel(target / f"v{number}", scratch, f"{KERNEL}={release}")
 
 

@@ -22,6 +22,7 @@ class Job:
     command: str
     before: str = ""
     brief: bool = False
+    times_itself: bool = False
 
 
 @dataclass
@@ -73,24 +74,35 @@ class Bench:
         self.run(f"/usr/bin/time -o peak -f %M {command} >/dev/null")
         return int((self.work / "peak").read_text()) * 1024 / 1e6
 
-    def seconds(self, job: Job) -> float:
-        """The median of as many runs as are affordable."""
+    def once(self, job: Job) -> float:
+        """For a brief job, the median of many runs."""
         if job.brief:
             prepare = ["--prepare", job.before] if job.before else []
             subprocess.run(
-                ["hyperfine", "-N", "-w5", "-r100", "--export-json=times", *prepare, job.command],
+                ["hyperfine", "-N", "-w5", "-r30", "--export-json=times", *prepare, job.command],
                 cwd=self.work,
                 check=True,
                 capture_output=True,
             )
             return float(json.loads((self.work / "times").read_text())["results"][0]["median"])
-        times: list[float] = []
-        while len(times) < MOST_RUNS and sum(times) < ENOUGH_SECONDS:
-            self.run(job.before)
-            started = time.perf_counter()
-            self.run(f"{{ {job.command}; }} >{os.devnull}")
-            times.append(time.perf_counter() - started)
-        return statistics.median(times)
+        self.run(job.before)
+        if job.times_itself:
+            return float(self.run(job.command))
+        started = time.perf_counter()
+        self.run(f"{{ {job.command}; }} >{os.devnull}")
+        return time.perf_counter() - started
+
+    def in_turns(self, *jobs: Job) -> list[float]:
+        """Medians of as many runs as are affordable. The jobs take turns, since the machine's speed drifts."""
+        times: list[list[float]] = [[] for _ in jobs]
+        for _ in range(MOST_RUNS):
+            for job, taken in zip(jobs, times):
+                if sum(taken) < ENOUGH_SECONDS:
+                    taken.append(self.once(job))
+        return [statistics.median(taken) for taken in times]
+
+    def seconds(self, job: Job) -> float:
+        return self.in_turns(job)[0]
 
     def wants(self, name: str) -> bool:
         return self.only in name
@@ -99,11 +111,10 @@ class Bench:
         """Each peer comes with the least ratio of its time to that of sftools, or 0 for none."""
         if not self.wants(name):
             return 0
-        own_time = self.seconds(own)
+        own_time, *peer_times = self.in_turns(own, *(peer for peer, _ in peers))
         if not peers:
             self.row(name, duration(own_time))
-        for peer, target in peers:
-            peer_time = self.seconds(peer)
+        for (peer, target), peer_time in zip(peers, peer_times):
             self.ratios.append(Ratio(name, peer.label, peer_time / own_time, target))
             self.row(
                 name,

@@ -40,6 +40,13 @@ def tar_zstd(source: Path) -> Job:
     return Job("tar and zstd", f"tar -c -C {source} . | zstd -q -1 -T2 >s.tar.zst", "rm -f s.tar.zst")
 
 
+def probe(tree: Path, step: str, files: int = 1) -> tuple[Job, float]:
+    """The unavoidable part of packing, reading or extracting. It has no target of its own."""
+    line = ["pack", "read", "extract"].index(step) + 1
+    command = f"probe {tree} . {0 if step == 'pack' else files} | sed -n {line}p; rm -rf probe-*"
+    return Job("the probe", command, "rm -rf out", times_itself=True), 0
+
+
 def prepare(bench: Bench, *jobs: Job) -> None:
     for job in jobs:
         bench.run(f"{job.before or ':'}; {job.command} >/dev/null")
@@ -72,7 +79,12 @@ def compare_size(bench: Bench, name: str, most: float) -> None:
 def pack(bench: Bench) -> None:
     kernel, million = bench.corpus("kernel"), bench.corpus("million")
     if bench.compare(
-        "Pack kernel", sfpack(kernel), (mksquashfs(kernel), 1.3), (tar_zstd(kernel), 1), (restic(kernel), 0)
+        "Pack kernel",
+        sfpack(kernel),
+        (mksquashfs(kernel), 1.3),
+        (tar_zstd(kernel), 1),
+        probe(kernel, "pack"),
+        (restic(kernel), 0),
     ):
         compare_size(bench, "kernel", 1)
     if not bench.compare(
@@ -102,7 +114,7 @@ def pack(bench: Bench) -> None:
 
 
 def read(bench: Bench) -> None:
-    for name, count, target in (("kernel", 50_000, 1.5), ("million", 200_000, 5)):
+    for name, count, target in (("kernel", 50_000, 1.5), ("million", 200_000, 6)):
         tree = bench.corpus(name)
         if not (bench.only == "" or name in bench.only):
             continue
@@ -112,11 +124,13 @@ def read(bench: Bench) -> None:
             f"Read {count:,} shuffled files of {name}",
             Job("", "sfcat s.sf -T list"),
             (plain_reads(tree), target),
+            *[probe(tree, "read", count)] * (name == "kernel"),
         )
         bench.compare(
             f"Extract {name}",
             Job("", "sfcat s.sf --extract out", "rm -rf out"),
             (Job("unsquashfs", "unsquashfs -q -n -d out s.sqfs", "rm -rf out"), 2),
+            *[probe(tree, "extract")] * (name == "kernel"),
         )
         bench.run("rm -rf out")
     one = "0250/00250123.png"
@@ -199,7 +213,11 @@ def copies(bench: Bench) -> None:
 def dedup(bench: Bench) -> None:
     versions = bench.corpus("versions")
     if bench.compare(
-        "Pack versions", sfpack(versions), (mksquashfs(versions, level=3), 3), (restic(versions), 0)
+        "Pack versions",
+        sfpack(versions),
+        (mksquashfs(versions, level=3), 3),
+        probe(versions, "pack"),
+        (restic(versions), 0),
     ):
         compare_size(bench, "versions", 1)
     for flags, target in (("", 99.9), ("--sample 128", 99)):
@@ -396,17 +414,26 @@ def s3(bench: Bench) -> None:
 
 def untuned(bench: Bench) -> None:
     ten_files(bench, "ten.sf")
-    for name in ("icons", "photos", "flat", "one large file"):
+    for name in ("jpegs", "icons", "photos", "flat", "one large file"):
         if name == "one large file":
             bench.run(f"mkdir large; tar -cf large/kernel.tar -C {bench.corpus('kernel')} .")
         tree = bench.work / "large" if name == "one large file" else bench.corpus(name)
-        if bench.compare(f"Pack {name}", sfpack(tree), (mksquashfs(tree), 0), (tar_zstd(tree), 0)):
+        peers = [
+            (mksquashfs(tree), 1.3 if name == "one large file" else 0),
+            (Job("tar", f"tar -cf s.tar -C {tree} .", "rm -f s.tar"), 1)
+            if name == "jpegs"
+            else (tar_zstd(tree), 1 if name in ("icons", "flat") else 0),
+        ]
+        if bench.compare(f"Pack {name}", sfpack(tree), *peers, probe(tree, "pack")):
+            bench.run("rm -f s.tar*")
+            is_judged = name in ("jpegs", "one large file")
             bench.compare(
                 f"Extract {name}",
                 Job("", "sfcat s.sf --extract out", "rm -rf out"),
-                (Job("unsquashfs", "unsquashfs -q -n -d out s.sqfs", "rm -rf out"), 0),
+                (Job("unsquashfs", "unsquashfs -q -n -d out s.sqfs", "rm -rf out"), 1.3 if is_judged else 0),
+                *[probe(tree, "extract")] * is_judged,
             )
-        bench.run(f"rm -rf out s.* {tree}")
+        bench.run(f"rm -rf out s.* {'' if name == 'jpegs' else tree}")
     bench.compare(
         "Pack ten files",
         Job("", "sfpack s.sf ten", FRESH, True),

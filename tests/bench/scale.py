@@ -134,7 +134,8 @@ def scale(bench: Bench) -> None:
         )
         for name, command in {
             "sfpack": "sfpack s.sf big; rm big",
-            "sfcat": "sfcat s.sf big | cksum | cmp - sum",
+            "sfcat": "sfcat s.sf big",
+            "sfcat into cksum": "sfcat s.sf big | cksum | cmp - sum",
             "sfcat --tar": "sfcat s.sf --tar",
             "sfcat --extract": "sfcat s.sf --extract out; rm -r out",
             "sfmount and cat": mounted("cksum <mnt/big | cmp - sum"),
