@@ -82,6 +82,7 @@ class Compaction {
     if ((request_.upgrade || request_.recompress) && upgrade_format(writer_))
       observer_.note(
           concat(store_.name(), ": is now in format ", format_version, ", which release 1.0 cannot read"));
+
     CompactionPlan plan = free_dead_aggregates();
     if (request_.recompress) {
       report_.recompressed =
@@ -104,8 +105,8 @@ class Compaction {
   /// Returns whether all of the plan was carried out.
   bool rewrite_groups(CompactionPlan& plan) {
     Rewriter rewriter{writer_, plan.liveness, request_, observer_};
-    // Nothing tells which of them have samples of what was purged.
-    if (plan.purge) rewriter.replace_dictionaries(store_.read(all_dictionaries));
+
+    if (plan.purge) rewriter.replace_dictionaries(store_.read(dictionaries_before_purge));
     uint64_t planned = 0;
     for (const AggregateGroup& group : plan.groups) {
       if (&group != &plan.groups.front() && out_of_time()) return false;
@@ -140,7 +141,7 @@ class Compaction {
       observer_.skipped(store_.name(),
                         "has aggregates that no commit names, which may hold purged bytes; sfcompact --grace "
                         "0 deletes them");
-    if (!is_all_rewritten || report_.out_of_time)
+    if (!is_all_rewritten || report_.out_of_time || !store_.read(dictionaries_before_purge).empty())
       return observer_.skipped(store_.name(),
                                "purged bytes are left in aggregates that are in use, damaged or not reached "
                                "in time; the next sfcompact goes on");

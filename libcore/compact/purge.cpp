@@ -45,6 +45,7 @@ class PurgedContent {
   explicit PurgedContent(Store& store) : store_{store}, chunks_{store} {}
 
   void add(Bundle& bundle, const Entry& file) {
+    nodes_.insert(file.id);
     for (const Extent& extent : find_extents(bundle, file)) {
       if (const auto fingerprint = fingerprint_at(bundle, extent); fingerprint && ids_.insert(extent.chunk))
         by_fingerprint_.emplace(*fingerprint, extent.chunk);
@@ -52,7 +53,7 @@ class PurgedContent {
   }
 
   void report_other_names(Observer& observer) {
-    if (ids_.empty()) return;
+    if (nodes_.empty()) return;
     SpillBuffer found;
     store_.read([&](Bundle& bundle) {
       std::string last;
@@ -60,7 +61,8 @@ class PurgedContent {
         const auto is_purged = [&](const Extent& extent) { return has(bundle, extent); };
         if (version.entry.path != last &&
             (!version.died || find_version(bundle, version.entry.path, version.entry.born)) &&
-            std::ranges::any_of(find_extents(bundle, version.entry), is_purged))
+            (nodes_.contains(version.entry.id) ||
+             std::ranges::any_of(find_extents(bundle, version.entry), is_purged)))
           found.add_record(last = version.entry.path);
         return true;
       });
@@ -88,6 +90,7 @@ class PurgedContent {
 
   Store& store_;
   ChunkReader chunks_;
+  IdSet<NodeId> nodes_;
   IdSet<ChunkId> ids_;
   std::unordered_multimap<Fingerprint, ChunkId> by_fingerprint_;
 };

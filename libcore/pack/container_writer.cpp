@@ -9,7 +9,7 @@ namespace {
 
 DictionaryTrainer::Handle newest_sound_dictionary(Bundle& bundle) {
   try {
-    const DictionaryId id = newest_dictionary(bundle);
+    const DictionaryId id = last_purge(bundle).is_erased ? newest_dictionary(bundle) : DictionaryId{};
     return id ? load_dictionary(bundle, id) : nullptr;
   } catch (const DamageError&) {
     return nullptr;

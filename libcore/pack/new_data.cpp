@@ -23,9 +23,14 @@ void ChunkNumbering::begin(Transaction& transaction, const NewData& data) {
   Bundle& bundle = transaction.bundle();
   auto order = static_cast<int64_t>(transaction.id().value << 16);
   for (const auto& dictionary : data.dictionaries) {
-    if (has_dictionary(bundle, dictionary->id())) continue;
-    if (dictionary->id() == data.inherited_dictionary && last_purge(bundle).txn > writer_.start())
-      throw ConflictError{"a purge has erased a dictionary that this run was using; run this again"};
+    const bool is_known = has_dictionary(bundle, dictionary->id());
+    TxnId& first_use = first_uses_[dictionary->id()];
+    if (!writer_.made(first_use)) first_use = transaction.id();
+    // One from before a purge may have samples of what was purged.
+    if (last_purge(bundle).txn >
+        (dictionary->id() == data.inherited_dictionary ? writer_.start() : first_use))
+      throw ConflictError{"a purge is erasing a dictionary that this run was using; run this again"};
+    if (is_known) continue;
     transaction.add(DictionaryAdded{dictionary->id(), order++, dictionary->bytes()});
   }
   for (const auto& aggregate : data.aggregates) {

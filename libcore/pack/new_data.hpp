@@ -46,6 +46,7 @@ class ChunkNumbering {
 
   Writer& writer_;
   std::vector<ChunkId> container_ids_;
+  std::map<DictionaryId, TxnId> first_uses_;
   Transaction* transaction_ = nullptr;
   const NewData* data_ = nullptr;
   std::optional<SoundChunks> sound_;

@@ -103,3 +103,39 @@ store_with_secrets() {
   sfcat s.sf --at v1 large | cmp - <(sfcat store.sf large)
   sfcheck s.sf -q
 }
+
+@test "a pack beside an unfinished purge keeps no dictionary of before it" {
+  store_with_secrets
+  run -137 strace -f -o /dev/null -P "$PWD/s.sf.data/aggregates/0/0/1.sfa" -e inject=unlink,unlinkat:signal=KILL \
+    sfrm "$PWD/s.sf" --purge -r private
+  prints 1 stat_of s.sf pending_purge
+  files "more/f=$(sed s/nothing/little/ src/public/r001)"
+  sfpack s.sf more
+  prints 0 cut -f6 < <(sfls s.sf --locate more/f)
+  sfcompact s.sf -q
+  prints 0 stat_of s.sf pending_purge
+  has_no_trace hunter2
+}
+
+@test "a purge names the earlier name of a symlink, and forgets the origin of a view" {
+  files elsewhere/f=1
+  ln -s hunter2 link
+  sfpack s.sf link
+  sfmv s.sf link renamed
+  fails 1 "link: has, in some version" sfrm s.sf --purge renamed
+  sfstream scan elsewhere | sfstream import s.sf --origin "$PWD/elsewhere" --prefix imported
+  sfrm s.sf --purge -r imported link
+  for word in hunter2 elsewhere imported; do has_no_trace "$word"; done
+  sfcheck s.sf -q
+}
+
+@test "a mount of a tag loses what is purged" {
+  needs_fuse
+  files src/folder/secret=hunter2 src/folder/kept=1
+  sfpack s.sf -C src . --tag v1
+  sfmount s.sf mnt --at v1
+  prints hunter2 cat mnt/folder/secret
+  sfrm s.sf --purge folder/secret
+  eventually test ! -e mnt/folder/secret
+  prints 1 cat mnt/folder/kept
+}
