@@ -66,8 +66,10 @@ ExitStatus dispatch(std::string_view tool, std::span<const std::string> argument
   if (completing)
     return command == nullptr || print_completions(*command, arguments, console) ? ExitStatus::ok
                                                                                  : ExitStatus::partial;
-  if (asks_for(arguments, "--help") || asks_for(arguments, "-h")) {
-    console.out().write(command != nullptr ? command->help() : overview(tool, commands));
+  const bool in_full = asks_for(arguments, "--help-all");
+  const bool has_own_h = command != nullptr && command->option_named("-h") != nullptr;
+  if (in_full || asks_for(arguments, "--help") || (asks_for(arguments, "-h") && !has_own_h)) {
+    console.out().write(command != nullptr ? command->help(in_full) : overview(tool, commands));
   } else if (asks_for(arguments, "--version")) {
     console.out().print(tool, " (sftools) " SFTOOLS_VERSION "\n");
   } else if (command == nullptr) {
@@ -108,7 +110,16 @@ void Command::text(std::string_view names, std::string_view value, std::string_v
   options.push_back({names, value, help, take, completes});
 }
 
-std::string Command::help() const {
+const Option* Command::option_named(std::string_view word) const {
+  for (const Option& option : options) {
+    for (std::string_view names = option.names; !names.empty();) {
+      if (take_until(names, ',') == word) return &option;
+    }
+  }
+  return nullptr;
+}
+
+std::string Command::help(bool in_full) const {
   std::string text;
   for (std::string_view forms = usage; !forms.empty();)
     text += concat(text.empty() ? "Usage: " : "       ", name, ' ', take_until(forms, '\n'), '\n');
@@ -123,9 +134,30 @@ std::string Command::help() const {
         left, left.size() < column ? std::string(column - left.size(), ' ') : '\n' + std::string(column, ' '),
         what, '\n');
   };
-  for (const Option& option : options) add(option.names, option.value, option.help);
-  add("-h,--help", "", "print this help");
-  add("--version", "", "print the version");
+  std::vector<std::string_view> listed;
+  for (const Option& option : options) {
+    const std::string_view long_name = option.names.substr(option.names.find(',') + 1);
+    const bool is_seldom =
+        concat(seldom, " --cache --cache-size --jobs ").find(concat(long_name, ' ')) != std::string::npos;
+    if (is_seldom && !in_full) {
+      listed.push_back(long_name);
+    } else {
+      add(option.names, option.value, option.help);
+    }
+  }
+  if (in_full) {
+    add(option_named("-h") != nullptr ? "--help" : "-h,--help", "", "print the common options");
+    add("--help-all", "", "print this help");
+    add("--version", "", "print the version");
+  } else {
+    listed.emplace_back("--version");
+    text += "\n--help-all also explains:";
+    for (const std::string_view option : listed) {
+      constexpr size_t width = 90;
+      text += concat(text.size() - text.rfind('\n') + option.size() > width ? "\n  " : " ", option);
+    }
+    text += '\n';
+  }
   text += "\nExamples:\n";
   for (std::string_view lines = examples; !lines.empty();)
     text += concat("  ", take_until(lines, '\n'), '\n');
@@ -148,7 +180,8 @@ int run_tool(std::string_view tool, int argc, char** argv,
   } catch (...) {
     if (status <= ExitStatus::partial || console.status() == status) status = report_failure(tool, console);
   }
-  return static_cast<int>(status);
+  return console.final_status && status != ExitStatus::reader_left ? console.final_status(status)
+                                                                   : static_cast<int>(status);
 }
 
 }  // namespace sf

@@ -27,6 +27,8 @@ struct Command {
   std::string_view usage;
   std::string_view examples;
   std::vector<Option> options;
+  /// The long names of the options that --help only lists, between spaces.
+  std::string seldom;
   size_t fewest_operands = 1;
   size_t most_operands = SIZE_MAX;
   /// For the operands after the first.
@@ -40,7 +42,8 @@ struct Command {
             Completes completes = Completes::file);
   void option(Option option) { options.push_back(std::move(option)); }
 
-  std::string help() const;
+  std::string help(bool in_full) const;
+  const Option* option_named(std::string_view word) const;
   /// Calls each option's `take`, and returns the operands. Throws UsageError.
   std::vector<std::string> parse(std::span<const std::string> arguments) const;
 };

@@ -23,12 +23,12 @@ void CommonOptions::add_jobs(Command& command) {
 }
 
 void CommonOptions::add_version(Command& command, std::string_view help) {
-  command.text("--at", "TAG_OR_TXN", help, version, Completes::version);
+  command.text("--at", "VERSION", help, version, Completes::version);
 }
 
 void CommonOptions::add_reader(Command& command, Console& console) {
   address.patience.observer = &console;
-  add_version(command, "read this version, not the newest");
+  add_version(command, "read the version of this tag, transaction or time");
   command.text("--cache", "DIR", "keep what is read from a remote location here", address.cache.directory);
   command.option({"--cache-size", "SIZE", "the most that the cache holds (10G)",
                   [this](const std::string& text) { address.cache.size = parse_size(text, MiB); }});
@@ -56,7 +56,13 @@ void CommonOptions::check_sharing(const Store& store, Console& console) const {
         store.path(), ": --shared is for a new store, and this one keeps its modes; chmod -R changes them"));
 }
 
+void CommonOptions::add_message(Command& command) {
+  command.text("-m,--message", "TEXT", "say in the history what this is for", address.message,
+               Completes::nothing);
+}
+
 void CommonOptions::add_writer(Command& command, Console& console) {
+  add_message(command);
   add_wait(command, console);
   add_store(command);
 }

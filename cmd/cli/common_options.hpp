@@ -20,7 +20,8 @@ struct CommonOptions {
   void add_store(Command& command);
   /// With those, --at and --cache.
   void add_reader(Command& command, Console& console);
-  /// With those of add_store, --wait.
+  void add_message(Command& command);
+  /// With those of add_store, --wait and -m.
   void add_writer(Command& command, Console& console);
   void add_wait(Command& command, Console& console);
   /// --shared, for a command that may make a store or a bundle.

@@ -5,15 +5,6 @@
 namespace sf {
 namespace {
 
-const Option* option_named(const Command& command, std::string_view word) {
-  for (const Option& option : command.options) {
-    for (std::string_view names = option.names; !names.empty();) {
-      if (take_until(names, ',') == word) return &option;
-    }
-  }
-  return nullptr;
-}
-
 void offer_entries(Store& store, const std::string& start,
                    const std::function<void(std::string_view)>& offer) {
   constexpr size_t most = 1000;
@@ -41,7 +32,7 @@ bool print_completions(const Command& command, std::span<const std::string> word
   std::vector<std::string> operands;
   for (const std::string& word : words.first(words.size() - 1)) {
     if (std::exchange(awaiting, nullptr) != nullptr) continue;
-    if (const Option* option = option_named(command, word); option != nullptr && !option->value.empty())
+    if (const Option* option = command.option_named(word); option != nullptr && !option->value.empty())
       awaiting = option;
     if (!word.starts_with('-')) operands.push_back(word);
   }
@@ -49,7 +40,7 @@ bool print_completions(const Command& command, std::span<const std::string> word
     for (const Option& option : command.options) {
       for (std::string_view names = option.names; !names.empty();) offer(take_until(names, ','));
     }
-    for (const char* name : {"-h", "--help", "--version"}) offer(name);
+    for (const char* name : {"-h", "--help", "--help-all", "--version"}) offer(name);
     return true;
   }
   const Completes kind = awaiting != nullptr ? awaiting->completes

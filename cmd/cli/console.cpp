@@ -32,6 +32,12 @@ void Console::end_progress() {
   write_error("");
 }
 
+void Console::action(std::string_view verb, std::string_view path) {
+  share_terminal_with_data();
+  if (!json) return line(verb, '\t', shown(path));
+  object([&](JsonWriter& writer) { writer.text("action", verb).text("path", path); });
+}
+
 void Console::message(std::string_view text) {
   write_error(concat(tool_, ": ", printable(text), '\n'));
   if (on_message) on_message(printable(text));

@@ -37,6 +37,8 @@ class Console : public Observer {
   /// Also told each path that was skipped.
   std::function<void(std::string_view)> on_skip;
 
+  /// For a tool whose statuses are those of another program.
+  std::function<int(ExitStatus)> final_status;
   /// Also told each message.
   std::function<void(const std::string&)> on_message;
 
@@ -56,6 +58,8 @@ class Console : public Observer {
     writer.end_line();
     out_.write(object_);
   }
+  /// A line of a dry run.
+  void action(std::string_view verb, std::string_view path);
   void message(std::string_view text);
   /// Progress would garble data that goes to the same terminal.
   void share_terminal_with_data() { shows_progress_ = shows_progress_ && !out_.is_terminal(); }

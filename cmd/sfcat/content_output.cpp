@@ -85,7 +85,7 @@ void write_contents(const Reader& reader, const Selection& selection, ByteRange 
   const auto from_table = [&](const std::vector<std::string>& paths, const std::function<void()>& catch_up) {
     // Only for tiny files is finding them most of the work. Among many, a look-up costs few rows of a table.
     constexpr size_t paths_per_look_up = 20;
-    if (files_seen == 0 || bytes_seen > files_seen * 2 * KiB ||
+    if (selection.filter != nullptr || files_seen == 0 || bytes_seen > files_seen * 2 * KiB ||
         !table.read(paths, paths.size() / paths_per_look_up))
       return false;
     catch_up();
@@ -94,8 +94,13 @@ void write_contents(const Reader& reader, const Selection& selection, ByteRange 
     console.advance(paths.size(), table.bytes().size());
     return true;
   };
-  visit_selection(reader, selection, false, pool,
-                  {.found = [&](Entry& entry) { add_file(ahead, entry, range); },
+  // With filters, a directory stands for the files beneath it.
+  const bool filters = selection.filter != nullptr;
+  visit_selection(reader, selection, filters, pool,
+                  {.found =
+                       [&](Entry& entry) {
+                         if (!filters || entry.is_file()) add_file(ahead, entry, range);
+                       },
                    .missing = [&](const std::string& path,
                                   const std::exception_ptr& error) { ahead.add_failure(path, error); },
                    .idle =

@@ -1,7 +1,10 @@
 #include "cli/common_options.hpp"
+#include "cli/filter_options.hpp"
 #include "extract/extractor.hpp"
+#include "extract/refusal_summary.hpp"
 #include "sample/entry_sampler.hpp"
 #include "sfcat/content_output.hpp"
+#include "sfcat/sum_writer.hpp"
 #include "tar/tar_writer.hpp"
 
 namespace sf {
@@ -28,7 +31,7 @@ class CatTool {
                     .summary = "Read files from a store: to standard output, as a tar, or into a directory.",
                     .usage =
                         "BUNDLE [OPTION]... PATH...\nBUNDLE --batch\nBUNDLE --tar [PATH]...\nBUNDLE "
-                        "--extract DIR [PATH]...",
+                        "--extract DIR [PATH]...\nBUNDLE --sha256 [PATH]...",
                     .examples =
                         "sfcat photos.sf train/1.jpg > 1.jpg\n"
                         "sfls photos.sf -R --type f | shuf | sfcat photos.sf -T - | wc -c\n"
@@ -40,6 +43,23 @@ class CatTool {
                     [this](const std::string& text) { range_ = parse_range(text); }});
     command.flag("--batch", "answer one path a line with its size and bytes", batch_);
     command.text("--extract", "DIR", "write the entries beneath DIR", directory_);
+    command.option(
+        {"--strip-components", "N", "with --extract, leave out the first N names of each path",
+         [this](const std::string& text) { rules().stripped_names = parse_count(text, 0, UINT16_MAX); }});
+    command.option({"--existing", "replace|skip|older", "with --extract, which files on disk to replace",
+                    [this](const std::string& name) {
+                      using Replaces = ExtractRules::Replaces;
+                      rules().replaces = name == "skip"    ? Replaces::nothing
+                                         : name == "older" ? Replaces::older
+                                                           : Replaces::all;
+                    },
+                    Completes::choice});
+    command.option(
+        {"-n,--dry-run", "", "with --extract, print what would be written", [this](const std::string&) {
+           rules();
+           dry_run_ = true;
+         }});
+    command.flag("--sha256", "write sums for sha256sum -c", sums_);
     command.flag("--tar", "write a pax archive", tar_);
     command.option({"--shuffle", "SEED", "with --tar, order the samples by this number",
                     [this](const std::string& text) { sampling().seed = parse_count(text, 0, UINT64_MAX); }});
@@ -63,6 +83,11 @@ class CatTool {
          }});
     command.option({"--output", "PATTERN", "their names, as shard-%06d.tar",
                     [this](const std::string& text) { split_names_.emplace(text); }});
+    filters_.add_to(command);
+    add_json_option(command, console);
+    command.seldom = concat(FilterOptions::seldom,
+                            " --type --size --newer --drop-last --skip --shuffle-block --sample-key --split "
+                            "--output --quiet --json --data");
     command.flag("-q,--quiet", "show no progress", console.quiet);
     common_.add_reader(command, console);
     return command;
@@ -71,20 +96,29 @@ class CatTool {
  private:
   Sampling& sampling() { return sampling_ ? *sampling_ : sampling_.emplace(); }
 
+  ExtractRules& rules() { return rules_ ? *rules_ : rules_.emplace(); }
+
   void run(std::vector<std::string> operands) {
     const StoreAddress& address = common_.take_bundle(operands);
     const bool has_paths = !operands.empty() || !common_.list_file.empty();
-    allow_only_one({{"--batch", batch_}, {"--tar", tar_}, {"--extract", !directory_.empty()}});
-    allow_only_one({{"--range", range_.has_value()}, {"--tar", tar_}, {"--extract", !directory_.empty()}});
-    allow_only_one({{"--batch", batch_}, {"paths", has_paths}});
+    allow_only_one(
+        {{"--batch", batch_}, {"--tar", tar_}, {"--extract", !directory_.empty()}, {"--sha256", sums_}});
+    allow_only_one({{"--range", range_.has_value()},
+                    {"--tar", tar_},
+                    {"--extract", !directory_.empty()},
+                    {"--sha256", sums_}});
+    allow_only_one({{"--batch", batch_}, {"paths or filters", has_paths || filters_.are_given()}});
+    if (rules_ && directory_.empty())
+      throw UsageError{"--strip-components, --existing and --dry-run need --extract"};
+    if (console_->json && !dry_run_) throw UsageError{"--json is for --dry-run"};
     if (sampling_ && !tar_) throw UsageError{"the options that order and split samples need --tar"};
     if (sampling_ && sampling_->block != 0 && !sampling_->seed)
       throw UsageError{"--shuffle-block needs --shuffle"};
     if ((split_size_ != 0) != split_names_.has_value())
       throw UsageError{"--split and --output need each other"};
     if (sampling_) sampling_->is_list = !common_.list_file.empty();
-    if (!has_paths && !batch_ && !tar_ && directory_.empty())
-      throw UsageError{"nothing to read: give paths, -T, --batch, --tar or --extract"};
+    if (!has_paths && !batch_ && !tar_ && !sums_ && directory_.empty() && !filters_.are_given())
+      throw UsageError{"nothing to read: give paths, -T, a filter, --batch, --tar, --extract or --sha256"};
     if (tar_ && !split_names_ && console_->out().is_terminal())
       throw UsageError{"a tar is not written to a terminal"};
     refuse_empty_paths(operands);
@@ -94,11 +128,16 @@ class CatTool {
     Store store{address};
     const Reader reader{store, common_.version};
     WorkerPool pool{common_.threads};
-    const Selection selection{std::move(operands), list ? &*list : nullptr};
+    const Selection selection{std::move(operands), list ? &*list : nullptr,
+                              filters_.are_given() ? &filters_.for_version(reader) : nullptr};
     if (!directory_.empty()) return extract(reader, selection, pool);
     if (!split_names_) console_->share_terminal_with_data();
     if (tar_) {
       write_tar(reader, selection, pool);
+    } else if (sums_) {
+      SumWriter sums{reader, pool, *console_};
+      visit_trees(reader, selection, pool, [&](Entry& entry) { sums.add(std::move(entry)); });
+      sums.finish();
     } else if (batch_) {
       serve_batch(reader, list.value(), range_.value_or(ByteRange{}), pool, *console_);
     } else {
@@ -117,9 +156,19 @@ class CatTool {
   }
 
   void extract(const Reader& reader, const Selection& selection, WorkerPool& pool) {
-    Extractor extractor{reader, pool, directory_, *console_};
+    ExtractPlan plan{directory_, rules(), *console_};
+    if (dry_run_) {
+      visit_trees(reader, selection, pool, [&](const Entry& entry) {
+        plan.preview(entry, std::bind_front(&Console::action, console_));
+      });
+      return plan.finish();
+    }
+    RefusalSummary refusals{*console_};
+    Extractor extractor{reader, pool, directory_, refusals, &plan};
     visit_trees(reader, selection, pool, [&](Entry& entry) { extractor.add(std::move(entry), reader); });
     extractor.finish();
+    refusals.finish();
+    plan.finish();
   }
 
   void write_tar(const Reader& reader, const Selection& selection, WorkerPool& pool) {
@@ -147,6 +196,10 @@ class CatTool {
   uint64_t split_size_ = 0;
   std::optional<NumberedNames> split_names_;
   std::string directory_;
+  std::optional<ExtractRules> rules_;
+  FilterOptions filters_;
+  bool dry_run_ = false;
+  bool sums_ = false;
   bool batch_ = false;
   bool tar_ = false;
 };

@@ -23,7 +23,8 @@ class CopyTool {
     command.flag("-n,--dry-run", "print what would be done, and change nothing", request_.dry_run);
     common_.add_sharing(command);
     add_report_options(command, console);
-    common_.add_writer(command, console);
+    common_.add_wait(command, console);
+    common_.add_store(command);
     return command;
   }
 

@@ -24,6 +24,7 @@ class DedupTool {
     add_index_options(command, request_.options);
     add_nul_option(command, console);
     add_report_options(command, console);
+    common_.add_message(command);
     common_.add_wait(command, console);
     common_.add_reader(command, console);
     return command;

@@ -1,45 +1,74 @@
 #include "sfls/listing.hpp"
 
 #include "base/id_set.hpp"
+#include "base/quoting.hpp"
 #include "cli/values.hpp"
 #include "format/entry_json.hpp"
+#include "io/accounts.hpp"
 #include "tree/cursor.hpp"
 
 namespace sf {
 
-void Listing::print(const Entry& entry) {
-  if (!filter_.accepts(entry)) return;
-  if (console_.json) {
-    return console_.object([&](JsonWriter& json) {
-      write_attributes(json.text("path", entry.path).number("id", entry.id), entry);
-      json.number("txn", entry.born);
-    });
-  }
-  if (!long_form_) return console_.line(console_.shown(entry.path));
-  line_.clear();
+void Listing::emit(uint64_t key, uint32_t finer_key) {
+  if (!console_.json) line_ += console_.nul_separated ? '\0' : '\n';
+  if (style_.order == ListingStyle::Order::path) return console_.out().write(line_);
+  std::string record;
+  for (const uint64_t part : {~key, ~uint64_t{finer_key}, sorted_.count()}) append_sortable(record, part);
+  sorted_.add(record += line_);
+}
+
+void Listing::finish() {
+  while (const auto record = sorted_.next()) console_.out().write(record->substr(3 * sizeof(uint64_t)));
+}
+
+void Listing::describe(const Entry& entry) {
   append_mode(line_, entry.attributes.mode);
-  const auto add_column = [&](uint64_t number, size_t width) {
+  const auto add_column = [&](const auto& value, size_t width) {
     const size_t start = (line_ += ' ').size();
-    append(line_, number);
+    append(line_, value);
     if (line_.size() < start + width) line_.insert(start, start + width - line_.size(), ' ');
   };
-  add_column(entry.attributes.uid, 5);
-  add_column(entry.attributes.gid, 5);
-  add_column(entry.size, 11);
+  if (console_.out().is_terminal()) {
+    add_column(printable(user_name(entry.attributes.uid)), 8);
+    add_column(printable(group_name(entry.attributes.gid)), 8);
+  } else {
+    add_column(entry.attributes.uid, 5);
+    add_column(entry.attributes.gid, 5);
+  }
+  style_.human ? add_column(human_size(entry.size), 11) : add_column(entry.size, 11);
   append_time(line_ += ' ', entry.mtime.seconds);
   (line_ += ' ') += console_.shown(entry.path);
   if (entry.is_symlink()) (line_ += " -> ") += console_.shown(entry.target());
-  console_.line(line_);
+}
+
+void Listing::print(const Entry& entry) {
+  if (!filter_.accepts(entry)) return;
+  line_.clear();
+  if (console_.json) {
+    JsonWriter json{line_};
+    write_attributes(json.text("path", entry.path).number("id", entry.id), entry);
+    json.number("txn", entry.born).end_line();
+  } else if (style_.long_form) {
+    describe(entry);
+  } else {
+    line_ = console_.shown(entry.path);
+  }
+  constexpr uint64_t epoch = uint64_t{1} << 63;
+  style_.order == ListingStyle::Order::time
+      ? emit(epoch + static_cast<uint64_t>(entry.mtime.seconds), entry.mtime.nanoseconds)
+      : emit(entry.size);
 }
 
 void Listing::visit(const Entry& top, Detail detail, const Version::Visit& each) const {
   if (Entry file = top; !top.is_directory()) return each(file);
-  if (recursive_) return reader_.scan(PathRange::beneath(top.path), detail, each);
+  if (style_.recursive) return reader_.scan(PathRange::beneath(top.path), detail, each);
   reader_.scan_children(top.path, detail, each);
 }
 
 void Listing::list(const Entry& top) {
-  const Detail shown = console_.json ? Detail::all : long_form_ ? Detail::listing : Detail::path;
+  const Detail shown = console_.json || style_.order != ListingStyle::Order::path ? Detail::all
+                       : style_.long_form                                         ? Detail::listing
+                                                                                  : Detail::path;
   visit(top, std::max(shown, filter_.detail()), [&](const Entry& entry) { print(entry); });
 }
 
@@ -56,12 +85,15 @@ void Listing::sum_sizes(const Entry& top) {
     if (!open.empty())
       open.back() = {std::move(open.back().path), open.back().bytes + sum.bytes,
                      open.back().files + sum.files};
-    if (!recursive_ && open.size() > 1) return;
+    if (open.size() > style_.depth.value_or(style_.recursive ? UINT64_MAX : 1)) return;
     const std::string_view path = sum.path.empty() ? std::string_view{"."} : sum.path;
-    if (!console_.json) return console_.line(sum.bytes, '\t', sum.files, '\t', console_.shown(path));
-    console_.object([&](JsonWriter& json) {
-      json.text("path", path).number("bytes", sum.bytes).number("files", sum.files);
-    });
+    line_.clear();
+    if (console_.json) {
+      JsonWriter{line_}.text("path", path).number("bytes", sum.bytes).number("files", sum.files).end_line();
+    } else {
+      line_ = concat(size_text(sum.bytes), '\t', sum.files, '\t', console_.shown(path));
+    }
+    emit(sum.bytes);
   };
   IdSet<NodeId> counted_links;
   reader_.scan_tree(top, Detail::all, [&](const Entry& entry) {

@@ -1,10 +1,12 @@
 #include "sfls/reports.hpp"
 
+#include "base/quoting.hpp"
 #include "cli/values.hpp"
 #include "format/entry_json.hpp"
 #include "read/inventory.hpp"
 #include "tree/difference.hpp"
 #include "tree/history.hpp"
+#include "tree/path_history.hpp"
 
 namespace sf {
 namespace {
@@ -13,6 +15,18 @@ std::string time_text(int64_t seconds) {
   std::string text;
   append_time(text, seconds);
   return text;
+}
+
+void add_authorship(JsonWriter& json, const TxnSummary& summary) {
+  if (summary.author.txn) json.text("user", summary.author.user).text("host", summary.author.host);
+  if (!summary.info.message().empty()) json.text("message", summary.info.message());
+}
+
+/// Two columns, each after a tab.
+std::string authorship_text(const TxnSummary& summary) {
+  const Author& author = summary.author;
+  return concat('\t', author.txn ? printable(concat(author.user, '@', author.host)) : "", '\t',
+                printable(summary.info.message()));
 }
 
 }  // namespace
@@ -40,7 +54,11 @@ void print_stats(const Version& version, Console& console) {
       {"bundle_bytes", totals.bundle_bytes},
       {"tags", list_tags(version.store()).size()},
       {"keep_seconds", totals.retention.keep_seconds},
-      {"oldest_txn", totals.retention.horizon.value}};
+      {"oldest_txn", totals.retention.horizon.value},
+      {"last_commit", version.txn() ? summarize_txn(version.store(), version.txn()).info.time : 0},
+      {"pending_files", totals.pending_files},
+      {"pending_bytes", totals.pending_bytes},
+      {"pending_purge", totals.has_pending_purge ? 1 : 0}};
   const std::string id = to_hex(bytes_of(version.store().id()));
   const std::string& location = version.store().storage().location();
   if (console.json) {
@@ -54,7 +72,10 @@ void print_stats(const Version& version, Console& console) {
   console.line(label("data"), console.shown(location));
   for (const auto& [name, value] : rows)
     console.line(label(name), value,
-                 name.ends_with("bytes") && value >= KiB ? concat(" (", human_size(value), ')') : "");
+                 name.ends_with("bytes") && value >= KiB ? concat(" (", human_size(value), ')')
+                 : name == "last_commit" && value > 0
+                     ? concat(" (", time_text(static_cast<int64_t>(value)), ')')
+                     : "");
 }
 
 void print_aggregates(Store& store, Console& console) {
@@ -95,52 +116,57 @@ void print_tags(Store& store, Console& console) {
 void print_transactions(const Version& version, Console& console) {
   Store& store = version.store();
   for (TxnId txn{1}; txn <= version.txn(); txn.take()) {
-    const auto [info, records, whole] = summarize_txn(store, txn);
+    const TxnSummary summary = summarize_txn(store, txn);
+    const TxnInfo& info = summary.info;
     if (console.json) {
-      console.object([&, &info = info, records = records, whole = whole](JsonWriter& json) {
+      console.object([&](JsonWriter& json) {
         json.number("txn", txn)
             .number("time", info.time)
             .text("action", info.verb())
             .number("first_seq", info.first_seq);
-        json.number("records", records).boolean("expired", !whole);
-        if (!info.message().empty()) json.text("message", info.message());
+        add_authorship(json.number("records", summary.records).boolean("expired", !summary.is_whole),
+                       summary);
       });
     } else {
-      console.line(txn, '\t', time_text(info.time), '\t', std::string{console.shown(info.verb())}, '\t',
-                   records, whole ? "" : "\texpired",
-                   info.message().empty() ? ""
-                   : whole                ? "\t\t"
-                                          : "\t",
-                   console.shown(info.message()));
+      console.line(txn, '\t', time_text(info.time), '\t', console.shown(info.verb()), '\t', summary.records,
+                   summary.is_whole ? "\t" : "\texpired", authorship_text(summary));
     }
   }
 }
 
-void print_versions(const Version& version, const std::string& path, Console& console) {
-  const std::vector<NodeVersion> versions = versions_of_path(version, path);
-  if (versions.empty()) throw no_such_entry();
-  const auto print = [&](TxnId txn, std::string_view change, const Entry& entry) {
-    const int64_t time = summarize_txn(version.store(), txn).info.time;
-    if (!console.json)
-      return console.line(txn, '\t', time_text(time), '\t', change, '\t', entry.size, '\t',
-                          console.shown(path));
-    console.object([&](JsonWriter& json) {
-      write_attributes(json.number("txn", txn).number("time", time).text("change", change).text("path", path),
-                       entry);
-    });
-  };
-  for (size_t at = 0; at < versions.size(); ++at) {
-    const auto& [entry, died] = versions[at];
-    print(entry.born, at > 0 && versions[at - 1].died == entry.born ? "modified" : "added", entry);
-    if (died && died <= version.txn() && (at + 1 == versions.size() || versions[at + 1].entry.born != died))
-      print(died, "deleted", entry);
-  }
+void print_changes(const Version& version, const std::string& path, bool long_form, Console& console) {
+  TxnSummary summary;
+  scan_path_history(version, path, [&](const PathChange& change) {
+    if (change.txn != summary.info.id) summary = summarize_txn(version.store(), change.txn);
+    const Entry& entry = change.entry;
+    if (console.json) {
+      return console.object([&](JsonWriter& json) {
+        write_attributes(json.number("txn", change.txn)
+                             .number("time", summary.info.time)
+                             .text("change", change.kind)
+                             .text("path", entry.path),
+                         entry);
+        add_authorship(change.from.empty() ? json : json.text("from", change.from), summary);
+      });
+    }
+    const bool has_author = long_form || console.out().is_terminal();
+    const std::string from =
+        has_author || !change.from.empty() ? concat('\t', console.shown(change.from)) : "";
+    console.line(change.txn, '\t', time_text(summary.info.time), '\t', change.kind, '\t', entry.size, '\t',
+                 console.shown(entry.path), from, has_author ? authorship_text(summary) : "");
+  });
+  if (!summary.info.id && !path.empty()) throw no_such_entry();
 }
 
-void print_difference(const Version& before, const Version& after,
-                      const std::function<bool(const Entry&)>& wanted, Console& console) {
+void print_difference(const Version& before, const Reader& after, const EntryFilter& filter,
+                      bool content_only, Console& console) {
   scan_difference(before, after, [&](const std::optional<Entry>& old, const std::optional<Entry>& now) {
-    if (!(old && wanted(*old)) && !(now && wanted(*now))) return;
+    if (!(old && filter.accepts(*old)) && !(now && filter.accepts(*now))) return;
+    try {
+      if (content_only && old && now && after.have_same_content(*old, *now)) return;
+    } catch (const DamageError& error) {
+      console.damaged(now.value().path, error.what());
+    }
     const Entry& entry = now ? *now : old.value();
     const std::string_view change = !old ? "added" : now ? "modified" : "deleted";
     if (!console.json)

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "cli/console.hpp"
+#include "read/reader.hpp"
+#include "tree/filter.hpp"
 #include "tree/version.hpp"
 
 // What sfls says about a store as a whole, and about its versions.
@@ -11,9 +13,9 @@ void print_aggregates(Store& store, Console& console);
 void print_tags(Store& store, Console& console);
 void print_transactions(const Version& version, Console& console);
 /// Throws PathError if no kept version has the path.
-void print_versions(const Version& version, const std::string& path, Console& console);
+void print_changes(const Version& version, const std::string& path, bool long_form, Console& console);
 /// Only for the entries that `wanted` accepts in either version.
-void print_difference(const Version& before, const Version& after,
-                      const std::function<bool(const Entry&)>& wanted, Console& console);
+void print_difference(const Version& before, const Reader& after, const EntryFilter& filter,
+                      bool content_only, Console& console);
 
 }  // namespace sf

@@ -3,6 +3,7 @@
 #include "archive/archive_reader.hpp"
 #include "base/quoting.hpp"
 #include "cli/common_options.hpp"
+#include "cli/filter_options.hpp"
 #include "copy/store_source.hpp"
 #include "failure_list.hpp"
 #include "pack/pack.hpp"
@@ -35,6 +36,11 @@ class PackTool {
     command.flag("-v,--verbose", "print a summary", verbose_);
     add_report_options(command, console);
     common_.add_writer(command, console);
+    command.seldom =
+        "--charset --at --shared --data --pending --exclude-from --one-file-system --checksum --failed "
+        "--force --no-create "
+        "--level --aggregate-size --small-file-limit --no-dedup --memory --sample --champions --min-hits "
+        "--wait --quiet --json";
     return command;
   }
 
@@ -55,9 +61,9 @@ class PackTool {
     command.option({"--prefix", "PATH", "store everything beneath PATH",
                     [this](const std::string& path) { request_.prefix = EntryPath::parse(path); },
                     Completes::entry});
-    command.option({"--exclude", "GLOB", "leave out what matches",
-                    [this](const std::string& glob) { request_.excluded.add(glob); }, Completes::nothing,
-                    true});
+    add_exclude_options(command, request_.excluded);
+    command.flag("-L,--dereference", "pack what symlinks lead to", request_.follows_symlinks);
+    command.flag("--one-file-system", "do not enter other file systems", request_.one_file_system);
     command.option({"--min-age", "DURATION", "leave out files that changed more recently",
                     [this](const std::string& text) { request_.min_age_seconds = parse_duration(text); }});
   }
@@ -125,10 +131,7 @@ class PackTool {
     if (!other_stores_.empty()) take_from_stores();
     check_request(request_);
     common_.read_list(*console_, listed);
-    if (dry_run_)
-      request_.dry_run = [this](std::string_view action, std::string_view path) {
-        print_action(action, path);
-      };
+    if (dry_run_) request_.dry_run = std::bind_front(&Console::action, console_);
     const std::unique_ptr<Store> store = open_store(address);
     common_.check_sharing(*store, *console_);
     list_failures(*store);
@@ -161,12 +164,6 @@ class PackTool {
     failures_.emplace(failed_file_, request_.directory, console_->nul_separated);
     request_.outputs.push_back(FileIdentity::of(failures_->file().status()));
     console_->on_skip = [this](std::string_view path) { failures_->add(path); };
-  }
-
-  void print_action(std::string_view action, std::string_view path) {
-    console_->share_terminal_with_data();
-    if (!console_->json) return console_->line(action, '\t', console_->shown(path));
-    console_->object([&](JsonWriter& json) { json.text("action", action).text("path", path); });
   }
 
   void print(const PackReport& report) {

@@ -1,4 +1,5 @@
 #include "cli/common_options.hpp"
+#include "cli/filter_options.hpp"
 #include "compact/purge.hpp"
 #include "edit/edit.hpp"
 #include "tree/version.hpp"
@@ -28,13 +29,15 @@ class RemoveTool {
         .examples =
             "sfrm photos.sf -r train/cats\n"
             "sfrm photos.sf --purge -r private\n"
-            "sfls logs.sf -R --type f --arrived-before 90d -0 | sfrm logs.sf -0 -T -",
+            "sfrm logs.sf -r . --type f --arrived-before 90d",
         .run = [this, &console](std::vector<std::string> operands) { run(std::move(operands), console); }};
     command.flag("-r,--recursive", "remove directories with all that they hold", request_.recursive);
     command.flag("-d,--dir", "remove directories that are empty", request_.empty_directories);
     command.flag("-f,--force", "pass over paths that are absent, and allow the root", request_.force);
     command.flag("--purge", "take them out of every version, and erase their names and bytes", purges_);
     command.flag("-n,--dry-run", "print what would go, and change nothing", dry_run_);
+    filters_.add_to(command);
+    command.seldom = FilterOptions::seldom;
     add_json_option(command, console);
     common_.add_list(command, console);
     common_.add_writer(command, console);
@@ -47,7 +50,9 @@ class RemoveTool {
     if (operands.empty() && common_.list_file.empty())
       throw UsageError{"nothing to remove: give paths or -T"};
     refuse_empty_paths(operands);
+    allow_only_one({{"--purge", purges_}, {"filters", filters_.are_given()}});
     Store store{address};
+    if (filters_.are_given()) request_.filter = &filters_.for_version(Version{store}.as_far_as_kept());
     for (const std::string& operand : operands) request_.paths.add_record(operand);
     if (const auto last = common_.read_list(console, request_.paths); last && request_.recursive)
       refuse_stump(store, *last);
@@ -61,6 +66,7 @@ class RemoveTool {
   }
 
   CommonOptions common_;
+  FilterOptions filters_;
   RemoveRequest request_;
   bool dry_run_ = false;
   bool purges_ = false;

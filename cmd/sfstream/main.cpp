@@ -61,18 +61,24 @@ class StreamTool {
   }
 
   Command describe_rollback() {
-    Command command{.name = "sfstream rollback",
-                    .summary = "Restore an earlier version, as a new transaction.",
-                    .usage = "BUNDLE TAG_OR_TXN",
-                    .examples = "sfstream rollback photos.sf v1",
-                    .fewest_operands = 2,
-                    .most_operands = 2,
-                    .operands = Completes::version};
+    Command command{
+        .name = "sfstream rollback",
+        .summary = "Restore an earlier version, as a new transaction.",
+        .usage = "BUNDLE VERSION [PATH]...",
+        .examples = "sfstream rollback photos.sf v1\nsfstream rollback photos.sf 2h train/cats --dry-run",
+        .fewest_operands = 2,
+        .operands = Completes::version};
+    command.flag("-n,--dry-run", "print what would change, and change nothing", previews_rollback_);
+    add_nul_option(command, *console_);
+    add_json_option(command, *console_);
     common_.add_writer(command, *console_);
     command.run = [this](Operands operands) {
       Store store{common_.take_bundle(operands)};
       if (operands[0].empty()) throw UsageError{"the version is empty"};
-      roll_back(store, operands[0]);
+      refuse_empty_paths(operands);
+      RollbackRequest request{operands[0], {operands.begin() + 1, operands.end()}};
+      if (previews_rollback_) request.dry_run = std::bind_front(&Console::action, console_);
+      roll_back(store, request);
     };
     return command;
   }
@@ -255,6 +261,7 @@ class StreamTool {
   MirrorRequest mirror_;
   std::string against_;
   bool with_paths_ = false;
+  bool previews_rollback_ = false;
   bool follow_ = false;
   bool delete_ = false;
   bool force_ = false;

@@ -33,4 +33,17 @@ class DigestBuilder {
 using Sha256 = std::array<char, 32>;
 Sha256 sha256_of(std::string_view bytes);
 
+/// The same for bytes that arrive in pieces.
+class Sha256Builder {
+ public:
+  Sha256Builder();
+  ~Sha256Builder();
+  void add(std::string_view bytes);
+  Sha256 finish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
 }  // namespace sf

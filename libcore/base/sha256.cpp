@@ -7,13 +7,28 @@
 
 namespace sf {
 
-Sha256 sha256_of(std::string_view bytes) {
+struct Sha256Builder::State : SHA256_CTX {};
+
+Sha256Builder::Sha256Builder() : state_{std::make_unique<State>()} {
+  SHA256_Init(state_.get());
+}
+
+Sha256Builder::~Sha256Builder() = default;
+
+void Sha256Builder::add(std::string_view bytes) {
+  SHA256_Update(state_.get(), bytes.data(), bytes.size());
+}
+
+Sha256 Sha256Builder::finish() {
   Sha256 digest;
-  SHA256_CTX context;
-  SHA256_Init(&context);
-  SHA256_Update(&context, bytes.data(), bytes.size());
-  SHA256_Final(reinterpret_cast<unsigned char*>(digest.data()), &context);
+  SHA256_Final(reinterpret_cast<unsigned char*>(digest.data()), state_.get());
   return digest;
+}
+
+Sha256 sha256_of(std::string_view bytes) {
+  Sha256Builder builder;
+  builder.add(bytes);
+  return builder.finish();
 }
 
 }  // namespace sf

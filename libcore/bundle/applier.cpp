@@ -12,7 +12,8 @@ void Applier::reset() {
   database_.script("PRAGMA secure_delete = ON; DROP INDEX IF EXISTS nodes_by_death");
   lacks_death_index_ = true;
   database_.script(bundle_reset);
-  if (!bundle_.is_in_format_1()) database_.script("DELETE FROM roots; DELETE FROM features");
+  if (!bundle_.is_in_format_1())
+    database_.script("DELETE FROM roots; DELETE FROM features; DELETE FROM authors");
   database_.script("PRAGMA secure_delete = OFF");
   bundle_.forget_attributes();
   bundle_.state().head = {};
@@ -43,6 +44,12 @@ void Applier::carry_out(const End& end) {
   if (std::exchange(lacks_death_index_, false)) database_.script(death_index);
   if (has_redirects_) redirect_rows();
   if (has_purged_) nodes_.trim_runs(end_of_time);
+  if (!purged_origins_.empty()) finish_expiry();
+  for (const OriginId origin : purged_origins_) {
+    if (database_.value<bool>("SELECT 1 FROM attributes WHERE origin = ?", origin)) continue;
+    database_.run("DELETE FROM origins WHERE id = ?", origin);
+    database_.run("DELETE FROM aliases WHERE origin = ?", origin);
+  }
   if (dropped_slices_) database_.run("DELETE FROM hooks WHERE container NOT IN (SELECT first FROM slices)");
   bundle_.state().next = end.next;
   ended_ = true;
@@ -55,13 +62,18 @@ void Applier::carry_out(const PastTxn& past) {
   bundle_.state().head = txn.id;
 }
 
-// Only a store in format 2 has this record and the next, so the first of them upgrades a bundle that is still
-// in format 1.
+// Only a store in format 2 has this record and the next two, so the first of them upgrades a bundle that is
+// still in format 1.
 void Applier::carry_out(const Feature& feature) {
   if (feature.is_required) require_feature(feature.name, bundle_.name());
   bundle_.upgrade();
   database_.run("INSERT OR REPLACE INTO features VALUES(?, ?, ?)", feature.name, feature.is_required,
                 Blob{feature.state});
+}
+
+void Applier::carry_out(const Author& author) {
+  bundle_.upgrade();
+  database_.run("INSERT OR REPLACE INTO authors VALUES(?, ?, ?)", author.txn, author.user, author.host);
 }
 
 void Applier::carry_out(const RootSet& set) {
@@ -152,6 +164,14 @@ void Applier::carry_out(const DictionaryAdded& added) {
 
 void Applier::carry_out(const DictionaryDropped& dropped) {
   database_.run("DELETE FROM dictionaries WHERE id = ?", dropped.id);
+}
+
+void Applier::carry_out(const Purge& purge) {
+  nodes_.purge(purge.path);
+  has_purged_ = true;
+  for (const Origin& origin : all_origins(bundle_)) {
+    if (is_within(origin.prefix, purge.path)) purged_origins_.push_back(origin.id);
+  }
 }
 
 void Applier::carry_out(const Tag& tag) {

@@ -53,11 +53,9 @@ class Applier {
   void carry_out(const PastTxn& past);
   void carry_out(const RootSet& set);
   void carry_out(const Feature& feature);
+  void carry_out(const Author& author);
   void carry_out(const DictionaryDropped& dropped);
-  void carry_out(const Purge& purge) {
-    nodes_.purge(purge.path);
-    has_purged_ = true;
-  }
+  void carry_out(const Purge& purge);
   void carry_out(const NodeVersion& version) { nodes_.restore(version); }
   void redirect_rows();
   void expire(Expiry expiry);
@@ -70,6 +68,7 @@ class Applier {
   TxnInfo txn_;
   bool has_redirects_ = false;
   bool has_purged_ = false;
+  std::vector<OriginId> purged_origins_;
   bool dropped_slices_ = false;
   bool lacks_death_index_ = false;
   bool ended_ = false;

@@ -152,8 +152,9 @@ DictionaryId newest_dictionary(Bundle& bundle) {
   return bundle.database().value<DictionaryId>("SELECT id FROM dictionaries ORDER BY position DESC, id");
 }
 
-std::vector<DictionaryId> all_dictionaries(Bundle& bundle) {
-  return all_of<DictionaryId>(bundle.database().query("SELECT id FROM dictionaries"));
+std::vector<DictionaryId> dictionaries_before_purge(Bundle& bundle) {
+  return all_of<DictionaryId>(bundle.database().query("SELECT id FROM dictionaries WHERE position >> 16 <= ?",
+                                                      last_purge(bundle).txn));
 }
 
 std::vector<DictionaryId> unused_dictionaries(Bundle& bundle) {
@@ -170,6 +171,13 @@ std::optional<std::string> find_feature(Bundle& bundle, std::string_view name) {
 LastPurge last_purge(Bundle& bundle) {
   const std::optional<std::string> state = find_feature(bundle, Feature::purge);
   return state ? Decoder{*state}.next<LastPurge>() : LastPurge{};
+}
+
+Author find_author(Bundle& bundle, TxnId txn) {
+  if (bundle.is_in_format_1()) return {};
+  return first_of<Author>(bundle.database().query(
+                              "SELECT txn, user, host FROM authors WHERE txn <= ? ORDER BY txn DESC", txn))
+      .value_or(Author{});
 }
 
 std::optional<PastTxn> find_txn(Bundle& bundle, TxnId id) {
@@ -312,6 +320,8 @@ void dump_records(Bundle& bundle, const Emit& emit) {
   if (!bundle.is_in_format_1())
     emit_all<Feature>(database.query("SELECT name, required, state FROM features ORDER BY name"), emit);
   emit_all<PastTxn>(database.query(SF_TRANSACTIONS "ORDER BY id"), emit);
+  if (!bundle.is_in_format_1())
+    emit_all<Author>(database.query("SELECT txn, user, host FROM authors ORDER BY txn"), emit);
   emit(bundle.state().retention);
   emit_all<DictionaryAdded>(database.query("SELECT id, position, bytes FROM dictionaries ORDER BY id"), emit);
   emit_all<AggregatesRetired>(database.query("SELECT first, last FROM retired ORDER BY first"), emit);

@@ -35,7 +35,8 @@ std::shared_ptr<const Dictionary> load_dictionary(Bundle& bundle, DictionaryId i
 bool has_dictionary(Bundle& bundle, DictionaryId id);
 DictionaryId newest_dictionary(Bundle& bundle);
 
-std::vector<DictionaryId> all_dictionaries(Bundle& bundle);
+/// Any of these may have samples of what was purged last.
+std::vector<DictionaryId> dictionaries_before_purge(Bundle& bundle);
 /// Those that no slice names.
 std::vector<DictionaryId> unused_dictionaries(Bundle& bundle);
 
@@ -53,6 +54,8 @@ void fields(auto& io, Is<LastPurge> auto& purge) {
 LastPurge last_purge(Bundle& bundle);
 
 std::optional<PastTxn> find_txn(Bundle& bundle, TxnId id);
+/// Empty for a transaction that was made in format 1.
+Author find_author(Bundle& bundle, TxnId txn);
 /// All zeros for transaction 0.
 Digest digest_of(Bundle& bundle, TxnId id);
 /// The last transaction that is known to have been made by `time`. A transaction's own time is not believed

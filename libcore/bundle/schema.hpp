@@ -40,6 +40,7 @@ inline constexpr const char* death_index =
 inline constexpr const char* format_2_schema = R"sql(
 CREATE TABLE roots(born INTEGER PRIMARY KEY, state BLOB);
 CREATE TABLE features(name TEXT PRIMARY KEY, required INT, state BLOB) WITHOUT ROWID;
+CREATE TABLE authors(txn INTEGER PRIMARY KEY, user TEXT, host TEXT);
 PRAGMA user_version = 2;
 )sql";
 

@@ -1,6 +1,9 @@
 #include "commit/transaction.hpp"
 
+#include <unistd.h>
+
 #include "bundle/catalog.hpp"
+#include "io/accounts.hpp"
 
 namespace sf {
 
@@ -10,6 +13,10 @@ Transaction::Transaction(Bundle& bundle, std::string_view action, std::string_vi
   if (sink) body_.emplace(LogIndexEntry::end({id_, id_}), std::move(sink));
   const TxnInfo info{id_, Timestamp::now().seconds, std::string{action}, std::string{token}, next_.seq};
   write(Begin{info, digest_of(bundle, id_ - 1), random_digest()});
+  if (bundle.is_in_format_1()) return;
+  const Author author{id_, user_name(::geteuid()), host_name()};
+  if (const Author last = find_author(bundle, id_); last.user != author.user || last.host != author.host)
+    write(author);
 }
 
 void Transaction::write(const Record& record) {

@@ -151,7 +151,8 @@ std::optional<TxnId> Writer::attempt(Bundle& bundle, Contest& contest, std::stri
   std::optional<Bundle::Writing> scope{bundle};
   if (const TxnId head = bundle.state().head; head != start_ && !made(head)) last_rival_ = head;
   if (!token.empty() && has_token(bundle, token)) return nothing_to_commit();
-  Transaction transaction{bundle, action, token, [&](uint64_t offset, std::string_view bytes) {
+  Transaction transaction{bundle, TxnInfo::action_with(action, store_.address().message), token,
+                          [&](uint64_t offset, std::string_view bytes) {
                             if (offset + bytes.size() > largest_object)
                               throw Error{store_.name(),
                                           ": the transaction passes the limit of 5 GB; do it in parts"};

@@ -57,6 +57,29 @@ void preview_removal(Store& store, const RemoveRequest& request, Observer& obser
   }
 }
 
+void remove_accepted(Store& store, const RemoveRequest& request, Observer& observer) {
+  Writer writer =
+      request.dry_run ? Writer{store, Writer::Rehearsal{}} : Writer{store, Writer::ReserveUse::spend};
+  const auto accepts = [&](const Entry& entry) { return request.filter->accepts(entry); };
+  SpillBuffer removed;
+  change_each(writer, "remove", request.paths, observer, [&](TreeEditor& tree, std::string_view given) {
+    if (request.dry_run)
+      tree.transaction().on_change = [&](const NodeChange& change) { removed.add_record(change.entry.path); };
+    const std::string path = EntryPath::parse(given).str();
+    const std::optional<Entry> entry = path.empty() ? root_entry() : tree.find(path);
+    if (!entry &&
+        (request.force || find_entry(tree.transaction().bundle(), path, tree.transaction().id() - 1)))
+      return;
+    if (!entry) throw no_such_entry();
+    if (entry->is_directory() && !request.recursive && !request.empty_directories)
+      throw PathError{"is a directory; -r removes what the filters accept beneath it"};
+    if (entry->is_directory() && request.recursive) tree.remove_beneath(path, accepts);
+    if (!path.empty() && accepts(*entry) && !tree.has_children(path)) tree.remove(*entry);
+  });
+  for (SpillBuffer::RecordReader paths = removed.records(); const auto path = paths.next();)
+    request.dry_run(*path);
+}
+
 void move_one(TreeEditor& tree, std::string_view source, const MoveRequest& request, bool looks_first) {
   const std::string from = EntryPath::parse(source).str();
   if (from.empty()) throw PathError{"the root cannot be moved"};
@@ -85,6 +108,7 @@ void move_one(TreeEditor& tree, std::string_view source, const MoveRequest& requ
 }  // namespace
 
 void remove_paths(Store& store, const RemoveRequest& request, Observer& observer) {
+  if (request.filter != nullptr) return remove_accepted(store, request, observer);
   if (request.dry_run) return preview_removal(store, request, observer);
   Writer writer{store, Writer::ReserveUse::spend};
   change_each(writer, "remove", request.paths, observer, [&](TreeEditor& tree, std::string_view given) {

@@ -40,8 +40,10 @@ struct Extractor::LargeFile {
   std::optional<Placement> placement;
 };
 
-Extractor::Extractor(const Reader& reader, WorkerPool& pool, const std::string& directory, Observer& observer)
+Extractor::Extractor(const Reader& reader, WorkerPool& pool, const std::string& directory, Observer& observer,
+                     ExtractPlan* plan)
     : observer_{observer},
+      plan_{plan},
       is_root_new_{!status_if_exists(directory)},
       root_{make_directories(directory)},
       known_root_{KnownDirectory::of(root_)},
@@ -62,21 +64,34 @@ void Extractor::add(Entry entry, const Version& version) {
   if (!own_files_) {
     own_files_.emplace(version.store());
     origins_ = OwnFiles::of_origins(version.store());
-    if (const std::optional<Entry> root = is_root_new_ ? version.packed_root() : std::nullopt)
+    if (const std::optional<Entry> root =
+            is_root_new_ && (plan_ == nullptr || !plan_->strips()) ? version.packed_root() : std::nullopt)
       give_attributes(*root, Role::parent);
     if (!is_root_new_ && is_alone_) remove_unplaced(root_);
   }
+  const std::string destination{destination_of(entry.path)};
+  if (plan_ != nullptr && plan_->collides(entry)) {
+    ahead_.drain();
+    tree_.forget();
+  }
+  if (destination.empty()) return;
+  if (plan_ != nullptr && plan_->keeps_existing(entry)) return;
   try {
     add_parents(entry.path, version);
-    refuse_if_own(entry.path);
-    if (!entry.is_directory()) clashes_.claim(entry.path);
+    refuse_if_own(destination);
+    if (!entry.is_directory()) clashes_.claim(destination);
   } catch (const PathError& error) {
-    return observer_.skipped(entry.path.empty() ? "." : entry.path, error.what());
+    return observer_.skipped(entry.path, error.what());
   } catch (const IoError&) {
     return observer_.failed(entry.path, std::current_exception());
   }
   note_foreign_xattrs(entry);
   add(std::move(entry));
+}
+
+Entry Extractor::at_destination(Entry directory) const {
+  directory.path = std::string{destination_of(directory.path)};
+  return directory;
 }
 
 void Extractor::refuse_if_own(std::string_view path) {
@@ -102,13 +117,14 @@ void Extractor::add_parents(std::string_view path, const Version& version) {
   const std::string_view parent = parent_of(path);
   if (last_parent_ == parent) return;
   std::vector<std::string_view> missing;
-  for (std::string_view above = parent; !above.empty() && !known_directories_.find(std::string{above});
+  for (std::string_view above = parent;
+       !destination_of(above).empty() && !known_directories_.find(std::string{destination_of(above)});
        above = parent_of(above))
     missing.push_back(above);
   for (; !missing.empty(); missing.pop_back()) {
     const std::optional<Entry> stored = version.find(missing.back());
-    refuse_if_own(missing.back());
-    if (stored && stored->is_directory()) make_directory(*stored, Role::parent);
+    refuse_if_own(destination_of(missing.back()));
+    if (stored && stored->is_directory()) make_directory(at_destination(*stored), Role::parent);
   }
   last_parent_ = parent;
 }
@@ -127,7 +143,7 @@ void Extractor::add(Entry entry) {
   if (entry.is_directory()) {
     try {
       // Made-up attributes must not open a directory that the user has closed.
-      make_directory(entry, entry.stamp == Entry::implied ? Role::implied : Role::described);
+      make_directory(at_destination(entry), entry.stamp == Entry::implied ? Role::implied : Role::described);
     } catch (const IoError&) {
       observer_.failed(entry.path, std::current_exception());
     }
@@ -137,7 +153,7 @@ void Extractor::add(Entry entry) {
     const std::string key = encode(entry.id);
     const std::optional<std::string> first = first_names_.find(key);
     if (first == entry.path) return;
-    if (first)
+    if (first && (plan_ == nullptr || plan_->still_has(*first, entry.id)))
       return ahead_.add({.path = std::move(entry.path), .id = entry.id, .referent = FirstName{*first}});
     first_names_.set(key, entry.path);
   }
@@ -193,7 +209,8 @@ void Extractor::write_whole(std::span<Part> parts) const {
     if (part.error || !is_whole_node(part)) continue;
     const Entry& entry = part.entry;
     try {
-      if (std::exchange(last_parent, parent_of(entry.path)) != parent_of(entry.path))
+      if (const std::string_view parent = parent_of(destination_of(entry.path));
+          std::exchange(last_parent, parent) != parent)
         restorer.forget_directory();
       const File& directory = tree.directory(last_parent, ConfinedTree::Missing::create);
       if (entry.is_file()) {
@@ -234,8 +251,8 @@ void Extractor::write_piece(const Part& part) {
   const Entry& entry = part.entry;
   if (part.first) {
     large_ = std::make_unique<LargeFile>();
-    large_->directory =
-        tree_.directory(parent_of(entry.path), ConfinedTree::Missing::create).open_at(".", O_PATH);
+    large_->directory = tree_.directory(parent_of(destination_of(entry.path)), ConfinedTree::Missing::create)
+                            .open_at(".", O_PATH);
     large_->placement.emplace(large_->directory, entry);
   }
   large_->placement.value().file().write_at(part.offset, part.bytes);
@@ -251,8 +268,9 @@ void Extractor::link(const Entry& entry) {
   if (failed_.contains(entry.id))
     throw PathError{"is a hard link to ", first_path, ", which was not extracted"};
   ConfinedTree source_tree{root_};
-  const File& source = source_tree.directory(parent_of(first_path));
-  const File& directory = tree_.directory(parent_of(entry.path), ConfinedTree::Missing::create);
+  const File& source = source_tree.directory(parent_of(destination_of(first_path)));
+  const File& directory =
+      tree_.directory(parent_of(destination_of(entry.path)), ConfinedTree::Missing::create);
   const std::string first{name_of(first_path)};
   Placement{directory, name_of(entry.path),
             [&](const std::string& name) {

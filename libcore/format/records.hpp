@@ -228,9 +228,20 @@ void fields(auto& io, Is<Purge> auto& r) {
   io(r.path);
 }
 
-using Record = std::variant<Begin, End, NodeChange, ExtentsAdded, SliceSet, HooksAdded, AggregateInfo,
-                            AggregatesRetired, DictionaryAdded, Tag, Retention, Expire, Redirect, Quarantine,
-                            Origin, Alias, PastTxn, NodeVersion, RootSet, Feature, DictionaryDropped, Purge>;
+/// Who made the transactions from `txn` on.
+struct Author {
+  TxnId txn;
+  std::string user;
+  std::string host;
+};
+void fields(auto& io, Is<Author> auto& r) {
+  io(r.txn, r.user, r.host);
+}
+
+using Record =
+    std::variant<Begin, End, NodeChange, ExtentsAdded, SliceSet, HooksAdded, AggregateInfo, AggregatesRetired,
+                 DictionaryAdded, Tag, Retention, Expire, Redirect, Quarantine, Origin, Alias, PastTxn,
+                 NodeVersion, RootSet, Feature, DictionaryDropped, Purge, Author>;
 
 /// Codes the records of one block. Each entry is stored as its difference from the one before.
 class RecordCoder {

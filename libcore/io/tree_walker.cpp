@@ -8,6 +8,9 @@
 namespace sf {
 namespace {
 
+/// Ends the records of a name that may be a symlink, and does not change their order.
+constexpr std::string_view link_mark{"\0", 1};
+
 struct WalkLevel {
   std::shared_ptr<const KnownDirectory> directory;
   std::string path;
@@ -22,8 +25,12 @@ std::optional<WalkLevel> list_level(const SourceName& source, const std::string&
     const File directory =
         source.directory->open().open_at(source.name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
     level.emplace(KnownDirectory::of(directory, *source.directory, source.name), path);
-    if (!visitor.enters(source, level->directory->identity)) return std::nullopt;
+    if (!visitor.enters(source, path, level->directory->identity)) return std::nullopt;
     read_directory(directory, [&](const char* name, unsigned char type) {
+      if (visitor.follow && (type == DT_LNK || type == DT_UNKNOWN)) {
+        for (const char* slash : {"", "/"}) level->names.add(concat(name, slash, link_mark));
+        return;
+      }
       level->names.add(name);
       if (type == DT_DIR || type == DT_UNKNOWN) level->names.add(concat(name, '/'));
     });
@@ -33,6 +40,18 @@ std::optional<WalkLevel> list_level(const SourceName& source, const std::string&
     return std::nullopt;
   }
   return level;
+}
+
+/// Throws IoError if the link dangles, or leads to a directory that the walk is in.
+SourceName follow_link(const SourceName& link, const std::vector<WalkLevel>& levels,
+                       const TreeVisitor& visitor) {
+  SourceName target = visitor.follow(link);
+  const std::string resolved = target.resolved();
+  if (std::ranges::any_of(levels, [&](const WalkLevel& level) {
+        return is_within(level.directory->resolved.substr(1), resolved.substr(1));
+      }))
+    throw IoError{"follow the symlink, which makes a loop", link.path(), ELOOP};
+  return target;
 }
 
 }  // namespace
@@ -63,11 +82,19 @@ void walk_tree(const SourceName& top, const std::string& path, const TreeVisitor
       levels.pop_back();
       continue;
     }
+    const bool may_be_link = name->ends_with(link_mark);
+    if (may_be_link) name->remove_suffix(link_mark.size());
     const bool contents = name->ends_with('/');
     if (contents) name->remove_suffix(1);
     std::string child = join_path(level.path, *name);
     if (!visitor.wants(child)) continue;
     SourceName source{level.directory, std::string{*name}};
+    try {
+      if (may_be_link) source = follow_link(source, levels, visitor);
+    } catch (const IoError& error) {
+      if (!contents) visitor.unfollowed(source, child, error);
+      continue;
+    }
     if (!contents) {
       visitor.found(std::move(source), std::move(child));
     } else if (child.size() <= EntryPath::max_length) {

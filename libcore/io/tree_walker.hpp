@@ -21,14 +21,17 @@ struct TreeVisitor {
   /// Returns whether to take the entry at this path, and what is beneath it.
   std::function<bool(const std::string& path)> wants;
   /// Returns whether to list this directory.
-  std::function<bool(const SourceName&, FileIdentity)> enters;
+  std::function<bool(const SourceName&, const std::string& path, FileIdentity)> enters;
   std::function<void(SourceName source, std::string path)> found;
   /// The contents of the directory at `path` are unknown.
   std::function<void(const SourceName&, const std::string& path, const IoError&)> unreadable;
+  /// If set, what it gives takes the place of a name that may be a symlink. It throws IoError.
+  std::function<SourceName(const SourceName&)> follow;
+  std::function<void(const SourceName&, const std::string& path, const IoError&)> unfollowed;
 };
 
 /// Visits everything beneath `top`, if that is a directory, in the byte order of the paths, which are
-/// given as if `top` were at `path`. It follows no symlink, and holds no descriptor between calls.
+/// given as if `top` were at `path`. It follows no symlink by itself, and holds no descriptor between calls.
 void walk_tree(const SourceName& top, const std::string& path, const TreeVisitor& visitor);
 
 }  // namespace sf

@@ -34,7 +34,7 @@ void Committer::commit(const NewData& data, const SpillBuffer& changes, const La
   do {
     Outcome outcome;
     SpillBuffer::RecordReader reader = rest;
-    writer_.commit(TxnInfo::action_with("pack", request_.message), [&](Transaction& transaction) {
+    writer_.commit("pack", [&](Transaction& transaction) {
       outcome = {.counts = report_};
       reader = rest;
       TreeEditor tree{transaction};

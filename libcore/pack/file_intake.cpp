@@ -65,25 +65,39 @@ void FileIntake::walk(const SourceName& top, const std::string& path) {
       is_excluded(request_, entry->path) ? intake_.spared(entry->path) : intake_.vanished(entry->path);
     }
   };
-  const TreeVisitor visitor{
-      .wants =
-          [&](const std::string& below) {
-            if (intake_.is_out_of_reach(below)) return false;
-            return request_.excluded.empty() || !request_.excluded.matches(path_before_removal(
-                                                    std::string{relative_to(below, request_.prefix.str())}));
-          },
-      .enters = [&](const SourceName& source, FileIdentity) { return !sources_.is_own(source); },
-      .found =
-          [&](SourceName source, std::string below) {
-            pass(below);
-            if (!sources_.is_own(source)) queue_.add(std::move(source), std::move(below));
-          },
-      .unreadable =
-          [&](const SourceName& source, const std::string& directory, const IoError& error) {
-            // Whatever keeps the name itself from being read is reported when it is looked at.
-            if (error.code != ENOENT) intake_.failed(source.path(), std::make_exception_ptr(error));
-            intake_.unreadable(directory);
-          }};
+  std::optional<uint64_t> device;
+  TreeVisitor visitor{.wants =
+                          [&](const std::string& below) {
+                            if (intake_.is_out_of_reach(below)) return false;
+                            return request_.excluded.empty() ||
+                                   !request_.excluded.matches(path_before_removal(
+                                       std::string{relative_to(below, request_.prefix.str())}));
+                          },
+                      .enters =
+                          [&](const SourceName& source, const std::string& directory, FileIdentity identity) {
+                            if (!device) device = identity.device;
+                            const bool is_elsewhere = request_.one_file_system && identity.device != *device;
+                            if (is_elsewhere) intake_.unreadable(directory);
+                            return !is_elsewhere && !sources_.is_own(source);
+                          },
+                      .found =
+                          [&](SourceName source, std::string below) {
+                            pass(below);
+                            if (!sources_.is_own(source)) queue_.add(std::move(source), std::move(below));
+                          },
+                      .unreadable =
+                          [&](const SourceName& source, const std::string& directory, const IoError& error) {
+                            // Whatever keeps the name itself from being read is reported when it is looked
+                            // at.
+                            if (error.code != ENOENT)
+                              intake_.failed(source.path(), std::make_exception_ptr(error));
+                            intake_.unreadable(directory);
+                          }};
+  if (request_.follows_symlinks) visitor.follow = std::bind_front(&Sources::follow, &sources_);
+  visitor.unfollowed = [&](const SourceName& link, const std::string& below, const IoError& error) {
+    intake_.failed(link.path(), std::make_exception_ptr(error));
+    intake_.unreadable(below);
+  };
   walk_tree(top, path, visitor);
   pass({});
 }

@@ -141,8 +141,13 @@ void check_request(const PackRequest& request) {
     throw UsageError{"--existing rename cannot be combined with --delete or --no-dedup"};
   if (request.remove_source && !request.archives.empty())
     throw UsageError{"--remove-source cannot be combined with --archive or --from"};
+  // It would remove files elsewhere, and leave the links.
+  if (request.remove_source && request.follows_symlinks)
+    throw UsageError{"--remove-source cannot be combined with -L"};
+  if (request.follows_symlinks && request.operands.empty() && request.listed == nullptr)
+    throw UsageError{"-L is for files on disk, and not for --archive or --from"};
   if (!request.tag.empty()) check_tag_name(request.tag);
-  if (request.message.size() > 64 * KiB) throw UsageError{"a message is at most 64 KiB"};
+
   if (std::ranges::count(request.operands, "") > 0) throw UsageError{"a path cannot be empty"};
   if (!request.directory.empty()) open_directory(request.directory);
 }

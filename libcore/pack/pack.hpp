@@ -47,6 +47,8 @@ struct PackRequest {
 
   EntryPath prefix;
   GlobSet excluded;
+  bool follows_symlinks = false;
+  bool one_file_system = false;
   Existing existing = Existing::replace;
   bool compare_content = false;
   bool delete_missing = false;
@@ -55,8 +57,7 @@ struct PackRequest {
   /// The files that this run's messages go to. They do not show that a source is there.
   std::vector<FileIdentity> outputs;
   std::string tag;
-  /// Says in the history what the commits are for.
-  std::string message;
+
   bool force = false;
 
   ContentOptions content;

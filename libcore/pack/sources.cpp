@@ -3,6 +3,7 @@
 #include <glob.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "store/bundle_file.hpp"
 
@@ -28,16 +29,15 @@ bool is_excluded(const PackRequest& request, std::string_view path) {
 
 Sources::Sources(Store& store, const PackRequest& request) : request_{request}, own_{store} {
   if (const auto status = status_if_exists(store.path())) bundle_ = FileIdentity::of(*status);
-  if (request.remove_source) origins_ = OwnFiles::of_origins(store);
+  if (request.remove_source) {
+    origins_ = OwnFiles::of_origins(store);
+    own_mounts_ = devices_of_mounts(store);
+  }
   for (const MountedVolume& volume : mounted_volumes()) {
     constexpr uint32_t stamps = Entry::last_volume_stamp - Entry::first_volume_stamp + 1;
     volume_stamps_[volume.directory] =
         Entry::first_volume_stamp +
         checksum_of(encode(volume.type, volume.source, volume.directory)) % stamps;
-    if (struct stat status{}; request.remove_source && volume.type == "fuse.sftools" &&
-                              is_bundle_of(volume.source, store.id()) &&
-                              ::stat(volume.directory.c_str(), &status) == 0)
-      own_mounts_.push_back(status.st_dev);
   }
 }
 
@@ -65,7 +65,20 @@ std::string Sources::path_in_store(const std::string& given) const {
 }
 
 SourceName Sources::locate(const std::string& given) {
-  const std::string path = on_disk(given);
+  const SourceName source = locate_on_disk(on_disk(given));
+  return request_.follows_symlinks ? follow(source) : source;
+}
+
+SourceName Sources::follow(const SourceName& source) {
+  const std::string path = join_path(source.directory->path, source.name);
+  std::error_code error;
+  if (!std::filesystem::is_symlink(path, error)) return source;
+  const std::string target = std::filesystem::canonical(path, error);
+  if (error) throw IoError{"follow the symlink", path, error.value()};
+  return locate_on_disk(target);
+}
+
+SourceName Sources::locate_on_disk(const std::string& path) {
   if (directories_.size() >= 8192) directories_.clear();
   std::shared_ptr<const KnownDirectory>& known =
       directories_[path.ends_with('/') ? path : directory_of(path)];

@@ -18,6 +18,8 @@ class Sources {
   std::string path_in_store(const std::string& given) const;
   /// Throws IoError if its directory cannot be opened.
   SourceName locate(const std::string& given);
+  /// What a symlink leads to in the end, or else the same. Throws IoError.
+  SourceName follow(const SourceName& source);
 
   bool is_own(const SourceName& source) const { return own_.covers(*source.directory, source.name); }
   /// Under any of its names.
@@ -32,6 +34,7 @@ class Sources {
   void note_idle_excludes(Observer& observer) const;
 
  private:
+  SourceName locate_on_disk(const std::string& path);
   bool could_match(std::string_view pattern) const;
   bool names_what_is_packed(const std::string& pattern) const;
 

@@ -14,6 +14,10 @@ struct StoreTotals {
   uint64_t bytes = 0;
   uint64_t bundle_bytes = 0;
   Retention retention;
+  /// What writable mounts have written and not merged.
+  uint64_t pending_files = 0;
+  uint64_t pending_bytes = 0;
+  bool has_pending_purge = false;
 };
 StoreTotals count_totals(const Version& version);
 

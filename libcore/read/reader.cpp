@@ -78,6 +78,13 @@ void plan_part(Part& part, ChunkReader& chunks, ReadPlan& plan) {
 
 }  // namespace
 
+void Part::visit_bytes(const std::function<void(std::string_view)>& take) const {
+  if (!hole) return take(bytes);
+  const std::string zeros(std::min(length, MiB), '\0');
+  for (uint64_t done = 0; done < length; done += zeros.size())
+    take(std::string_view{zeros}.substr(0, length - done));
+}
+
 struct Reader::Sources {
   explicit Sources(Store& store) : chunks{store, slice_memory}, origins{store} { chunks.allow_copies(); }
   ChunkReader chunks;
@@ -131,6 +138,24 @@ std::string_view Reader::read_range(const Entry& file, uint64_t offset, size_t l
   read_many({&part, 1}, buffer);
   if (part.error) std::rethrow_exception(part.error);
   return part.bytes;
+}
+
+bool Reader::have_same_content(const Entry& one, const Entry& other) const {
+  if (one.type() != other.type() || one.size != other.size ||
+      one.attributes.device != other.attributes.device)
+    return false;
+  if (!one.is_file()) return one.target() == other.target();
+  const bool are_packed = !one.attributes.origin && !other.attributes.origin;
+  if (same_content(one, other) ||
+      (are_packed && one.extents && other.extents && chunks().extents_of(one) == chunks().extents_of(other)))
+    return true;
+  Buffer ones;
+  Buffer others;
+  for (uint64_t offset = 0; offset < one.size; offset += part_size) {
+    const size_t length = std::min(part_size, one.size - offset);
+    if (read_range(one, offset, length, ones) != read_range(other, offset, length, others)) return false;
+  }
+  return true;
 }
 
 void Reader::locate(const Entry& file,

@@ -16,6 +16,11 @@ struct Part {
   bool hole = false;  ///< all zeros, and so without `bytes`
   std::string_view bytes;
   std::exception_ptr error;
+  /// What a parallel step has made of the bytes, for the step that follows in order.
+  std::string result;
+
+  /// Gives a hole as zeros, in pieces.
+  void visit_bytes(const std::function<void(std::string_view)>& take) const;
 };
 
 /// Reads one version of a store: it stats and lists as a Version does, and reads files, packed or imported.
@@ -41,6 +46,11 @@ class Reader : public Version {
   /// Tells where each piece of a packed file lies. Throws DamageError at one that lies nowhere.
   void locate(const Entry& file,
               const std::function<void(uint64_t offset, const ChunkLocation&)>& visit) const;
+
+  /// Whether two entries, of any versions, have one type and the same bytes, target or device. It reads only
+  /// if their
+  /// references do not tell.
+  bool have_same_content(const Entry& one, const Entry& other) const;
 
   ChunkReader& chunks() const;
 

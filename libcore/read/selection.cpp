@@ -4,15 +4,18 @@ namespace sf {
 
 void visit_selection(const Version& version, const Selection& selection, bool descend, WorkerPool& pool,
                      const SelectionVisitor& visitor) {
+  const Version::Visit found = selection.filter == nullptr ? visitor.found : [&](Entry& entry) {
+    if (selection.filter->accepts(entry)) visitor.found(entry);
+  };
   if (selection.operands.empty() && selection.list == nullptr)
-    return version.scan_tree(root_entry(), Detail::all, visitor.found);
+    return version.scan_tree(root_entry(), Detail::all, found);
   PathResolver resolver{version, pool, [&](PathResolver::Answer& answer) {
                           if (!answer.entry) {
                             visitor.missing(answer.given, answer.error());
                           } else if (descend) {
-                            version.scan_tree(*answer.entry, Detail::all, visitor.found);
+                            version.scan_tree(*answer.entry, Detail::all, found);
                           } else {
-                            visitor.found(*answer.entry);
+                            found(*answer.entry);
                           }
                         }};
   for (const std::string& operand : selection.operands) resolver.add(operand);

@@ -2,6 +2,7 @@
 
 #include "io/line_reader.hpp"
 #include "read/path_resolver.hpp"
+#include "tree/filter.hpp"
 
 namespace sf {
 
@@ -10,6 +11,8 @@ struct Selection {
   std::vector<std::string> operands;
   /// Its directories are never descended into.
   PathList* list = nullptr;
+  /// If set, only what it accepts.
+  const EntryFilter* filter = nullptr;
 };
 
 struct SelectionVisitor {

@@ -54,7 +54,7 @@ SpoolDirectory::SpoolDirectory(Store& store)
     throw BusyError{directory_.name(), ": a writable mount is using it, and merges it by itself"};
   lock_file(lock_, store.address().patience, concat(directory_.name(), ": a mount is still merging it"));
   const auto start = [&] {
-    files_ = open_made_directory(disk_, join_path(directory_.name(), "files"), access_);
+    files_ = open_made_directory(disk_, join_path(directory_.name(), spool_files_name), access_);
     recover();
   };
   try {

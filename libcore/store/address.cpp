@@ -87,6 +87,7 @@ bool is_location(const std::string& operand) {
 
 StoreAddress with_bundle(StoreAddress address, bool may_start) {
   if (address.bundle.empty()) throw UsageError{"the bundle's name is empty"};
+  if (address.message.size() > 64 * KiB) throw UsageError{"a message is at most 64 KiB"};
   if (!is_location(address.bundle)) return address;
   const bool is_remote = is_url(address.bundle);
   address.storage = storage_for(address, is_remote ? address.bundle : resolved_path(address.bundle));

@@ -21,6 +21,8 @@ struct StoreAddress {
   bool has_lasting_files = false;
   /// With a location for `bundle`: an earlier bundle will do if the log is damaged.
   bool accepts_damaged_log = false;
+  /// Says in the history what the commits are for.
+  std::string message;
   /// Set by with_bundle() if it has chosen the bundle, which is then only a copy of what this store's log
   /// says.
   std::optional<StoreInfo> found_store;

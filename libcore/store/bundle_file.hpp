@@ -47,6 +47,7 @@ inline std::string spool_location(const std::string& bundle) {
 }
 /// The first file of a spool, which tells it from a user's directory of that name.
 inline constexpr const char* spool_mark_name = "in-use";
+inline constexpr const char* spool_files_name = "files";
 bool has_spool(const std::string& bundle);
 inline std::string bundle_reserve_location(const std::string& bundle) {
   return bundle + "-sftools-reserve";

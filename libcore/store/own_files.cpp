@@ -145,4 +145,16 @@ bool OwnFiles::recognises(const KnownDirectory& directory, std::string_view name
   });
 }
 
+std::vector<uint64_t> devices_of_mounts(const Store& store) {
+  std::vector<uint64_t> devices;
+  for (const MountedVolume& volume : mounted_volumes()) {
+    if (struct stat status{}; volume.type == "fuse.sftools" &&
+                              (volume.source == store.name() || is_bundle_of(volume.source, store.id()) ||
+                               holds_store(volume.source, store.id())) &&
+                              ::stat(volume.directory.c_str(), &status) == 0)
+      devices.push_back(status.st_dev);
+  }
+  return devices;
+}
+
 }  // namespace sf

@@ -7,6 +7,9 @@
 
 namespace sf {
 
+/// The device numbers of the mounts that show this store.
+std::vector<uint64_t> devices_of_mounts(const Store& store);
+
 /// The local files that a store needs: its bundle and what is beside it, its data, and the symlinks that lead
 /// to them.
 class OwnFiles {

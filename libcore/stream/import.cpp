@@ -20,7 +20,7 @@ struct ImportTally {
 bool was_rolled_back(Bundle& bundle, std::string_view prefix) {
   bool changed = false;
   for (TxnId txn = bundle.state().head; txn && !changed; txn = txn - 1) {
-    const std::string action = find_txn(bundle, txn).value_or(PastTxn{}).txn.action;
+    const std::string action{find_txn(bundle, txn).value_or(PastTxn{}).txn.verb()};
     if (action == "import") break;
     if (action != "rollback") continue;
     scan_changed_paths(bundle, txn - 1, txn,

@@ -58,7 +58,7 @@ void scan_directory(const std::string& location, unsigned threads, Observer& obs
   walk_tree(
       SourceName::of(location + '/'), "",
       {.wants = [](const std::string&) { return true; },
-       .enters = [](const SourceName&, FileIdentity) { return true; },
+       .enters = [](const SourceName&, const std::string&, FileIdentity) { return true; },
        .found = [&](SourceName source, std::string path) { queue.add(std::move(source), std::move(path)); },
        .unreadable =
            [&](const SourceName& source, const std::string& path, const IoError& error) {

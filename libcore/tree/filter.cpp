@@ -20,15 +20,16 @@ void EntryFilter::add_types(std::string_view letters) {
 
 Detail EntryFilter::detail() const {
   if (newer || older || last_arrival != end_of_time) return Detail::all;
-  return empty_in == nullptr && types.empty() && smallest == 0 && largest == UINT64_MAX ? Detail::path
-                                                                                        : Detail::listing;
+  return !empty_in && !uid && types.empty() && smallest == 0 && largest == UINT64_MAX ? Detail::path
+                                                                                      : Detail::listing;
 }
 
 bool EntryFilter::accepts(const Entry& entry) const {
   return (types.empty() || types.find(type_letter(entry.attributes.mode)) != std::string::npos) &&
          entry.size >= smallest && entry.size <= largest && (!newer || entry.mtime > *newer) &&
          (!older || entry.mtime < *older) && (globs.empty() || globs.matches(entry.path)) &&
-         entry.born <= last_arrival && (empty_in == nullptr || is_empty(*empty_in, entry));
+         entry.born <= last_arrival && (!uid || entry.attributes.uid == *uid) &&
+         (excluded.empty() || !excluded.covers(entry.path)) && (!empty_in || is_empty(*empty_in, entry));
 }
 
 }  // namespace sf

@@ -7,7 +7,7 @@ TxnSummary summarize_txn(Store& store, TxnId txn) {
     const std::optional<PastTxn> found = find_txn(bundle, txn);
     if (!found)
       throw DamageError{bundle.name(), ": the bundle is damaged (transaction ", txn, " is missing)"};
-    return TxnSummary{found->txn, seq_after(bundle, txn) - found->txn.first_seq,
+    return TxnSummary{found->txn, find_author(bundle, txn), seq_after(bundle, txn) - found->txn.first_seq,
                       is_version_whole(bundle, txn)};
   });
 }
@@ -18,17 +18,6 @@ TxnId txn_at_time(Store& store, Timestamp time) {
 
 std::vector<Tag> list_tags(Store& store) {
   return store.read(all_tags);
-}
-
-std::vector<NodeVersion> versions_of_path(const Version& version, const std::string& path) {
-  std::vector<NodeVersion> found;
-  version.read([&](Bundle& bundle) {
-    scan_versions(bundle, {path, just_after(path)}, [&](const NodeVersion& each) {
-      if (each.entry.born <= version.txn()) found.push_back(each);
-      return true;
-    });
-  });
-  return found;
 }
 
 }  // namespace sf

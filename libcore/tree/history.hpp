@@ -6,6 +6,7 @@ namespace sf {
 
 struct TxnSummary {
   TxnInfo info;
+  Author author;
   /// How many records of the stream it has.
   uint64_t records = 0;
   /// Whether its version can still be read.
@@ -16,7 +17,5 @@ TxnSummary summarize_txn(Store& store, TxnId txn);
 /// The last transaction that is known to have been made by `time`.
 TxnId txn_at_time(Store& store, Timestamp time);
 std::vector<Tag> list_tags(Store& store);
-/// What is kept of a path up to `version`, oldest first.
-std::vector<NodeVersion> versions_of_path(const Version& version, const std::string& path);
 
 }  // namespace sf

@@ -1,5 +1,6 @@
 #include "tree/version.hpp"
 
+#include "base/moments.hpp"
 #include "bundle/catalog.hpp"
 #include "tree/cursor.hpp"
 
@@ -13,6 +14,19 @@ void check_version_whole(Bundle& bundle, TxnId txn) {
   }
 }
 
+TxnId txn_of_moment(Bundle& bundle, std::string_view text) {
+  Timestamp moment;
+  try {
+    moment = parse_moment(text);
+  } catch (const UsageError&) {
+    throw Error{bundle.name(), ": has no tag \"", text, '"'};
+  }
+  const TxnId txn = last_txn_until(bundle, moment.seconds);
+  if (!txn)
+    throw Error{bundle.name(), ": has no tag \"", text, "\", and no version that is as old as that time"};
+  return txn;
+}
+
 }  // namespace
 
 TxnId resolve_version(Bundle& bundle, std::string_view name) {
@@ -21,7 +35,7 @@ TxnId resolve_version(Bundle& bundle, std::string_view name) {
   TxnId txn;
   if (!parse_number(name, txn.value)) {
     txn = find_tag(bundle, name);
-    if (!txn) throw Error{bundle.name(), ": has no tag \"", name, '"'};
+    if (!txn) txn = txn_of_moment(bundle, name);
   }
   if (!txn || txn > head) throw Error{bundle.name(), ": has no transaction ", txn, "; its last is ", head};
   check_version_whole(bundle, txn);

@@ -6,7 +6,8 @@
 
 namespace sf {
 
-/// The transaction that a tag or a number names; the newest for an empty name. Throws unless it is whole.
+/// The transaction that a number, a tag or else a time names; the newest for an empty name. Throws unless it
+/// is whole.
 TxnId resolve_version(Bundle& bundle, std::string_view name);
 /// The entry that stands for the root, which has no row.
 Entry root_entry();

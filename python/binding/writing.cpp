@@ -18,8 +18,9 @@ class PackWriter {
                                .patience = {wait.value_or(wait_forever)},
                                .sharing = shared.empty()    ? Sharing::nobody
                                           : shared == "all" ? Sharing::all
-                                                            : Sharing::group};
-    const PackRequest request{.tag = std::move(tag), .message = std::move(message), .force = force};
+                                                            : Sharing::group,
+                               .message = std::move(message)};
+    const PackRequest request{.tag = std::move(tag), .force = force};
     without_gil([&] {
       pack_.get([&] {
         return std::make_unique<std::shared_ptr<StreamedPack>>(

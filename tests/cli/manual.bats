@@ -35,7 +35,7 @@ complete_in_zsh() {
   files "src/train/a b=1" src/train/cats/c=2 src/test=3
   sfpack s.sf -C src . --tag v1
   for shell in bash fish zsh; do
-    prints --shard "complete_in_$shell" "sfcat s.sf --sha"
+    prints --shard "complete_in_$shell" "sfcat s.sf --shar"
     prints mirror "complete_in_$shell" "sfstream mi"
     prints train/ "complete_in_$shell" "sfls s.sf tr"
     prints "train/a b" "complete_in_$shell" "sfcat s.sf --at v1 train/a"

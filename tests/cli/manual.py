@@ -7,8 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-FLAG = r"(?<![\w-])(--[a-z][a-z-]*|-[A-Za-z0])\b"
-EVERYWHERE = {"-h", "--help", "--version"}
+FLAG = r"(?<![\w-])(--[a-z][a-z0-9-]*|-[A-Za-z0])\b"
+EVERYWHERE = {"-h", "--help", "--help-all", "--version"}
 
 
 def output_of(*command):
@@ -69,7 +69,8 @@ def check_flags(pages, _):
             }
             assert [name for _, name in sections] == output_of(tool, "--complete", "").split()
         for command, section in sections.items():
-            usage, examples = output_of(*command, "--help").split("Examples:")
+            assert output_of(*command, "--help").count("\n") <= 40, command
+            usage, examples = output_of(*command, "--help-all").split("Examples:")
             helped = {
                 flag
                 for line in re.findall(r"^ {2,6}(-\S+(?: --\S+)?)", usage, re.M)

@@ -124,7 +124,7 @@ TEST_F(Race, ARollbackRevivesWhatACompactionHasPlannedToDrop) {
   remove(mine_, "dead");
   pause_my_commit([&] {
     Store store{theirs_};
-    roll_back(store, "2");
+    roll_back(store, {"2"});
   });
   compact_now(mine_);
   expect_everywhere({{"dead", noise(9000, 7)}});

@@ -230,10 +230,10 @@ void Model::restore() {
   const auto& [txn, state] = *std::next(versions_.begin(), static_cast<ptrdiff_t>(pick(versions_.size())));
   Store store{address_};
   if (!store.read([&, &version = txn](Bundle& bundle) { return is_version_whole(bundle, version); })) {
-    EXPECT_THROW(roll_back(store, concat(txn)), ExpiredError);
+    EXPECT_THROW(roll_back(store, {concat(txn)}), ExpiredError);
     return;
   }
-  roll_back(store, concat(txn));
+  roll_back(store, {concat(txn)});
   now_ = state;
 }
 
