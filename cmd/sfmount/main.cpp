@@ -22,6 +22,7 @@ class MountTool {
         .examples =
             "sfmount photos.sf /mnt/photos\n"
             "sfmount photos.sf /mnt/photos --writable\n"
+            "mount -t fuse.sfmount photos.sf /mnt/photos -o ro,allow_other,at=v1\n"
             "fusermount3 -u /mnt/photos && sfpack photos.sf --pending",
         .fewest_operands = 2,
         .most_operands = 2,
@@ -34,13 +35,48 @@ class MountTool {
     command.flag("-f,--foreground", "stay in the foreground, and log to standard error", foreground_);
     command.text("--log", "FILE", "append messages to FILE, not to the system log", log_file_);
     command.flag("--allow-other", "let other users in, as far as the modes allow", request_.allow_other);
+    common_.add_message(command);
     common_.add_wait(command, console);
     common_.add_reader(command, console);
+    command.option(
+        {"-o,--options", "LIST", "options as mount and fstab give them: ro,allow_other,at=v1",
+         [this, others = command.options](const std::string& list) { take_mount_options(list, others); },
+         Completes::nothing, true});
     return command;
   }
 
  private:
+  void take_mount_options(std::string_view list, std::vector<Option> options) {
+    // These are for mount itself, or ask for what is always or never so here.
+    constexpr std::string_view ignored =
+        " defaults auto noauto nofail user users nouser owner group _netdev comment async exec dev nodev "
+        "suid nosuid atime noatime relatime nodiratime default_permissions ";
+    const Command command{.options = std::move(options)};
+    while (!list.empty()) {
+      std::string_view value = take_until(list, ',');
+      std::string name{take_until(value, '=')};
+      if (name.empty() || name.starts_with("x-") ||
+          ignored.find(concat(' ', name, ' ')) != std::string_view::npos)
+        continue;
+      std::ranges::replace(name, '_', '-');
+      const Option* option = command.option_named("--" + name);
+      if (name == "ro" || name == "rw") {
+        asks_for_rw_ = name == "rw";
+      } else if (name == "noexec") {
+        request_.no_exec = true;
+      } else if (option != nullptr && option->value.empty() == value.empty()) {
+        option->take(std::string{value});
+      } else {
+        throw UsageError{'"' + name, option == nullptr ? "\" is no option of sfmount"
+                                     : value.empty()   ? "\" needs a value"
+                                                       : "\" takes no value"};
+      }
+    }
+  }
+
   void run(std::vector<std::string> operands, Console& console) {
+    // mount says rw unless it is told otherwise, also for a version that cannot be changed.
+    if (asks_for_rw_) request_.writable = *asks_for_rw_ && (request_.writable || common_.version.empty());
     allow_only_one({{"--writable", request_.writable}, {"--at", !common_.version.empty()}});
 
     refuse_empty_paths(operands);
@@ -84,6 +120,7 @@ class MountTool {
   MountRequest request_;
   std::string log_file_;
   bool foreground_ = false;
+  std::optional<bool> asks_for_rw_;
   std::optional<Background> background_;
 };
 

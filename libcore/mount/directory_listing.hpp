@@ -4,25 +4,37 @@
 
 namespace sf {
 
-/// An open directory. Positions count its names, so that seekdir can go back to one.
+/// An open directory. An offset stands for the name that came before it, and so stays right whatever is
+/// removed.
 class DirectoryListing {
  public:
+  /// Those of "." and ".." are 1 and 2.
+  static constexpr uint64_t first_offset = 2;
+
   DirectoryListing(FileSystem& tree, Handle directory) : tree_{tree}, directory_{directory} {}
 
-  /// The child at `position`, or null past the end. Valid until the next call.
-  const Child* at(uint64_t position);
-  /// Lets the next call see the directory as it is then.
-  void rewind();
+  /// The offset that follows a child.
+  static uint64_t offset_after(std::string_view name, NodeId id);
+
+  struct Rest {
+    /// Empty at the start.
+    std::string after;
+    /// Some of those that follow, and none only at the end. Valid until the next call.
+    std::span<const Child> children;
+  };
+  Rest from(uint64_t offset);
 
  private:
-  static constexpr size_t page_size = 1024;
+  std::string name_before(uint64_t offset);
+  void load_page(std::string after, uint64_t offset);
 
   FileSystem& tree_;
   Handle directory_;
-  /// The name after which each page starts. Going by names keeps a listing exact while the directory changes.
-  std::vector<std::string> starts_{""};
-  /// The kernel asks again for names that it had no room for, which may lie on the page before.
-  std::map<uint64_t, std::vector<Child>> pages_;
+  std::string page_after_;
+  uint64_t page_offset_ = 0;
+  std::vector<Child> page_;
+  /// The pending names of earlier pages. One that is removed before a merge leaves no other trace.
+  SpillBuffer passed_{256 * KiB};
 };
 
 }  // namespace sf

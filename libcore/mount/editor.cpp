@@ -105,6 +105,7 @@ Node FileSystemEditor::create(Handle directory, const std::string& name, Entry e
          [&](Overlay& overlay) {
            overlay.set_node(node);
            overlay.set_name(directory.id(), name, entry.id);
+           if (entry.is_directory()) overlay.count_subdirectory(directory.id(), 1);
          });
   if (opened_to_write.has_value()) tree_.note_open(entry.id, *opened_to_write);
   return tree_.node(node.handle);
@@ -137,6 +138,7 @@ void FileSystemEditor::remove(Handle directory, const std::string& name, bool is
          [&](Overlay& overlay) {
            overlay.set_node(*node);
            overlay.set_name(directory.id(), name, {});
+           if (is_directory) overlay.count_subdirectory(directory.id(), -1);
          });
 }
 
@@ -169,6 +171,9 @@ void FileSystemEditor::rename(Handle from_directory, const std::string& from_nam
     overlay.set_node(*node);
     overlay.set_name(from_directory.id(), from_name, {});
     overlay.set_name(to_directory.id(), to_name, node->entry.id, node->entry.is_directory());
+    if (!node->entry.is_directory()) return;
+    overlay.count_subdirectory(from_directory.id(), -1);
+    if (!replaced) overlay.count_subdirectory(to_directory.id(), 1);
   });
 }
 
@@ -246,7 +251,8 @@ std::shared_ptr<const File> FileSystemEditor::writable_file(Handle handle) {
 
 void FileSystemEditor::sync(Handle handle) {
   const auto changing = begin();
-  if (tree_.node(handle).is_spooled) tree_.store().disk().sync(*tree_.spooled_file(handle.id()));
+  // A node that has been removed, and merged away, has nothing left to keep.
+  if (tree_.overlay().is_spooled(handle.id())) tree_.store().disk().sync(*tree_.spooled_file(handle.id()));
   spool_.sync();
 }
 

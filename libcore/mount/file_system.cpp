@@ -44,6 +44,7 @@ auto FileSystem::reading(Read read) {
 
 Node FileSystem::with_spooled_state(Node node) const {
   if (node.entry.id == root_node) node.entry = root_;
+  if (node.entry.is_directory()) node.directory_links = overlay_.links_of_directory(node.entry.id);
   if (!node.is_spooled) return node;
   const auto open = open_.find(node.entry.id);
   const struct stat status = open != open_.end() && open->second.spooled
@@ -82,6 +83,10 @@ std::vector<Node> FileSystem::child_nodes(Handle directory, std::string_view aft
 
 std::vector<Child> FileSystem::children(Handle directory, std::string_view after, size_t limit) {
   return reading([&] { return overlay_.children(directory.id(), after, limit); });
+}
+
+std::vector<std::string> FileSystem::names_ever_of(NodeId id) {
+  return reading([&] { return overlay_.names_ever_of(id); });
 }
 
 NodeId FileSystem::parent_of_directory(Handle directory) {

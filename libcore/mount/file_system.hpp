@@ -18,6 +18,7 @@ class FileSystem {
   std::vector<Child> children(Handle directory, std::string_view after, size_t limit);
   std::vector<Node> child_nodes(Handle directory, std::string_view after, size_t limit);
   NodeId parent_of_directory(Handle directory);
+  std::vector<std::string> names_ever_of(NodeId id);
   /// Valid until `buffer` is changed.
   std::string_view read(Handle handle, uint64_t offset, size_t length, Buffer& buffer);
 

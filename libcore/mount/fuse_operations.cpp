@@ -60,7 +60,7 @@ void confirm(fuse_req_t request, Serve serve, Room room = Room::takes) noexcept 
 struct stat status_of(const Node& node) {
   struct stat status = status_of(node.entry);
   status.st_ino = node.entry.id.value;
-  status.st_nlink = node.names;
+  status.st_nlink = node.entry.is_directory() && node.names > 0 ? node.directory_links : node.names;
   status.st_ctim = node.ctime.to_timespec();
   status.st_blksize = 128 * KiB;
   return status;
@@ -108,6 +108,7 @@ void on_init(void* data, fuse_conn_info* connection) {
 void on_lookup(fuse_req_t request, fuse_ino_t parent, const char* name) {
   answer(request, [&](FuseContext& context) {
     const std::optional<Node> node = context.tree.look_up({parent}, name);
+    if (!node && std::strlen(name) > NAME_MAX) throw Refusal{ENAMETOOLONG};
     const fuse_entry_param entry =
         node ? entry_of(context, *node) : fuse_entry_param{.entry_timeout = context.timeout};
     fuse_reply_entry(request, &entry);
@@ -161,52 +162,75 @@ void on_releasedir(fuse_req_t request, fuse_ino_t /*handle*/, fuse_file_info* fi
   fuse_reply_err(request, 0);
 }
 
+/// The answer to a readdir.
 template <bool WithAttributes>
-void on_readdir(fuse_req_t request, fuse_ino_t handle, size_t room, off_t offset, fuse_file_info* file) {
+class DirectoryReply {
+ public:
+  DirectoryReply(fuse_req_t request, size_t room) : request_{request} { bytes_.resize(room); }
+
+  /// Returns false if there is no room for it.
+  bool add(const char* name, const fuse_entry_param& entry, uint64_t offset_after) {
+    char* end = bytes_.data() + used_;
+    const size_t room = bytes_.size() - used_;
+    const auto next = static_cast<off_t>(offset_after);
+    const size_t size = WithAttributes ? fuse_add_direntry_plus(request_, end, room, name, &entry, next)
+                                       : fuse_add_direntry(request_, end, room, name, &entry.attr, next);
+    used_ += size <= room ? size : 0;
+    return size <= room;
+  }
+  bool empty() const { return used_ == 0; }
+  void send() { fuse_reply_buf(request_, bytes_.data(), used_); }
+
+ private:
+  fuse_req_t request_;
+  Buffer bytes_;
+  size_t used_ = 0;
+};
+
+fuse_entry_param bare_entry(NodeId id, uint32_t mode) {
+  fuse_entry_param entry{.attr = {.st_ino = id.value}};
+  entry.attr.st_mode = mode;
+  return entry;
+}
+
+template <bool WithAttributes>
+void on_readdir(fuse_req_t request, fuse_ino_t handle, size_t room, off_t start, fuse_file_info* file) {
   answer(request, [&](FuseContext& context) {
-    constexpr off_t dots = 2;
     // The kernel asks for attributes at the start, and later only if they were used. A short start spares
     // find the rest.
-    constexpr off_t first_batch = 8;
+    constexpr size_t first_batch = 6;
     constexpr size_t least_size_with_attributes = 160;
-    const off_t end = WithAttributes && offset == 0 ? first_batch : INT64_MAX;
-    DirectoryListing& listing = *listing_of(file);
-    if (offset == 0) listing.rewind();
-    // The listing's page may be older than a change that the kernel knows of, so attributes are read now.
-    std::vector<Node> nodes;
-    if (WithAttributes) {
-      const Child* before = offset > dots ? listing.at(offset - dots - 1) : nullptr;
-      if (before != nullptr || offset <= dots) {
-        nodes = context.tree.child_nodes({handle}, before != nullptr ? before->name : "",
-                                         std::min<size_t>(end, room / least_size_with_attributes + 1));
-      }
-    }
-    Buffer reply;
-    reply.resize(room);
-    size_t used = 0;
-    for (; offset < end; ++offset) {
-      fuse_entry_param entry{.attr = {.st_ino = Handle{handle}.id().value}};
-      entry.attr.st_mode = S_IFDIR;
-      const char* name = offset == 0 ? "." : "..";
-      if (offset == 1) entry.attr.st_ino = context.tree.parent_of_directory({handle}).value;
-      if (offset >= dots) {
-        const Child* child = listing.at(offset - dots);
-        if (child == nullptr) break;
-        name = child->name.c_str();
-        entry.attr.st_ino = child->id.value;
-        entry.attr.st_mode = child->mode;
+    // The kernel fails a whole listing for a longer name.
+    constexpr size_t longest_name = 1024;
+    const size_t most = !WithAttributes ? SIZE_MAX
+                        : start == 0    ? first_batch
+                                        : room / least_size_with_attributes + 1;
+    DirectoryReply<WithAttributes> reply{request, room};
+    if (start < 1) reply.add(".", bare_entry(Handle{handle}.id(), S_IFDIR), 1);
+    if (start < 2) reply.add("..", bare_entry(context.tree.parent_of_directory({handle}), S_IFDIR), 2);
+    auto offset = static_cast<uint64_t>(start);
+    do {
+      const DirectoryListing::Rest rest = listing_of(file)->from(offset);
+      if (rest.children.empty()) break;
+      // The listing's page may be older than a change that the kernel knows of, so attributes are read now.
+      const std::vector<Node> nodes =
+          WithAttributes ? context.tree.child_nodes({handle}, rest.after, most) : std::vector<Node>{};
+      for (const Child& child : rest.children.first(std::min(most, rest.children.size()))) {
+        offset = DirectoryListing::offset_after(child.name, child.id);
+        if (child.name.size() > longest_name) {
+          context.observer.note(concat("a name of ", child.name.size(),
+                                       " bytes is left out of a listing: ", child.name.substr(0, 60), "..."));
+          continue;
+        }
         const auto node = std::ranges::lower_bound(
-            nodes, child->name, {}, [](const Node& each) -> const std::string& { return each.entry.path; });
-        if (node != nodes.end() && node->entry.path == child->name) entry = entry_of(context, *node);
+            nodes, child.name, {}, [](const Node& each) -> const std::string& { return each.entry.path; });
+        const bool is_known = node != nodes.end() && node->entry.path == child.name;
+        if (!reply.add(child.name.c_str(),
+                       is_known ? entry_of(context, *node) : bare_entry(child.id, child.mode), offset))
+          return reply.send();
       }
-      const size_t size =
-          WithAttributes
-              ? fuse_add_direntry_plus(request, reply.data() + used, room - used, name, &entry, offset + 1)
-              : fuse_add_direntry(request, reply.data() + used, room - used, name, &entry.attr, offset + 1);
-      if (size > room - used) break;
-      used += size;
-    }
-    fuse_reply_buf(request, reply.data(), used);
+    } while (reply.empty());
+    reply.send();
   });
 }
 

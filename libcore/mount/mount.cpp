@@ -84,12 +84,37 @@ class Chore {
   std::thread thread_;
 };
 
+/// A purge is the only thing that changes a pinned version. The kernel then forgets all beneath the root.
+class PurgeWatch {
+ public:
+  explicit PurgeWatch(FileSystem& tree) : tree_{tree}, last_{tree.store().read(last_purge).txn} {}
+
+  void look(const std::function<void(const Staleness&)>& invalidate) {
+    if (!std::exchange(has_listed_, true)) {
+      for (auto page = tree_.children({}, "", 4096); !page.empty();
+           page = tree_.children({}, page.back().name, 4096)) {
+        for (const Child& child : page) top_names_.add_record(child.name);
+      }
+    }
+    if (const TxnId purge = tree_.store().read(last_purge).txn; std::exchange(last_, purge) == purge) return;
+    tree_.store().storage().forget();
+    for (SpillBuffer::RecordReader names = top_names_.records(); const auto name = names.next();)
+      invalidate({{}, std::string{*name}});
+  }
+
+ private:
+  FileSystem& tree_;
+  TxnId last_;
+  bool has_listed_ = false;
+  SpillBuffer top_names_;
+};
+
 class Session {
  public:
   Session(const MountRequest& request, const std::string& source, FuseContext& context) {
     std::string options =
         concat("-odefault_permissions,noatime,subtype=sftools", request.writable ? "" : ",ro",
-               request.allow_other ? ",allow_other" : "", ",fsname=");
+               request.allow_other ? ",allow_other" : "", request.no_exec ? ",noexec" : "", ",fsname=");
     for (const char letter : source)
       options += letter == ',' || letter == '\\' ? concat('\\', letter) : concat(letter);
     std::string program = "sfmount";
@@ -163,6 +188,7 @@ void mount(Store& store, const MountRequest& request, Observer& observer) {
     // Looking for a list costs a request for each file that is not the reader's own.
     context.has_access_lists = request.writable || request.allow_other || tree.has_access_lists();
     Session session{request, store.name(), context};
+    PurgeWatch purges{tree};
     std::optional<Chore> follower;
     std::optional<Chore> merger;
     if (follows) {
@@ -175,6 +201,11 @@ void mount(Store& store, const MountRequest& request, Observer& observer) {
         store.follow();
         for (const Staleness& stale : tree.follow_bundle()) session.invalidate(stale);
       });
+    } else {
+      follower
+          .emplace(1, store.path(), observer,
+                   [&] { purges.look(std::bind_front(&Session::invalidate, &session)); })
+          .wake();
     }
     if (editor) {
       merger.emplace(request.merge_seconds, "", observer, [&] { editor->merge(); });

@@ -10,6 +10,7 @@ struct MountRequest {
   std::string version;
   bool writable = false;
   bool allow_other = false;
+  bool no_exec = false;
   double merge_seconds = 10;
   ContentOptions content;
   unsigned threads = 0;

@@ -60,7 +60,7 @@ void Overlay::merge_children(NodeId directory, std::string_view after, size_t li
 std::vector<Child> Overlay::children(NodeId directory, std::string_view after, size_t limit) const {
   std::vector<Child> found;
   merge_children(directory, after, limit, Detail::identity, [&](std::string_view name, const Entry& entry) {
-    found.push_back({std::string{name}, entry.id, entry.attributes.mode});
+    found.push_back({std::string{name}, entry.id, entry.attributes.mode, places_.contains(entry.id)});
   });
   return found;
 }
@@ -98,6 +98,23 @@ std::string Overlay::path_of(NodeId id) const {
   return path;
 }
 
+std::vector<std::string> Overlay::names_ever_of(NodeId id) const {
+  std::vector<std::string> names;
+  if (const auto placed = places_.find(id); placed != places_.end()) names.push_back(placed->second.second);
+  for (const Entry& version :
+       packed_.version().store().read([&](Bundle& bundle) { return find_node_versions(bundle, id); }))
+    names.emplace_back(name_of(version.path));
+  return names;
+}
+
+uint32_t Overlay::links_of_directory(NodeId id) const {
+  const std::optional<uint32_t> packed = packed_.count_subdirectories(id);
+  const auto change = new_subdirectories_.find(id);
+  return packed
+             ? 2 + std::max<int64_t>(*packed + (change != new_subdirectories_.end() ? change->second : 0), 0)
+             : 1;
+}
+
 std::set<NodeId> Overlay::pending_ids() const {
   std::set<NodeId> ids;
   for (const auto& [id, node] : nodes_) ids.insert(ids.end(), id);
@@ -114,6 +131,7 @@ void Overlay::clear(const std::function<bool(const Node&)>& keep) {
   std::erase_if(nodes_, [&](const auto& pending) { return !keep(pending.second); });
   names_.clear();
   places_.clear();
+  new_subdirectories_.clear();
   has_moved_directories_ = false;
 }
 

@@ -60,6 +60,21 @@ PackedView::Names PackedView::names_of(const Entry& entry) const {
   return *names_.insert(entry.id.value, names, 1);
 }
 
+std::optional<uint32_t> PackedView::count_subdirectories(NodeId directory) const {
+  if (const auto known = subdirectories_.find(directory.value)) return *known;
+  constexpr uint32_t most_entries = 20'000;
+  uint32_t entries = 0;
+  uint32_t count = 0;
+  if (const std::optional<Entry> found = find(directory)) {
+    reader_.visit_children(found->path, "", Detail::identity, [&](const Entry& child) {
+      count += child.is_directory() ? 1 : 0;
+      return ++entries <= most_entries;
+    });
+  }
+  return *subdirectories_.insert(directory.value,
+                                 entries <= most_entries ? std::optional{count} : std::nullopt, 1);
+}
+
 std::string_view PackedView::read(Handle handle, const Entry& file, uint64_t offset, size_t length,
                                   Buffer& buffer) const {
   used_lately_.insert(file.id.value, true, 1);
@@ -91,6 +106,7 @@ void PackedView::advance(const News& news, const std::set<NodeId>& pending) {
   reader_ = reader_.at(news.txn);
   entries_.clear();
   names_.clear();
+  subdirectories_.clear();
   reader_.chunks().forget();
 }
 

@@ -21,6 +21,8 @@ class PackedView {
   std::optional<Entry> find_child(NodeId directory, std::string_view name) const;
 
   uint32_t count_names(const Entry& entry) const { return names_of(entry).count; }
+  /// Nothing for a directory with too many entries to count at each commit.
+  std::optional<uint32_t> count_subdirectories(NodeId directory) const;
   Timestamp ctime_of(const Entry& entry) const { return ctimes_.of(entry.id, names_of(entry).last_written); }
   /// Keeps the ctime of a node that the mount has changed from changing again with the merge.
   void note_ctime(NodeId id, Timestamp time) { ctimes_.note(id, time); }
@@ -54,6 +56,7 @@ class PackedView {
   /// By id, for this version.
   mutable SharedCache<uint64_t, Entry> entries_{48 * MiB};
   mutable SharedCache<uint64_t, Names> names_{65536};
+  mutable SharedCache<uint64_t, std::optional<uint32_t>> subdirectories_{65536};
 };
 
 }  // namespace sf
