@@ -20,4 +20,4 @@ _sftools() {
   return 0
 }
 
-complete -F _sftools sfcat sfcheck sfcompact sfcopy sfdedup sfls sfmount sfmv sfpack sfrm sfstream
+complete -F _sftools sfcat sfcheck sfcompact sfcopy sfdedup sfgrep sfls sfmount sfmv sfpack sfrm sfstream

@@ -6,7 +6,7 @@ function __sftools_complete
     or __fish_complete_path "$current"
 end
 
-for tool in sfcat sfcheck sfcompact sfcopy sfdedup sfls sfmount sfmv sfpack sfrm sfstream
+for tool in sfcat sfcheck sfcompact sfcopy sfdedup sfgrep sfls sfmount sfmv sfpack sfrm sfstream
     complete -c $tool -e
     complete -c $tool -f -a '(__sftools_complete)'
 end

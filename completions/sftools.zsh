@@ -1,4 +1,4 @@
-#compdef sfcat sfcheck sfcompact sfcopy sfdedup sfls sfmount sfmv sfpack sfrm sfstream
+#compdef sfcat sfcheck sfcompact sfcopy sfdedup sfgrep sfls sfmount sfmv sfpack sfrm sfstream
 # Each tool lists its own candidates, and fails where file names fit.
 
 local output

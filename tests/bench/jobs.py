@@ -150,6 +150,22 @@ def read(bench: Bench) -> None:
     )
 
 
+def everyday(bench: Bench) -> None:
+    for name, patterns in (
+        ("million", ("-l sandal", "-c '[0-9]\\{6\\}7'")),
+        ("kernel", ("-n spin_lock_irq", "-iw 'x[a-f]*z'")),
+    ):
+        tree = bench.corpus(name)
+        prepare(bench, sfpack(tree))
+        for words in patterns:
+            peer = Job("ripgrep", f"rg -uuu {words.replace(chr(92), '')} {tree} | cat || (($? == 1))")
+            own = Job("", f"sfgrep s.sf {words} | cat || (($? == 1))")
+            bench.compare(f"Search {name}: `{words}`", own, (peer, 4 if name == "million" else 0))
+        sums = Job("sha256sum", f"find {tree} -type f -print0 | xargs -0 -P2 sha256sum")
+        bench.compare(f"Prove {name}", Job("", f"sfcheck s.sf --against {tree}"), (sums, 0))
+        bench.compare(f"SHA-256 of {name}", Job("", "sfcat s.sf --sha256"), (sums, 0))
+
+
 def maintain(bench: Bench) -> None:
     kernel = bench.corpus("kernel")
     prepare(bench, sfpack(kernel), restic(kernel))

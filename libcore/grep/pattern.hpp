@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "grep/translation.hpp"
+
+namespace sf {
+
+struct PatternOptions {
+  /// Each may have several, on lines of their own.
+  std::vector<std::string> patterns;
+  PatternSyntax syntax = PatternSyntax::basic;
+  bool ignores_case = false;
+  bool whole_words = false;
+  bool whole_lines = false;
+  /// Else each byte is a character.
+  bool is_utf8 = false;
+};
+
+/// Finds the lines that match any of some patterns. Safe to use from several threads.
+class LinePattern {
+ public:
+  /// Throws UsageError.
+  explicit LinePattern(const PatternOptions& options);
+  ~LinePattern();
+
+  /// The first of these lines that matches, without its newline. Throws PathError if that is too hard to
+  /// tell.
+  std::optional<std::string_view> find_line(std::string_view lines) const;
+  /// The matches within a line that are not empty, each as long as it can be.
+  std::vector<std::string_view> matches_in(std::string_view line) const;
+
+ private:
+  struct Compiled;
+  std::optional<std::string_view> match(std::string_view line, size_t from, bool wants_longest) const;
+
+  bool is_perl_;
+  bool is_utf8_;
+  std::unique_ptr<Compiled> compiled_;
+};
+
+}  // namespace sf
