@@ -15,7 +15,7 @@ class Healer {
   bool restore_store_info(const StoreAddress& address);
   /// For a store whose bundle and log are both damaged: makes the bundle from the copy's, and from the part
   /// of the own log that goes on from there. Throws if that does not reach the log's end.
-  void restore_bundle(const StoreAddress& address);
+  void restore_bundle(const StoreAddress& given);
   /// Gives the store the transactions that only the copy has, and returns how many. A repair that was
   /// committed before them would fork the history.
   uint64_t restore_transactions(Store& store, unsigned threads, Observer& observer);

@@ -102,6 +102,7 @@ class Recompression {
   void read(Job& job, Buffer& plain) {
     plain.reserve(job.length);
     std::vector<ChunkRead> reads;
+    reads.reserve(job.members.size());
     for (const SolidOrder::Candidate& member : job.members)
       reads.push_back({member.chunk, member.length, plain.extend(member.length)});
     chunks_.read(reads);
@@ -161,7 +162,8 @@ class Recompression {
     for (size_t at = 0; at < job.members.size(); ++at) data_.replaced[job.members[at].chunk] = first + at;
     // Each commit passes over the whole bundle, so a large store gets larger ones.
     const uint64_t most_chunks = std::max<uint64_t>(250'000, progress_.end.value / 32);
-    if ((uncommitted_bytes_ += job.length) >= 16 * KiB * most_chunks || data_.replaced.size() >= most_chunks)
+    uncommitted_bytes_ += job.length;
+    if (uncommitted_bytes_ >= 16 * KiB * most_chunks || data_.replaced.size() >= most_chunks)
       commit({}, false);
   }
 

@@ -29,7 +29,8 @@ class Effort {
  public:
   bool is_worth_trying(std::string_view bytes) {
     constexpr unsigned chunks_between_tries = 64;
-    return failures_ == 0 || !looks_random(bytes) || ++failures_ % chunks_between_tries == 0;
+    if (failures_ == 0 || !looks_random(bytes)) return true;
+    return ++failures_ % chunks_between_tries == 0;
   }
   void note(std::string_view bytes, Codec result) {
     if ((failures_ > 0 || result == Codec::raw) && looks_random(bytes))

@@ -22,7 +22,8 @@ void visit_parts(std::span<const Span> spans, Span bounds, const std::function<v
   while (span != spans.end() && span->offset < bounds.end()) {
     const uint64_t first = std::max(span->offset, bounds.offset);
     uint64_t end = span->end();
-    while (++span != spans.end() && span->offset < std::min(end + 4 * KiB, bounds.end())) end = span->end();
+    for (++span; span != spans.end() && span->offset < std::min(end + 4 * KiB, bounds.end()); ++span)
+      end = span->end();
     visit({first, std::min(end, bounds.end()) - first});
   }
 }

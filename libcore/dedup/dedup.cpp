@@ -158,7 +158,7 @@ class DuplicateSearch {
       const Duplicate& duplicate =
           job.duplicates.emplace_back(load<Duplicate>(record->data() + sizeof(uint64_t)));
       job.pairs.push_back({duplicate.original, duplicate.copy, duplicate.length});
-      if (const uint64_t bytes = job.bytes += 2 * duplicate.length + KiB; bytes >= 2 * MiB)
+      if (const uint64_t bytes = job.bytes += 2 * uint64_t{duplicate.length} + KiB; bytes >= 2 * MiB)
         queue.submit(std::exchange(job, {}), bytes);
     }
     queue.drain_with(std::move(job));

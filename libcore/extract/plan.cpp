@@ -55,8 +55,8 @@ void ExtractPlan::preview(const Entry& entry,
     return;
   bool is_blocked = false;
   const std::optional<struct stat> existing = look_at(destination, is_blocked);
-  if (!(existing && S_ISDIR(existing->st_mode) && entry.is_directory()))
-    print(existing || is_taken ? "replace" : "add", destination);
+  if (existing && S_ISDIR(existing->st_mode) && entry.is_directory()) return;
+  print(existing || is_taken ? "replace" : "add", destination);
 }
 
 void ExtractPlan::finish() {

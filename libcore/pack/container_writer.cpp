@@ -88,7 +88,7 @@ void ContainerWriter::close(Job& open, bool full) {
     job.dictionary = trainer_->dictionary_for(job.plain.view(), job.chunks, full);
   }
   if (!full) return queue_.drain_with(std::move(job));
-  queued_[provisional_container_of(job.first)] = {job.plain.view().data(), job.chunks};
+  queued_[provisional_container_of(job.first)] = {job.plain.data(), job.chunks};
   const size_t weight = job.plain.size() + 128 * job.chunks.size();
   queue_.submit(std::move(job), weight);
 }

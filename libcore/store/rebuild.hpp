@@ -21,6 +21,6 @@ void refuse_doubt(const std::string& bundle, const RecordedLocation& own);
 bool has_later_aggregates(Log log, Bundle& bundle);
 
 /// Makes the bundle anew from the data location alone, and returns its last transaction.
-TxnId rebuild_bundle(const StoreAddress& address, Observer& observer);
+TxnId rebuild_bundle(const StoreAddress& given, Observer& observer);
 
 }  // namespace sf

@@ -59,7 +59,7 @@ class ChangeSorter {
     std::optional<PathChange> deletion;
     std::string deleted_below;
     while (const auto record = sorted_.next()) {
-      PathChange change{{load_sortable(record->data())}};
+      PathChange change{{load_sortable(&record->front())}};
       uint64_t top_length = 0;
       Decoder{record->substr(3 * sizeof(uint64_t))}(change.entry, change.kind, top_length);
       const std::string below = change.entry.path.substr(top_length);

@@ -5,7 +5,7 @@ prepare_server() {
   PATH="$PATH:${SFTOOLS_SERVERS:-$(dirname "$0")/../../build/servers}/bin"
   if ! command -v "$1" >/dev/null; then
     echo "Skipped the S3 tests: $1 is not installed, and there is no micromamba to install it with." >&2
-    [[ -z ${SFTOOLS_NO_SKIP:-} ]] && exit 77
+    [[ -n ${SFTOOLS_NO_SKIP:-} ]] || exit 77
     exit 1
   fi
   home=$(mktemp -d "${SFTOOLS_SERVER_DIR:-${TMPDIR:-/tmp}}/sftools-$1.XXXXXX")
@@ -27,7 +27,7 @@ run_beside_server() {
   trap 'kill -9 "$server"; wait "$server" 2>/dev/null || true; rm -rf "${leftovers[@]}"' EXIT
   request=$(dirname "$0")/s3-request
   until { "$request" PUT tests || true; "$request" PUT tests/ready -H 'Content-Type: text/plain' -d yes; } >/dev/null 2>&1; do
-    ((++tries < 600)) || { cat "$home/log" >&2 && exit 1; }
+    ((++tries < 600)) || { cat "$home/log" >&2; exit 1; }
     sleep 0.1
   done
   "$@"

@@ -101,7 +101,8 @@ PATTERNS
   mkdir src
   seq -f 'line %g of a file that comes in several parts' 450000 >src/large
   cp src/large src/twin
-  { head -c 5000000 /dev/zero | tr '\0' x && echo needle; } >>src/large
+  head -c 5000000 /dev/zero | tr '\0' x >>src/large
+  echo needle >>src/large
   echo 'needle before' >src/sparse
   echo 'needle after' | dd of=src/sparse bs=1 seek=30000000 status=none
   sfpack s.sf -C src .

@@ -20,7 +20,10 @@ load common
 @test "--against names each entry that is missing, differs or is damaged" {
   rich_tree first
   sfpack s.sf -C first . --tag v1
-  edit() { touch -r "src/$1" stamp && flip_byte "src/$1" "$2" && touch -r stamp "src/$1"; }
+  edit() {
+    flip_byte "src/$1" "$2"
+    touch -r "first/$1" "src/$1"
+  }
   while IFS='|' read -r change text; do
     rm -rf src && cp -a first src
     eval "$change"

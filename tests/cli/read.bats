@@ -169,7 +169,8 @@ END
   noise_files src 30000 20
   sfpack s.sf -C src .
   sfls s.sf | shuf --random-source=<(seq 999999) >list
-  (cd src && xargs cat) <list | cmp - <(sfcat s.sf -T list)
+  (cd src && xargs cat) <list >expected
+  sfcat s.sf -T list | cmp - expected
   damage s.sf "$(sed -n 29000p list)"
   fails 4 "absent" sfcat s.sf -T <(sed 22000iabsent list)
   sed 29000d list | (cd src && xargs cat) | cmp - .stdout
