@@ -25,7 +25,12 @@ void take_value(const Option& option, const std::string& value) {
 }  // namespace
 
 std::vector<std::string> Command::parse(std::span<const std::string> arguments) const {
-  const auto dashes = std::ranges::find(arguments, "--");
+  auto dashes = arguments.begin();
+  // An option's value may be two dashes too.
+  for (bool is_value = false; dashes != arguments.end() && (is_value || *dashes != "--"); ++dashes) {
+    const Option* option = is_value ? nullptr : option_named(*dashes);
+    is_value = option != nullptr && !option->value.empty();
+  }
   std::vector<std::string> found{arguments.begin(), dashes};
   // Scripts call the tools in loops, mostly without options.
   const auto is_option = [](const std::string& word) { return word.size() > 1 && word.starts_with('-'); };

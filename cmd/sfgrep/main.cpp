@@ -55,13 +55,15 @@ class GrepTool {
     command.option(
         {"-m,--max-count", "N", "stop in each file after N lines",
          [this](const std::string& text) { options_.most_lines = parse_count(text, 0, UINT64_MAX); }});
+    command.option({"-r,--recursive", "", "as for grep; it is always so", [](const std::string&) {}});
     common_.add_list(command, console);
     add_json_option(command, console);
     filters_.add_to(command);
     common_.add_reader(command, console);
-    command.seldom = concat(FilterOptions::seldom,
-                            " --perl-regexp --line-regexp --with-filename --no-binary --max-count "
-                            "--files-from --type --size --newer --data");
+    command.seldom =
+        concat(FilterOptions::seldom,
+               " --recursive --perl-regexp --line-regexp --with-filename --no-binary --max-count "
+               "--files-from --type --size --newer --data");
     return command;
   }
 

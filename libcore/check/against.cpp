@@ -13,7 +13,6 @@ namespace {
 
 /// Empty if they agree.
 std::string_view compare_attributes(const Entry& stored, const Entry& found) {
-  if (stored.is_directory() && stored.stamp == Entry::implied) return "";
   if (stored.permissions() != found.permissions()) return "differs in its mode";
   if (stored.attributes.uid != found.attributes.uid || stored.attributes.gid != found.attributes.gid)
     return "differs in its owner";
@@ -43,15 +42,15 @@ std::string choose_prefix(const Version& version, const AgainstRequest& request)
   if (request.prefix) return request.prefix->str();
   const std::string as_operand = EntryPath::parse(concat("./", SplitName::of(request.directory).kept)).str();
   const std::optional<Entry> stored = version.find(as_operand);
-  std::string_view rest = as_operand;
-  struct stat status{};
-  const bool has_own_such = ::lstat(join_path(request.directory, take_name(rest)).c_str(), &status) == 0;
-  // A directory that has an entry of its own name was packed as an operand only if the store has that twice
-  // too.
-  const bool fits =
-      stored && stored->is_directory() &&
-      (!has_own_such || version.find(join_path(as_operand, as_operand.substr(0, as_operand.find('/')))));
-  return fits ? as_operand : "";
+  if (!stored || !stored->is_directory()) return "";
+  int votes = 0;
+  int voters = 0;
+  read_directory(open_directory(request.directory, O_RDONLY), [&](const char* name, unsigned char) {
+    constexpr int most_voters = 1000;
+    if (++voters <= most_voters)
+      votes += (version.find(join_path(as_operand, name)) ? 1 : 0) - (version.find(name) ? 1 : 0);
+  });
+  return votes >= 0 ? as_operand : "";
 }
 
 class Comparison {
@@ -75,9 +74,11 @@ class Comparison {
                [this](const StatQueue::Item& item) { compare(item); }} {}
 
   AgainstReport run() {
+    own_.add_linked_files(reader_.store());
     const SourceName top = SourceName::of(request_.directory + '/');
     if (own_.covers(*top.directory, top.name))
       throw Error{request_.directory, ": belongs to the store itself"};
+    compare_top();
     walk_tree(top, report_.prefix,
               {.wants = [](const std::string&) { return true; },
                .enters =
@@ -109,6 +110,18 @@ class Comparison {
   void differs(std::string_view path, std::string_view how) {
     ++report_.different;
     observer_.skipped(on_disk(path), how);
+  }
+
+  /// A store that was not given the directory itself has no attributes for it.
+  void compare_top() {
+    const std::optional<Entry> stored =
+        report_.prefix.empty() ? reader_.packed_root() : reader_.find(report_.prefix);
+    if (!stored || request_.content_only) return;
+    const File directory = root_.open_at(".", O_RDONLY);
+    Entry found{.attributes = {.xattrs = read_xattrs(directory)}};
+    describe(directory.status(), found);
+    if (const std::string_view difference = compare_attributes(*stored, found); !difference.empty())
+      differs(report_.prefix, difference);
   }
 
   void compare(const StatQueue::Item& item) {

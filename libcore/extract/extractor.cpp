@@ -153,7 +153,8 @@ void Extractor::add(Entry entry) {
     const std::string key = encode(entry.id);
     const std::optional<std::string> first = first_names_.find(key);
     if (first == entry.path) return;
-    if (first && (plan_ == nullptr || plan_->still_has(*first, entry.id)))
+    if (first && (plan_ == nullptr || (plan_->still_has(*first, entry.id) &&
+                                       destination_of(*first) != destination_of(entry.path))))
       return ahead_.add({.path = std::move(entry.path), .id = entry.id, .referent = FirstName{*first}});
     first_names_.set(key, entry.path);
   }

@@ -50,12 +50,15 @@ void ExtractPlan::preview(const Entry& entry,
                           const std::function<void(std::string_view, std::string_view)>& print) {
   const std::string_view destination = destination_of(entry.path);
   const bool is_taken = collides(entry);
-  if (destination.empty() || keeps_existing(entry) ||
-      (is_taken && rules_.replaces == ExtractRules::Replaces::nothing))
-    return;
+  if (destination.empty() || (!gives_way_.empty() && is_beneath(entry.path, gives_way_))) return;
+  // On disk, what it would have replaced is still in the way.
+  if (!makes_way_.empty() && is_beneath(entry.path, makes_way_)) return print("add", destination);
+  if (is_taken && rules_.replaces == ExtractRules::Replaces::nothing) return void(gives_way_ = entry.path);
+  if (keeps_existing(entry)) return;
   bool is_blocked = false;
   const std::optional<struct stat> existing = look_at(destination, is_blocked);
   if (existing && S_ISDIR(existing->st_mode) && entry.is_directory()) return;
+  if (existing && entry.is_directory()) makes_way_ = entry.path;
   print(existing || is_taken ? "replace" : "add", destination);
 }
 

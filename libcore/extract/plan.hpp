@@ -45,6 +45,9 @@ class ExtractPlan {
   File root_;
   ConfinedTree tree_{root_};
   ScratchMap owners_;
+  /// In a dry run, the last directory that would not be made, and the last that would replace a file.
+  std::string gives_way_;
+  std::string makes_way_;
   uint64_t kept_ = 0;
   bool has_stripped_file_ = false;
 };

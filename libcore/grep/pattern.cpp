@@ -84,8 +84,7 @@ LinePattern::LinePattern(const PatternOptions& options)
     const std::string lines = given + '\n';
     for (std::string_view rest = lines; !rest.empty();)
       source +=
-          concat(source.empty() ? "" : "|",
-                 "(?:", translate_pattern(take_until(rest, '\n'), options.syntax, options.ignores_case), ')');
+          concat(source.empty() ? "" : "|", "(?:", translate_pattern(take_until(rest, '\n'), options), ')');
   }
   // Each pattern numbers its own groups.
   source = concat("(?|", source, ')');
@@ -94,8 +93,8 @@ LinePattern::LinePattern(const PatternOptions& options)
   source.insert(0, "(*LF)");
   // A pattern that is not text can only be meant as bytes.
   is_utf8_ = is_utf8_ && is_utf8(source);
-  const uint32_t flags =
-      PCRE2_MULTILINE | (options.ignores_case ? PCRE2_CASELESS : 0) | (is_utf8_ ? PCRE2_UTF | PCRE2_UCP : 0);
+  const uint32_t flags = PCRE2_MULTILINE | (options.ignores_case ? PCRE2_CASELESS : 0) |
+                         (is_utf8_ ? PCRE2_UTF : 0) | (is_utf8_ && !is_perl_ ? PCRE2_UCP : 0);
   compiled_ =
       std::make_unique<Compiled>(Compiled{compile(source, flags | (is_utf8_ ? PCRE2_MATCH_INVALID_UTF : 0)),
                                           compile(source, flags | PCRE2_NO_AUTO_POSSESS)});

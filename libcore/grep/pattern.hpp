@@ -8,17 +8,6 @@
 
 namespace sf {
 
-struct PatternOptions {
-  /// Each may have several, on lines of their own.
-  std::vector<std::string> patterns;
-  PatternSyntax syntax = PatternSyntax::basic;
-  bool ignores_case = false;
-  bool whole_words = false;
-  bool whole_lines = false;
-  /// Else each byte is a character.
-  bool is_utf8 = false;
-};
-
 /// Finds the lines that match any of some patterns. Safe to use from several threads.
 class LinePattern {
  public:

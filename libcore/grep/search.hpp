@@ -1,13 +1,15 @@
 #pragma once
 
+#include "base/id_set.hpp"
+#include "bundle/scratch_map.hpp"
 #include "grep/file_search.hpp"
 #include "io/sorter.hpp"
 #include "read/read_ahead.hpp"
 
 namespace sf {
 
-/// Searches files in the order in which their content is stored, and content that several of them have only
-/// once.
+/// Searches files in the order in which their content is stored, and each chunk that several of them share
+/// only once.
 class StoreSearch {
  public:
   struct Handlers {
@@ -24,21 +26,32 @@ class StoreSearch {
   void run();
 
  private:
+  void queue(Entry file);
+  void queue_large(Entry file);
+  void summarize(std::span<Part> parts) const;
+  /// Keeps what a later piece will need, and gives what an earlier one has left. Throws the piece's error.
+  const std::string& summary_of(const Part& part);
   void take(const Part& part);
-  void repeat_for_twin(const std::string& path);
 
   const Reader& reader_;
   Handlers handlers_;
   Observer& observer_;
   FileSearch search_;
-  Sorter by_content_{128 * MiB};
+  Sorter by_chunk_{128 * MiB};
   std::string record_;
-  /// Of the file that is being searched, or was last.
+  /// Of the chunks of large files.
+  IdSet<ChunkId> met_;
+  IdSet<ChunkId> shared_;
+  IdSet<ChunkId> queued_;
+  /// Small files with one chunk follow each other, so they need only the last.
+  ChunkId last_queued_;
+  std::string last_summary_;
+  std::exception_ptr last_error_;
+  ScratchMap summaries_;
+  std::map<ChunkId, std::exception_ptr> errors_;
+  std::string summary_;
   const Entry* file_ = nullptr;
-
-  SpillBuffer hits_;
-  FileVerdict verdict_;
-  std::exception_ptr error_;
+  bool has_failed_ = false;
   ReadAhead ahead_;
 };
 

@@ -16,8 +16,8 @@ std::string literal(char letter) {
 
 class PosixTranslator {
  public:
-  PosixTranslator(std::string_view pattern, bool is_extended, bool ignores_case)
-      : rest_{pattern}, is_extended_{is_extended}, ignores_case_{ignores_case} {}
+  PosixTranslator(std::string_view pattern, const PatternOptions& options)
+      : rest_{pattern}, options_{options}, is_extended_{options.syntax == PatternSyntax::extended} {}
 
   std::string run() {
     while (!rest_.empty()) {
@@ -116,6 +116,13 @@ class PosixTranslator {
     continues ? void(out_ += letter) : add_atom(literal(letter));
   }
 
+  /// Where Unicode's classes are not those of the C library.
+  std::string named_class(std::string_view name) const {
+    if (name == "digit") return "0-9";
+    if (name == "punct") return options_.is_utf8 ? "[:punct:]\\p{S}" : "[:punct:]";
+    return concat("[:", options_.ignores_case && (name == "upper" || name == "lower") ? "alpha" : name, ":]");
+  }
+
   void add_bracket() {
     const bool is_negated = rest_.starts_with('^');
     rest_.remove_prefix(is_negated ? 1 : 0);
@@ -131,11 +138,7 @@ class PosixTranslator {
       if (opens && (end == none || (rest_.front() != ':' && end != 2)))
         throw UsageError{"a class in the pattern is malformed"};
       if (opens) {
-        const bool is_any_case =
-            ignores_case_ && (rest_.starts_with(":upper:") || rest_.starts_with(":lower:"));
-        members += is_any_case            ? "[:alpha:]"
-                   : rest_.front() == ':' ? concat('[', rest_.substr(0, end + 2))
-                                          : literal(rest_[1]);
+        members += rest_.front() == ':' ? named_class(rest_.substr(1, end - 1)) : literal(rest_[1]);
         rest_.remove_prefix(end + 2);
       } else {
         members += letter == '-' && !members.empty() && !rest_.starts_with(']') ? "-" : literal(letter);
@@ -146,8 +149,8 @@ class PosixTranslator {
   }
 
   std::string_view rest_;
+  const PatternOptions& options_;
   bool is_extended_;
-  bool ignores_case_;
   char last_ = 0;
   std::string out_;
   /// Where in `out_` each open group starts, and the last thing that can be repeated.
@@ -159,10 +162,10 @@ class PosixTranslator {
 
 }  // namespace
 
-std::string translate_pattern(std::string_view pattern, PatternSyntax syntax, bool ignores_case) {
+std::string translate_pattern(std::string_view pattern, const PatternOptions& options) {
+  const PatternSyntax syntax = options.syntax;
   if (syntax == PatternSyntax::perl) return std::string{pattern};
-  if (syntax != PatternSyntax::fixed)
-    return PosixTranslator{pattern, syntax == PatternSyntax::extended, ignores_case}.run();
+  if (syntax != PatternSyntax::fixed) return PosixTranslator{pattern, options}.run();
   std::string out;
   for (const char letter : pattern) out += literal(letter);
   return out;

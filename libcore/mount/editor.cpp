@@ -43,7 +43,7 @@ Node FileSystemEditor::current(Handle handle) {
 std::string FileSystemEditor::path_in(Handle directory, const std::string& name) {
   if (current(directory).names == 0) throw Refusal{ENOENT};
   std::string path = join_path(tree_.overlay().path_of(directory.id()), name);
-  if (path.size() > EntryPath::max_length || name.size() > NAME_MAX) throw Refusal{ENAMETOOLONG};
+  if (path.size() > EntryPath::max_length) throw Refusal{ENAMETOOLONG};
   return path;
 }
 
@@ -123,7 +123,7 @@ Node FileSystemEditor::link(Handle handle, Handle directory, const std::string& 
     overlay.set_node(node);
     overlay.set_name(directory.id(), name, handle.id());
   });
-  return node;
+  return tree_.node(handle);
 }
 
 void FileSystemEditor::remove(Handle directory, const std::string& name, bool is_directory) {

@@ -64,6 +64,14 @@ void OwnFiles::add_store(const Store& store) {
     add_tree(join_path(store.data_location(), folder));
 }
 
+void OwnFiles::add_linked_files(Store& store) {
+  if (store.is_remote()) return;
+  for (const AggregateInfo& aggregate : store.read(all_aggregates))
+    add_tree(store.storage().describe(aggregate_name(aggregate.id)));
+  const LogPieces pieces{store.storage()};
+  for (const LogPiece& piece : pieces.all()) add_tree(store.storage().describe(piece.name()));
+}
+
 OwnFiles OwnFiles::of_origins(Store& store) {
   OwnFiles files;
   for (const Origin& origin : store.read(origins_in_use)) {

@@ -19,6 +19,9 @@ class OwnFiles {
   /// What the imported files of a view are read from.
   static OwnFiles of_origins(Store& store);
 
+  /// Also takes in each file of the data location that is a symlink to elsewhere. This lists them all.
+  void add_linked_files(Store& store);
+
   /// `path` is from the root, without symlinks before its last name.
   bool covers_path(std::string_view path) const;
   /// Also knows the store's directories where they are mounted a second time.

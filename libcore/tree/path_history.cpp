@@ -50,7 +50,9 @@ class ChangeSorter {
  public:
   void add(TxnId txn, std::string_view kind, const Entry& entry, size_t top_length) {
     std::string record;
-    for (const uint64_t key : {txn.value, entry.id.value, uint64_t{kind != "deleted"}})
+    // The names of a hard link are told apart by their place beneath the top.
+    const uint64_t place = entry.attributes.linked ? hash64(entry.path.substr(top_length)) : 0;
+    for (const uint64_t key : {txn.value, entry.id.value, place, uint64_t{kind != "deleted"}})
       append_sortable(record, key);
     sorted_.add(record += encode(entry, kind, uint64_t{top_length}));
   }
@@ -61,10 +63,11 @@ class ChangeSorter {
     while (const auto record = sorted_.next()) {
       PathChange change{{load_sortable(&record->front())}};
       uint64_t top_length = 0;
-      Decoder{record->substr(3 * sizeof(uint64_t))}(change.entry, change.kind, top_length);
+      Decoder{record->substr(4 * sizeof(uint64_t))}(change.entry, change.kind, top_length);
       const std::string below = change.entry.path.substr(top_length);
       if (deletion && change.kind == "added" && deletion->txn == change.txn &&
-          deletion->entry.id == change.entry.id) {
+          deletion->entry.id == change.entry.id &&
+          (!change.entry.attributes.linked || below == deleted_below)) {
         change.kind = "renamed";
         change.from = std::exchange(deletion, std::nullopt)->entry.path;
         // The rename of the directory that was asked for stands for all beneath it.

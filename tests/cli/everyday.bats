@@ -21,6 +21,15 @@ tree_of() { (cd "$1" && find . -mindepth 1 -printf '%P\n' | sort); }
   prints shallow tar -t < <(sfcat s.sf --tar --glob shallow)
 }
 
+@test "a hard link keeps its content when stripping gives its first name to another file" {
+  files src/a/f=A src/b/f=B src/c/other=C
+  ln src/a/f src/c/f
+  ln src/a/f src/c/g
+  sfpack s.sf -C src .
+  sfcat s.sf --extract out --strip-components 1
+  prints AA cat out/f out/g
+}
+
 @test "extraction can spare what is there, and its dry run agrees" {
   files src/newer=store src/older=store src/absent=store src/folder/below=store
   touch -d 2020-01-01 src/* src/folder/*

@@ -17,12 +17,12 @@ agrees() {
 
 samples() {
   mkdir -p src/sub
-  printf '%s\n' 'foo bar' 'Foobar foo_x' '' 'a+b (c) {2} a|b' 'aab abab aaab' '*star ^hat $' 'tab	here' 'x-y]z\w' 'élan ÉLAN' 'crlf'$'\r' >src/text
+  printf '%s\n' 'foo bar' 'Foobar foo_x' '' 'a+b (c) {2} a|b' 'aab abab aaab' '*star ^hat $' 'tab	here'  a--b € 'x-y]z\w' 'élan ÉLAN' 'crlf'$'\r' >src/text
   cp src/text src/sub/twin
   printf 'no newline foo' >src/cut
   printf 'foo\0bar\nfoo again\n\0\0' >src/binary
   printf 'good foo\nbad \xff foo\nlater foo\n' >src/latin
-  files src/empty= "src/odd: name=foo" src/$'new\nline=foo' src/$'\xe9=foo' src/-dash=foo
+  files src/digit=٣ src/empty= "src/odd: name=foo" src/$'new\nline=foo' src/$'\xe9=foo' src/-dash=foo
   ln -s text src/link
   sfpack s.sf -C src .
 }
@@ -39,6 +39,8 @@ samples() {
     agrees -e foo -e 'ab$' -o
     agrees $'bar\nhat' -n
     agrees -e -y
+    agrees -e --
+    agrees -c '[[:digit:]]\|^[[:punct:]]$'
     agrees foo text
     agrees -c foo text
     agrees -H foo text
@@ -101,9 +103,10 @@ PATTERNS
   mkdir src
   seq -f 'line %g of a file that comes in several parts' 450000 >src/large
   cp src/large src/twin
+  { echo first; cat src/large src/large; } >src/double
   head -c 5000000 /dev/zero | tr '\0' x >>src/large
   echo needle >>src/large
-  echo 'needle before' >src/sparse
+  seq -f 'needle %g' 30000 >src/sparse
   echo 'needle after' | dd of=src/sparse bs=1 seek=30000000 status=none
   sfpack s.sf -C src .
   agrees -c '^line [0-9]* of a file that comes in several parts$'
@@ -115,6 +118,9 @@ PATTERNS
   agrees -aon 'needle.*' sparse
   sfcompact s.sf -q --recompress
   agrees -n '999 of'
+  damage s.sf twin
+  fails 2 "twin: " sfgrep s.sf -c line
+  grep -q "large: " .stderr
 }
 
 @test "filters, versions and JSON work, and damage gives status 2" {

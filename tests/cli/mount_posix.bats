@@ -37,14 +37,19 @@ mount_writable() {
   mv -T mnt/empty mnt/d/three
   prints "4 3 3" stat -c %h mnt mnt/d mnt/e
   echo four >mnt/new
+  before=$(stat -c %z mnt/new)
+  sleep 0.02
+  ln mnt/new mnt/linked
+  [[ $(stat -c %z mnt/new) != "$before" ]]
   prints "1 5" jq '.pending_files, .pending_bytes' <(sfls s.sf --stats --json)
 }
 
 @test "a name that is too long is refused, and one in the store leaves its directory listable" {
   python3 -c 'import tarfile
 with tarfile.open("long.tar", "w") as tar:
-    for name in "a", "m" * 5000, "z": tar.addfile(tarfile.TarInfo(name))'
+    for name in "a", "m" * 5000, "n" * 300, "z": tar.addfile(tarfile.TarInfo(name))'
   mount_writable --archive long.tar
+  rm mnt/nnn*
   prints "a z" ls mnt
   fails 1 "File name too long" stat "mnt/$(printf 'x%.0s' {1..256})"
 }

@@ -39,6 +39,7 @@ echo >>src/dir/empty|src/dir/empty: differs in its content
 ln -sfn other src/symlink|src/symlink: differs in its content
 rm src/fifo; touch src/fifo|src/fifo: differs: it is a
 chmod 600 src/large|differs in its mode
+chmod 700 src|src: differs in its mode
 touch src/large|differs in its mtime
 CASES
   sfcheck s.sf --against src --content -q
@@ -55,6 +56,11 @@ CASES
   sfpack src/s.sf -C src .
   fails 1 "src/s.sf: belongs to the store" sfcheck src/s.sf --against src
   mv src/s.sf* .
+  mv s.sf.data/aggregates/0/0/1.sfa src/moved
+  ln -s "$PWD/src/moved" s.sf.data/aggregates/0/0/1.sfa
+  sfpack s.sf -C src moved
+  fails 1 "src/moved: belongs to the store" sfcheck s.sf --against src
+  mv -f src/moved s.sf.data/aggregates/0/0/1.sfa
   sfstream scan src | sfstream import view.sf --origin src
   fails 1 "is only imported" sfcheck view.sf --against src
   cp s.sf stale.sf
