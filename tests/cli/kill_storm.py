@@ -10,11 +10,11 @@ import time
 from collections import Counter
 from pathlib import Path
 
-MUST_BE_KILLED = {"sfpack", "sfcompact", "sfdedup", "sfcheck"}
+MUST_BE_KILLED = {"sfpack", "sfcompact", "sfdedup", "sfcheck", "sfcopy", "--recompress", "--purge"}
 
 
-def stored_files(*version):
-    archive = subprocess.run(["sfcat", "s.sf", "--tar", *version], check=True, stdout=subprocess.PIPE).stdout
+def stored_files(*version, store="s.sf"):
+    archive = subprocess.run(["sfcat", store, "--tar", *version], check=True, stdout=subprocess.PIPE).stdout
     with tarfile.open(fileobj=io.BytesIO(archive)) as members:
         return {member.name: members.extractfile(member).read() for member in members if member.isfile()}
 
@@ -34,30 +34,38 @@ class Storm:
         for number in range(self.random.randrange(1, 40)):
             size = self.random.choice([0, 300, 300, 9000, 9000, 200_000])
             content = random.Random(self.random.randrange(30)).randbytes(size)
+            if self.random.random() < 0.3:
+                content = content[:-8] + self.random.randbytes(8)
             (folder / str(number)).write_bytes(content)
             self.files[f"d{self.serial}/{number}"] = content
 
     def attempt(self, command):
         """Returns whether the command finished before it was killed."""
+        job = next((word for word in command if word in ("--recompress", "--purge")), command[0])
         started = time.monotonic()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        if command[0] in self.durations:
-            time.sleep(self.random.uniform(0, 1.1 * self.durations[command[0]]))
+        process = subprocess.Popen(
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL if job == "--purge" else None
+        )
+        if job in self.durations:
+            time.sleep(self.random.uniform(0, 1.1 * self.durations[job]))
             process.kill()
-        assert process.wait() in (0, -9), command
-        if process.returncode == 0:
-            self.durations[command[0]] = min(time.monotonic() - started, self.durations.get(command[0], 60))
+        # A purge says so if other files have the same content.
+        assert process.wait() in (0, -9) or (job, process.returncode) == ("--purge", 1), command
+        if process.returncode >= 0:
+            self.durations[job] = min(time.monotonic() - started, self.durations.get(job, 60))
         else:
-            self.kills[command[0]] += 1
-            self.durations[command[0]] *= 1.05
-        return process.returncode == 0
+            self.kills[job] += 1
+            self.durations[job] *= 1.05
+        return process.returncode >= 0
 
     def step(self):
         before = dict(self.files)
         folders = sorted(
             {name.split("/")[0] for name in stored_files()} - {path.parent.name for path in self.waiting()}
         )
-        kind = self.random.choice(["pack", "pack", "change", "compact", "compact", "dedup", "rebuild"])
+        kind = self.random.choice(
+            ["pack", "pack", "change", "compact", "compact", "dedup", "rebuild", "copy"]
+        )
         if kind == "pack" and len(folders) > 8:
             kind = "change"
         if kind == "pack":
@@ -80,15 +88,26 @@ class Storm:
             old, new = self.random.choice(folders), f"d{self.serial}"
             moved = {name: self.files.pop(name) for name in before if name.startswith(old + "/")}
             command = ["sfrm", "s.sf", "-r", old]
-            if len(folders) < 5:
+            # The tagged version must keep the first folder.
+            if old != "d1" and self.random.random() < 0.5:
+                command.append("--purge")
+            elif len(folders) < 5:
                 command = ["sfmv", "s.sf", old, new]
                 self.files.update({name.replace(old, new, 1): content for name, content in moved.items()})
         elif kind == "dedup":
             command = ["sfdedup", "s.sf"]
+        elif kind == "copy":
+            command = ["sfcopy", "s.sf", "copy", "--prune"]
         elif kind == "rebuild":
             command = ["sfcheck", "s.sf", "--rebuild"]
         else:
-            command = ["sfcompact", "s.sf", "--keep", "0", *self.random.choice([[], [], ["--snapshot"]])]
+            command = [
+                "sfcompact",
+                "s.sf",
+                "--keep",
+                "0",
+                *self.random.choice([[], ["--recompress"], ["--snapshot"]]),
+            ]
         # A reader that does not leave makes the writer replace the bundle by a copy.
         with contextlib.closing(sqlite3.connect("s.sf")) as reader:
             paused_query = (
@@ -108,6 +127,9 @@ class Storm:
         assert found == self.files or (not finished and found == before), command
         self.files = found
         subprocess.run(["sfcheck", "s.sf", "-q"], check=True)
+        if kind == "copy" and Path("copy/store.json").exists():
+            subprocess.run(["sfcheck", "copy", "-q"], check=True)
+            assert not finished or stored_files(store="copy") == stored_files()
 
     def waiting(self):
         return [path for path in Path("inbox").glob("*/*")]
