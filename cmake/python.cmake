@@ -18,6 +18,16 @@ set_target_properties(binding PROPERTIES PREFIX "" OUTPUT_NAME _core SUFFIX ".${
 if(SKBUILD)
   install(TARGETS binding DESTINATION sftools)
 else()
+  # For a package that has the tools too.
+  if(SFTOOLS_PYTHON_DIRECTORY)
+    install(TARGETS binding DESTINATION "${SFTOOLS_PYTHON_DIRECTORY}/sftools")
+    install(DIRECTORY python/sftools DESTINATION "${SFTOOLS_PYTHON_DIRECTORY}" PATTERN __pycache__ EXCLUDE)
+    # By this, pip and fsspec find it.
+    set(about "${PROJECT_BINARY_DIR}/sftools-${PROJECT_VERSION}.dist-info")
+    file(WRITE "${about}/METADATA" "Metadata-Version: 2.1\nName: sftools\nVersion: ${PROJECT_VERSION}\n")
+    file(WRITE "${about}/entry_points.txt" "[fsspec.specs]\nsf = sftools.filesystem:StoreFileSystem\n")
+    install(DIRECTORY "${about}" DESTINATION "${SFTOOLS_PYTHON_DIRECTORY}")
+  endif()
   file(MAKE_DIRECTORY "${package}")
   file(GLOB modules CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/python/sftools/*.*")
   foreach(source IN LISTS modules)

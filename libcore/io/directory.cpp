@@ -1,6 +1,8 @@
 #include "io/directory.hpp"
 
 #include <dirent.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <climits>
 #include <filesystem>
@@ -14,7 +16,8 @@ void read_directory(const File& directory, const std::function<void(const char*,
   Buffer records;
   records.resize(64 * KiB);
   for (;;) {
-    const ssize_t length = ::getdents64(directory.descriptor(), records.data(), records.size());
+    // glibc has no function for this before 2.30.
+    const ssize_t length = ::syscall(SYS_getdents64, directory.descriptor(), records.data(), records.size());
     if (length < 0) throw IoError{"list", directory.name(), errno};
     if (length == 0) return;
     for (ssize_t at = 0; at < length;) {

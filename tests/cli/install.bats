@@ -6,7 +6,7 @@ BUILD=${SFTOOLS_BUILD:-$ROOT/build}
 # Does the main job with nothing but what is beneath the prefix.
 works_from() {
   rich_tree src
-  for tool in pack ls cat rm mv dedup compact check stream mount; do
+  for tool in pack ls cat grep rm mv dedup compact check copy stream mount; do
     [[ -x $1/bin/sf$tool && -s $1/share/man/man1/sf$tool.1 && -s $1/share/bash-completion/completions/sf$tool ]]
     [[ -s $1/share/fish/vendor_completions.d/sf$tool.fish ]]
   done
@@ -29,5 +29,15 @@ works_from() {
   dpkg-deb -x package/sftools_*.deb root
   works_from root/usr
   [[ -s root/usr/share/zsh/vendor-completions/_sftools ]]
+  grep -q Apache root/usr/share/doc/sftools/licences/libssl-dev
   for library in libarchive libfuse3 libcurl4 libc6; do dpkg-deb -f package/sftools_*.deb Depends | grep -q "$library"; done
+}
+
+@test "without root, the build says what is missing and how to get it" {
+  command -v dpkg-query >/dev/null || skip "this is not Debian"
+  cp "$ROOT"/{Makefile.dist,CMakeLists.txt} .
+  mkdir bin
+  ln -s /bin/false bin/sudo
+  PATH=$WORK/bin:$PATH CONDA_PREFIX='' fails 2 "apt-get install no-such-package" unprivileged make -f Makefile.dist BUILD_PACKAGES=no-such-package
+  grep -q environment.yml .stderr
 }

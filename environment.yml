@@ -1,0 +1,47 @@
+# All that builds and tests sftools without root:
+#   micromamba create -f environment.yml && micromamba activate sftools
+name: sftools
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # To build
+  - cxx-compiler
+  - sysroot_linux-64 =2.28
+  - cmake
+  - make
+  - cli11
+  - libarchive
+  - libcurl
+  - libfuse3
+  - openssl
+  - pcre2
+  - pugixml
+  - pybind11
+  - python
+  - rapidjson
+  - sqlite
+  - xxhash
+  - zlib
+  - zstd
+  # To test
+  - attr
+  - bats-core
+  - bzip2
+  - cpio
+  - curl
+  - file
+  - fish
+  - git
+  - gtest
+  - jq
+  - libfaketime
+  - lz4-c
+  - nginx
+  - perl
+  - rclone
+  - rsync
+  - strace
+  - xz
+  - zip
+  - zsh
