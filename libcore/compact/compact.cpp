@@ -110,7 +110,7 @@ class Compaction {
     uint64_t planned = 0;
     for (const AggregateGroup& group : plan.groups) {
       if (&group != &plan.groups.front() && out_of_time()) return false;
-      rewrite(rewriter, group);
+      rewrite(rewriter, group, static_cast<bool>(plan.purge));
       planned += group.size();
     }
     return report_.aggregates_rewritten == planned && report_.aggregates_in_use == 0;
@@ -210,7 +210,7 @@ class Compaction {
     return plan;
   }
 
-  void rewrite(Rewriter& rewriter, AggregateGroup group) {
+  void rewrite(Rewriter& rewriter, AggregateGroup group, bool is_purging) {
     // A pack that is using an aggregate leaves it for the next run.
     const size_t in_use =
         std::erase_if(group, [&](const AggregateUsage& usage) { return is_claimed(usage.info.id); });
@@ -226,7 +226,7 @@ class Compaction {
     // Each one that is done makes room for the next.
     std::ranges::sort(group, {}, &AggregateUsage::live);
     for (const AggregateUsage& usage : group) {
-      if (usage.dead() > 0) rewrite_on_full_disk(rewriter, usage.info);
+      if (usage.dead() > 0 || is_purging) rewrite_on_full_disk(rewriter, usage.info);
     }
   }
 
