@@ -158,7 +158,7 @@ void Applier::carry_out(const AggregatesRetired& retired) {
 }
 
 void Applier::carry_out(const DictionaryAdded& added) {
-  database_.run("INSERT OR IGNORE INTO dictionaries VALUES(?, ?, ?)", added.id, added.order,
+  database_.run("INSERT OR REPLACE INTO dictionaries VALUES(?, ?, ?)", added.id, added.order,
                 Blob{added.bytes});
 }
 

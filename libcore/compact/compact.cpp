@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <climits>
+#include <ranges>
 
 #include "bundle/catalog.hpp"
 #include "commit/upgrade.hpp"
@@ -107,13 +108,16 @@ class Compaction {
     Rewriter rewriter{writer_, plan.liveness, request_, observer_};
 
     if (plan.purge) rewriter.replace_dictionaries(store_.read(dictionaries_before_purge));
-    uint64_t planned = 0;
+
     for (const AggregateGroup& group : plan.groups) {
       if (&group != &plan.groups.front() && out_of_time()) return false;
       rewrite(rewriter, group, static_cast<bool>(plan.purge));
-      planned += group.size();
     }
-    return report_.aggregates_rewritten == planned && report_.aggregates_in_use == 0;
+    return report_.aggregates_in_use == 0 && store_.read([&](Bundle& bundle) {
+      return std::ranges::none_of(plan.groups | std::views::join, [&](const AggregateUsage& usage) {
+        return has_aggregate(bundle, usage.info.id);
+      });
+    });
   }
 
   void drop_dictionaries() {

@@ -121,7 +121,9 @@ void Rewriter::rewrite(std::span<const AggregateInfo> sources, CompactReport& re
     };
     moved = is_still_right(bundle, sources, copied) && std::ranges::all_of(written, is_usable);
     for (const auto& [id, dictionary] : trained) {
-      if (moved && !has_dictionary(bundle, id))
+      // Training on what is left may give the very dictionary of before the purge, which that proves clean.
+      if (moved &&
+          (!has_dictionary(bundle, id) || std::ranges::count(dictionaries_before_purge(bundle), id) > 0))
         transaction.add(
             DictionaryAdded{id, static_cast<int64_t>(transaction.id().value << 16), dictionary->bytes()});
     }

@@ -25,7 +25,8 @@ load common
     touch -r "first/$1" "src/$1"
   }
   while IFS='|' read -r change text; do
-    rm -rf src && cp -a first src
+    rm -rf src
+    cp -a first src
     eval "$change"
     fails 1 "$text" sfcheck s.sf --against src
     prints 1 wc -l <.stderr

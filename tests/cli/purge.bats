@@ -139,3 +139,14 @@ store_with_secrets() {
   eventually test ! -e mnt/folder/secret
   prints 1 cat mnt/folder/kept
 }
+
+@test "a purge ends although it trains the dictionary that was there" {
+  records src/public nothing-to-hide
+  sfpack s.sf -C src .
+  for name in one two; do
+    ln -s hunter2 "$name"
+    sfpack s.sf "$name"
+    sfrm s.sf --purge "$name"
+    prints 0 stat_of s.sf pending_purge
+  done
+}
