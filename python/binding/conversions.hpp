@@ -26,6 +26,11 @@ py::object decoded(std::string_view bytes);
 /// The same for a path on the disk or a URL, which a NUL would cut short.
 std::string location_string(py::handle path);
 
+/// The items of any iterable. A py::iterable would drop an error of its check, a Ctrl-C too.
+inline py::tuple items_of(py::handle iterable) {
+  return py::tuple{py::reinterpret_borrow<py::object>(iterable)};
+}
+
 /// A class that refuses to be pickled. With pickle's oldest protocols, pybind11 would end the process.
 template <class Class>
 py::class_<Class> local_class(py::module_& module, const char* name) {

@@ -38,8 +38,8 @@ class Tree {
     return all_.read_row(row_of(*table, path));
   }
 
-  py::list read_many(const py::iterable& given) {
-    const py::tuple paths{given};
+  py::list read_many(py::handle given) {
+    const py::tuple paths = items_of(given);
     const FileTable* table = all_.files().table_at_hand();
     if (table == nullptr)
       without_gil([&, count = paths.size()] { table = all_.files().table_if_worthwhile(count); });
@@ -168,7 +168,7 @@ std::unique_ptr<Tree> unpickled(const py::bytes& state) {
   return std::make_unique<Tree>(std::make_shared<PinnedVersion>(std::move(address), mark, purge));
 }
 
-std::unique_ptr<FileRows> select_rows(const Tree& tree, py::handle top, const py::iterable& globs,
+std::unique_ptr<FileRows> select_rows(const Tree& tree, py::handle top, const py::tuple& globs,
                                       const std::optional<std::string>& key) {
   const std::string given = path_string(top);
   TableSpec spec{key ? TableSpec::Kind::samples : TableSpec::Kind::files,

@@ -50,11 +50,12 @@ py::object FileRows::read_file(py::handle index) {
   return read_row(position_of(index, table().size()));
 }
 
-py::list FileRows::read_files(const py::iterable& indexes) {
+py::list FileRows::read_files(py::handle indexes) {
   const size_t count = table().size();
   std::vector<FileSet::Read> reads;
-  reads.reserve(py::len_hint(indexes));
-  for (const py::handle index : indexes) reads.push_back({position_of(index, count)});
+  const py::tuple wanted = items_of(indexes);
+  reads.reserve(wanted.size());
+  for (const py::handle index : wanted) reads.push_back({position_of(index, count)});
   return read_rows(reads);
 }
 
@@ -67,10 +68,11 @@ py::object FileRows::field_name(const FileTable& table, size_t row) {
   return field_names_[number];
 }
 
-py::list FileRows::read_samples(const py::iterable& indexes) {
+py::list FileRows::read_samples(py::handle indexes) {
   const FileTable& files = table();
   std::vector<size_t> samples;
-  for (const py::handle index : indexes) samples.push_back(position_of(index, files.sample_count()));
+  for (const py::handle index : items_of(indexes))
+    samples.push_back(position_of(index, files.sample_count()));
   std::vector<FileSet::Read> reads;
   std::vector<size_t> ends;
   for (const size_t sample : samples) {

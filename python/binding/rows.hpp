@@ -19,8 +19,8 @@ class FileRows {
   py::object path(py::handle index);
 
   py::object read_file(py::handle index);
-  py::list read_files(const py::iterable& indexes);
-  py::list read_samples(const py::iterable& indexes);
+  py::list read_files(py::handle indexes);
+  py::list read_samples(py::handle indexes);
 
   py::object read_row(size_t row);
   py::list read_rows(std::vector<FileSet::Read>& reads);

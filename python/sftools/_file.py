@@ -16,7 +16,10 @@ class StoredFile(io.RawIOBase):
     mode = "rb"
 
     def __init__(self, tree: _core.Tree, entry: _core.Entry) -> None:
-        self._tree, self._entry, self._position = tree, entry, 0
+        self._tree, self._entry = tree, entry
+        # BufferedReader drops what tell() raises, a Ctrl-C too, so tell() must run no Python code.
+        self._cursor = io.BytesIO()
+        self.tell = self._cursor.tell  # type: ignore[method-assign]
         self.name, _, _, _, _, self.size, _, _ = entry.status()
 
     def readable(self) -> bool:
@@ -28,11 +31,10 @@ class StoredFile(io.RawIOBase):
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         if whence not in (io.SEEK_SET, io.SEEK_CUR, io.SEEK_END):
             raise ValueError(f"invalid whence {whence}")
-        position = offset + (0, self._position, self.size)[whence]
+        position = offset + (0, self.tell(), self.size)[whence]
         if position < 0:
             raise ValueError(f"negative seek position {position}")
-        self._position = position
-        return position
+        return self._cursor.seek(position)
 
     def readinto(self, buffer: Any) -> int:
         room = memoryview(buffer).cast("B")
@@ -44,8 +46,8 @@ class StoredFile(io.RawIOBase):
         return self._take(self.size)
 
     def _take(self, length: int) -> bytes:
-        content = self._tree.read_range(self._entry, self._position, length)
-        self._position += len(content)
+        content = self._tree.read_range(self._entry, self.tell(), length)
+        self._cursor.seek(self.tell() + len(content))
         return content
 
 

@@ -1,5 +1,6 @@
 """The places where loaders go wrong."""
 import contextlib
+import gc
 import multiprocessing
 import os
 import random
@@ -63,15 +64,26 @@ def test_forked_workers_share_a_bucket_and_its_cache(dataset, tmp_path):
     assert any(Path("blocks").iterdir())
 
 
-def test_an_interrupt_leaves_later_reads_right(dataset):
+def test_an_interrupt_is_never_lost_and_leaves_later_reads_right(dataset):
     store = sftools.open("s.sf")
-    files = store.files()
+    files, few = store.files(), store.files(glob="1.*")
+    chance = random.Random(1)
     earlier = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    for number in range(30):
-        with pytest.raises(KeyboardInterrupt):
-            signal.setitimer(signal.ITIMER_REAL, 0.0002 * (number + 1))
-            read_at_random(store, files, dataset, 100_000)
-        read_at_random(store, files, dataset, 1)
+    # Python itself drops an interrupt in the finalizers of what earlier tests left.
+    gc.collect()
+    for read in (
+        lambda: store.open("train/1.jpg").read(),
+        lambda: store.read_many(few.paths),
+        lambda: files[:50],
+        lambda: files[7] + store["train/7.jpg"],
+    ):
+        read()
+        for _ in range(300):
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, chance.uniform(0.0001, 0.0005))
+                for _ in range(1_000_000):
+                    read()
+            read_at_random(store, files, dataset, 1)
     signal.signal(signal.SIGALRM, earlier)
 
 
