@@ -1,4 +1,4 @@
-"""One of two ranks. The first writes the keys that each has seen."""
+"""One of two ranks. It writes the keys that it has seen."""
 import json
 import sys
 from pathlib import Path
@@ -14,8 +14,8 @@ if __name__ == "__main__":
     )
     samples = sftools.open("s.sf", at="v1").samples("train")
     loader = DataLoader(samples, batch_size=16, sampler=sftools.Sampler(samples, seed=7), num_workers=2)
-    seen = [None, None]
-    distributed.all_gather_object(seen, [key for batch in loader for key in batch["__key__"]])
-    if distributed.get_rank() == 0:
-        Path("keys.json").write_text(json.dumps(seen))
+    # Not gathered: PyTorch can deadlock when it destroys a group that still holds a gather's tensors.
+    keys = [key for batch in loader for key in batch["__key__"]]
+    Path(f"keys-{distributed.get_rank()}.json").write_text(json.dumps(keys))
+    distributed.barrier()
     distributed.destroy_process_group()

@@ -51,7 +51,7 @@ def test_two_ranks_see_each_sample_once(dataset):
         for rank in (0, 1)
     ]
     assert [rank.wait(120) for rank in ranks] == [0, 0]
-    first, second = json.loads(Path("keys.json").read_text())
+    first, second = (json.loads(Path(f"keys-{rank}.json").read_text()) for rank in (0, 1))
     assert len(first) == len(second) and sorted(first + second) == sorted(
         f"train/{number}" for number in range(300)
     )
