@@ -135,10 +135,12 @@ void NodeEditor::restore(const NodeVersion& version) {
 }
 
 void NodeEditor::extend_run(const std::string& path, NodeId id, TxnId born) {
-  // Within one directory, few rows of other transactions can come to lie between those of a run.
+  // Within one directory, and on the way into the next, few rows of other transactions can come to lie
+  // between those of a run.
+  const std::string_view parent = parent_of(path);
   const bool continues = run_.count > 0 && run_.count < max_run_length && id == run_.first_id + run_.count &&
                          born == run_.born && path > run_.last_path &&
-                         parent_of(path) == parent_of(run_.last_path);
+                         (parent == parent_of(run_.last_path) || parent == run_.last_path);
   if (!continues) {
     end_run();
     run_.first_id = id;

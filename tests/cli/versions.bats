@@ -193,6 +193,16 @@ load common
   prints 5 wc -l < <(sfdedup s.sf --list)
 }
 
+@test "a run goes on into a directory, and ends where the walk comes back" {
+  mkdir -p src/a/b src/c
+  touch src/a/b/{1,2} src/c/3
+  sfpack s.sf -C src . --tag first
+  prints 'a|a/b/2 c|c/3' sqlite3 s.sf 'SELECT first_path, last_path FROM runs ORDER BY first_id'
+  touch src/a/b/11
+  sfpack s.sf -C src a/b/11 --tag second
+  prints 1 wc -l < <(sfls s.sf --diff first second)
+}
+
 @test "updates add no runs, and versions still compare after a snapshot" {
   noise_files src 300 10
   sfpack s.sf -C src . --tag first
