@@ -181,7 +181,7 @@ sf_folder(cmd/sfrm TOOL USES cli compact)
 sf_folder(cmd/sfstream TOOL USES cli edit mirror stream)
 
 # For the benchmark alone.
-sf_folder(tests/probe PROGRAM USES format io)
+sf_folder(tests/probe PROGRAM USES pack)
 set_target_properties(probe PROPERTIES EXCLUDE_FROM_ALL ON)
 
 include(cmake/install.cmake)

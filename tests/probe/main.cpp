@@ -1,6 +1,6 @@
-// Does only the work that no store with a checksum and a frame for each chunk can avoid, and prints the
-// seconds that packing, reading and extracting took. It keeps no metadata, syncs nothing, and trusts equal
-// checksums.
+// Does only the work that no store can avoid if it has a row of SQLite for each name, cuts large files by
+// content, and has a checksum and a frame for each chunk. It prints the seconds that packing, reading and
+// extracting took. It keeps no log and no index, syncs nothing, and trusts equal checksums.
 //
 //   probe TREE WORK_DIRECTORY FILES_TO_READ
 #include <fcntl.h>
@@ -14,14 +14,16 @@
 #include <thread>
 
 #include "base/worker_pool.hpp"
+#include "bundle/row_batch.hpp"
+#include "bundle/schema.hpp"
 #include "format/hooks.hpp"
 #include "io/file.hpp"
+#include "pack/cutter.hpp"
 
 namespace sf {
 namespace {
 
 constexpr uint64_t span_size = 2 * MiB;
-constexpr uint64_t large_chunk = 128 * KiB;
 
 struct Chunk {
   uint64_t offset = 0;
@@ -66,6 +68,7 @@ class Probe {
                                                     : file_type::regular;
       spans_.push_back({entry.path().string().substr(tree_.size() + 1), type});
     }
+    const std::jthread rows{[&] { insert_rows(); }};
     const File root = File::open(tree_, O_RDONLY);
     on_all_cores(spans_.size(), [&](size_t at) { pack_name(root, spans_[at]); });
     on_all_cores(later_.size(),
@@ -102,6 +105,20 @@ class Probe {
   }
 
  private:
+  void insert_rows() const {
+    std::vector<std::string_view> paths(spans_.size());
+    std::ranges::transform(spans_, paths.begin(), &Span::path);
+    std::ranges::sort(paths);
+    Database database{""};
+    database.script(concat("PRAGMA cache_size = -1000000; BEGIN;", bundle_schema));
+    RowBatch batch{database};
+    for (const std::string_view path : paths) {
+      batch.add().path = path;
+      if (batch.size() == KiB) batch.insert();
+    }
+    batch.insert();
+  }
+
   void pack_name(const File& root, Span& span) {
     struct stat status{};
     std::array<char, 4 * KiB> text;
@@ -131,7 +148,7 @@ class Probe {
     file.read_at(span.offset, plain.data(), plain.size());
     for (std::string_view rest = plain.view(); !rest.empty();) {
       const std::string_view bytes =
-          rest.substr(0, span.length < MiB && span.offset == 0 ? MiB : large_chunk);
+          rest.substr(0, span.length < MiB && span.offset == 0 ? MiB : next_cut(rest));
       rest.remove_prefix(bytes.size());
       Chunk chunk{0, {.length = static_cast<uint32_t>(bytes.size()), .checksum = checksum_of(bytes)}};
       const Fingerprint fingerprint = fingerprint_of(chunk.place.checksum, chunk.place.length);
