@@ -101,10 +101,23 @@ void ContainerWriter::append(Job& job) {
   // A slice that names a dictionary keeps it in the store.
   if (std::ranges::count(job.container.table.chunks, Codec::zstd, &ChunkPlace::codec) == 0)
     job.dictionary = nullptr;
-  AggregateWriter& aggregate = aggregates_[static_cast<size_t>(job.large)];
-  const SliceRow& row =
-      aggregate.add(job.container, job.first, job.dictionary ? job.dictionary->id() : DictionaryId{});
-  written_.add(row, aggregate.current(), job.dictionary.get());
+  finish_append();
+  appending_ = std::move(job);
+  // For data that does not compress, writing is half of the work, so this thread goes on meanwhile.
+  const bool is_worth_a_thread = appending_.container.bytes.size() >= MiB;
+  const auto write = [this, &job = appending_] {
+    const DictionaryId dictionary = job.dictionary ? job.dictionary->id() : DictionaryId{};
+    return aggregates_[static_cast<size_t>(job.large)].add(job.container, job.first, dictionary);
+  };
+  appended_ = std::async(is_worth_a_thread ? std::launch::async : std::launch::deferred, write);
+  if (!is_worth_a_thread) finish_append();
+}
+
+void ContainerWriter::finish_append() {
+  if (!appended_.valid()) return;
+  const SliceRow row = appended_.get();
+  Job& job = appending_;
+  written_.add(row, aggregates_[static_cast<size_t>(job.large)].current(), job.dictionary.get());
   queued_.erase(provisional_container_of(job.first));
   bytes_written_ += job.container.bytes.size();
   if (job.dictionary && (data_.dictionaries.empty() || data_.dictionaries.back() != job.dictionary))
@@ -119,6 +132,7 @@ void ContainerWriter::append(Job& job) {
 NewData ContainerWriter::cut() {
   for (Job& open : open_) close(open, false);
   queue_.drain();
+  finish_append();
   for (AggregateWriter& writer : aggregates_)
     std::ranges::move(writer.finish(), std::back_inserter(data_.aggregates));
   bytes_written_ = 0;

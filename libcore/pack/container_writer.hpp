@@ -37,7 +37,7 @@ class ContainerWriter {
     DictionaryTrainer::Handle dictionary;
     Container container;
   };
-  /// A container that is being compressed.
+  /// A container that is being compressed or written.
   struct Queued {
     const char* plain = nullptr;
     std::vector<ChunkPlace> chunks;
@@ -46,6 +46,7 @@ class ContainerWriter {
   void close(Job& open, bool full);
   void compress(Job& job) const;
   void append(Job& job);
+  void finish_append();
 
   Writer* writer_;
   int level_;
@@ -63,6 +64,9 @@ class ContainerWriter {
   WrittenContainers written_;
   DictionaryId inherited_dictionary_;
   NewData data_;
+  /// The container that is being written.
+  Job appending_;
+  std::future<SliceRow> appended_;
   OrderedQueue<Job> queue_;
 };
 
