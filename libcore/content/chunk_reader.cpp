@@ -15,6 +15,11 @@ constexpr uint64_t remote_gap = 128 * KiB;
 constexpr uint64_t local_range = 512 * KiB;
 constexpr uint64_t remote_range = 2 * MiB;
 
+SliceCache::Handle load_slice(ChunkId chunk, Bundle& bundle) {
+  const std::optional<SliceRow> row = find_slice(bundle, chunk);
+  return row && chunk - row->first < row->count ? std::make_shared<const Slice>(*row) : nullptr;
+}
+
 /// The same version of the file, with the content that it has in `bundle`.
 Entry file_as_in(Bundle& bundle, const Entry& file) {
   std::optional<Entry> now = file.born ? find_version(bundle, file.path, file.born) : file;
@@ -40,42 +45,16 @@ bool renumber(ChunkRead& read, Bundle& bundle) {
 
 }  // namespace
 
-ChunkReader::SliceHandle ChunkReader::cached(ChunkId chunk) {
-  const std::lock_guard lock{mutex_};
-  const auto after = slices_.upper_bound(chunk);
-  return after != slices_.begin() && std::prev(after)->second->spans(chunk) ? std::prev(after)->second
-                                                                            : nullptr;
-}
-
-ChunkReader::SliceHandle ChunkReader::load(ChunkId chunk, Bundle& bundle) {
-  const std::optional<SliceRow> row = find_slice(bundle, chunk);
-  if (!row || chunk - row->first >= row->count) return nullptr;
-  auto slice = std::make_shared<const Slice>(*row);
-  const std::lock_guard lock{mutex_};
-  auto [at, added] = slices_.insert_or_assign(slice->first, slice);
-  if (added) cached_chunks_ += slice->chunks.size() + 8;
-  while (cached_chunks_ > most_cached_chunks_ && slices_.size() > 1) {
-    const auto victim = std::next(at) == slices_.end() ? slices_.begin() : std::next(at);
-    cached_chunks_ -= victim->second->chunks.size() + 8;
-    slices_.erase(victim);
-  }
+ChunkReader::SliceHandle ChunkReader::slice_of(ChunkId chunk, Bundle& bundle) {
+  if (SliceHandle known = slices_.find(chunk)) return known;
+  SliceHandle slice = load_slice(chunk, bundle);
+  if (slice) slices_.add(slice);
   return slice;
 }
 
-ChunkReader::SliceHandle ChunkReader::slice_of(ChunkId chunk, Bundle& bundle) {
-  SliceHandle slice = cached(chunk);
-  return slice ? slice : load(chunk, bundle);
-}
-
 ChunkReader::SliceHandle ChunkReader::slice_of(ChunkId chunk) {
-  SliceHandle slice = cached(chunk);
-  return slice ? slice : store_.read([&](Bundle& bundle) { return load(chunk, bundle); });
-}
-
-void ChunkReader::forget() {
-  const std::lock_guard lock{mutex_};
-  slices_.clear();
-  cached_chunks_ = 0;
+  SliceHandle slice = slices_.find(chunk);
+  return slice ? slice : store_.read([&](Bundle& bundle) { return slice_of(chunk, bundle); });
 }
 
 std::shared_ptr<const Dictionary> ChunkReader::dictionary(DictionaryId id, Bundle& bundle) {
@@ -101,8 +80,11 @@ std::vector<ChunkReader::Located> ChunkReader::locate(std::span<ChunkRead* const
   for (ChunkRead* read : reads) {
     try {
       if (slice == nullptr || !slice->spans(read->chunk)) {
-        SliceHandle found = newer == nullptr ? cached(read->chunk) : nullptr;
-        if (!found) found = load(read->chunk, open_bundle());
+        SliceHandle found = newer == nullptr ? slices_.find_part(read->chunk) : nullptr;
+        if (!found) {
+          found = load_slice(read->chunk, open_bundle());
+          if (found) slices_.add_for_parts(found);
+        }
         slice = found.get();
         held.push_back(std::move(found));
       }

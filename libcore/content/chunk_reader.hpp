@@ -1,12 +1,12 @@
 #pragma once
 
-#include <map>
 #include <span>
 
 #include "base/shared_cache.hpp"
 #include "base/worker_pool.hpp"
 #include "content/frame_cache.hpp"
 #include "content/remote_aggregates.hpp"
+#include "content/slice_cache.hpp"
 #include "store/store.hpp"
 
 namespace sf {
@@ -27,12 +27,11 @@ struct ChunkRead {
 /// compaction copies chunks to other aggregates, and a dedup gives a file another copy of its bytes.
 class ChunkReader {
  public:
-  using SliceHandle = std::shared_ptr<const Slice>;
+  using SliceHandle = SliceCache::Handle;
 
-  /// `budget` bounds the memory of the slices that it keeps, at 20 bytes a chunk, and also that of decoded
-  /// frames.
+  /// `budget` bounds the memory of the slices that it keeps, and also that of decoded frames.
   explicit ChunkReader(Store& store, size_t budget = 32 * MiB)
-      : store_{store}, most_cached_chunks_{budget / sizeof(ChunkPlace)}, frames_{budget} {}
+      : store_{store}, slices_{budget}, frames_{budget} {}
   Store& store() { return store_; }
   /// Lets it keep copies of remote bytes. That is not for a reader that is to verify the store. Call this
   /// first.
@@ -57,7 +56,7 @@ class ChunkReader {
   /// Null for id 0. Throws DamageError.
   std::shared_ptr<const Dictionary> dictionary(DictionaryId id, Bundle& bundle);
   /// Forgets where chunks lie.
-  void forget();
+  void forget() { slices_.clear(); }
 
  private:
   struct Located {
@@ -72,8 +71,6 @@ class ChunkReader {
   /// Keeps alive what Located points at.
   using Held = std::vector<std::shared_ptr<const void>>;
 
-  SliceHandle cached(ChunkId chunk);
-  SliceHandle load(ChunkId chunk, Bundle& bundle);
   std::vector<Located> locate(std::span<ChunkRead* const> reads, Bundle* newer, Held& held);
   void fetch(std::span<const Located> reads);
   void fetch_range(std::span<const Located> reads);
@@ -83,11 +80,8 @@ class ChunkReader {
   static bool decode(const Located& read, std::string_view stored);
 
   Store& store_;
-  size_t most_cached_chunks_;
+  SliceCache slices_;
   FrameCache frames_;
-  std::mutex mutex_;
-  std::map<ChunkId, SliceHandle> slices_;
-  size_t cached_chunks_ = 0;
   SharedCache<uint64_t, std::shared_ptr<const Dictionary>> dictionaries_{256};
   std::optional<RemoteAggregates> remote_;
   WorkerPool requests_{32};

@@ -8,7 +8,7 @@ namespace sf {
 namespace {
 
 constexpr uint64_t part_size = 2 * MiB;
-/// Enough for shuffled reads of ten million files.
+/// Enough for the places of ten million files.
 constexpr size_t slice_memory = 200 * MiB;
 
 // The parts' bytes lie in a buffer that this file fills.

@@ -126,7 +126,7 @@ void FileSet::renew_places(size_t misses) {
     install(std::move(renewed), current);
 }
 
-std::vector<uint32_t> FileSet::order(const Sampling& sampling) {
+void FileSet::order(const Sampling& sampling, std::span<uint32_t> into) {
   const FileTable& files = table();
   Sampler sampler{sampling};
   for (uint32_t sample = 0; sample < files.sample_count(); ++sample) {
@@ -137,10 +137,8 @@ std::vector<uint32_t> FileSet::order(const Sampling& sampling) {
     sampler.add({.key = files.sample_key(sample), .size = size, .payload = bytes_of(sample)});
   }
   files.check_reads();
-  std::vector<uint32_t> positions;
-  sampler.finish(
-      [&](const Sampler::Member& member, bool) { positions.push_back(load<uint32_t>(member.payload)); });
-  return positions;
+  auto next = into.begin();
+  sampler.finish([&](const Sampler::Member& member, bool) { *next++ = load<uint32_t>(member.payload); });
 }
 
 }  // namespace sf

@@ -40,8 +40,9 @@ class FileSet {
   /// The fast part of that: it never throws for a file, and sets `is_done` for those that it has read.
   void read_mapped(std::span<Read> reads);
 
-  /// The positions of one shard's samples, in the order in which `sfcat --tar` would write them.
-  std::vector<uint32_t> order(const Sampling& sampling);
+  /// Gives the positions of one shard's samples, in the order in which `sfcat --tar` would write them. `into`
+  /// has the shard's size.
+  void order(const Sampling& sampling, std::span<uint32_t> into);
 
  private:
   /// Another thread may still be using the tables before this one.

@@ -32,7 +32,9 @@ std::unique_ptr<FileTable> FileTable::open(const File& file, const Digest& ident
   view(table->rows_, TableHeader::rows);
   table->texts_ = section(TableHeader::texts);
   view(table->sources_, TableHeader::sources);
-  view(table->slots_, TableHeader::slots);
+  std::span<const uint32_t> slots;
+  view(slots, TableHeader::slots);
+  table->index_ = PathIndex{slots};
   view(table->samples_, TableHeader::samples);
   view(table->row_fields_, TableHeader::row_fields);
   view(table->fields_, TableHeader::fields);
@@ -47,15 +49,11 @@ std::optional<size_t> FileTable::find(std::string_view path) const {
 }
 
 std::optional<size_t> FileTable::find_quietly(std::string_view path) const {
-  const size_t mask = slots_.size() - 1;
-  for (size_t slot = static_cast<uint32_t>(hash64(path)) & mask; slots_[slot] != 0;
-       slot = (slot + 1) & mask) {
-    const size_t index = slots_[slot] - 1;
+  return index_.find(path, [&](size_t row) {
     // The bytes can be on their way while the name is compared.
-    chunks_->prefetch(rows_[index].place);
-    if (this->path(index) == path) return index;
-  }
-  return std::nullopt;
+    chunks_->prefetch(rows_[row].place);
+    return this->path(row) == path;
+  });
 }
 
 bool FileTable::has_current_places(Store& store) const {

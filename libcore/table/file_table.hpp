@@ -1,5 +1,6 @@
 #pragma once
 
+#include "table/path_index.hpp"
 #include "table/table_format.hpp"
 
 namespace sf {
@@ -51,7 +52,7 @@ class FileTable {
   std::span<const TableRow> rows_;
   std::string_view texts_;
   std::span<const ChunkSource> sources_;
-  std::span<const uint32_t> slots_;
+  PathIndex index_;
   std::span<const TableSample> samples_;
   std::span<const uint32_t> row_fields_;
   std::span<const TableText> fields_;

@@ -1,11 +1,10 @@
 #include "table/table_builder.hpp"
 
-#include <bit>
-
 #include "base/glob.hpp"
 #include "io/output.hpp"
 #include "sample/sample_key.hpp"
 #include "sample/sampler.hpp"
+#include "table/path_index.hpp"
 
 namespace sf {
 namespace {
@@ -37,7 +36,8 @@ class TableBuilder {
     section(TableHeader::rows, [&] { spec_.kind == TableSpec::Kind::samples ? add_samples() : add_files(); });
     copy(TableHeader::texts, texts_);
     section(TableHeader::sources, [&] { write_all(places_.sources()); });
-    section(TableHeader::slots, [&] { write_all(make_slots()); });
+    section(TableHeader::slots,
+            [&] { index_.finish([&](std::span<const uint32_t> slots) { write_all(slots); }); });
     copy(TableHeader::samples, samples_);
     copy(TableHeader::row_fields, row_fields_);
     copy(TableHeader::fields, fields_);
@@ -50,9 +50,8 @@ class TableBuilder {
     output_.write(bytes);
     size_ += bytes.size();
   }
-  template <class Value>
-  void write_all(const std::vector<Value>& values) {
-    write({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(Value)});
+  void write_all(const auto& values) {
+    write({reinterpret_cast<const char*>(values.data()), std::span{values}.size_bytes()});
   }
 
   TableText add_text(std::string_view text) {
@@ -65,7 +64,7 @@ class TableBuilder {
   void add_row(std::string_view path, uint64_t size, const CompactPlace& place) {
     if (++rows_ > most_table_rows) throw Error{"a sequence can have at most ", most_table_rows, " files"};
     write(bytes_of(TableRow{add_text(path), size, place}));
-    if (spec_.kind == TableSpec::Kind::by_path) hashes_.push_back(static_cast<uint32_t>(hash64(path)));
+    if (spec_.kind == TableSpec::Kind::by_path) index_.add(path);
   }
 
   /// In short scopes, so that no writer has to copy the bundle.
@@ -131,16 +130,6 @@ class TableBuilder {
     }
   }
 
-  std::vector<uint32_t> make_slots() const {
-    std::vector<uint32_t> slots(spec_.kind == TableSpec::Kind::by_path ? std::bit_ceil(2 * rows_ + 1) : 0);
-    for (size_t row = 0; row < hashes_.size(); ++row) {
-      size_t slot = hashes_[row] & (slots.size() - 1);
-      while (slots[slot] != 0) slot = (slot + 1) & (slots.size() - 1);
-      slots[slot] = row + 1;
-    }
-    return slots;
-  }
-
   const Reader& reader_;
   const TableSpec& spec_;
   const File& file_;
@@ -150,7 +139,7 @@ class TableBuilder {
   GlobSet globs_;
   PlaceFinder places_;
   SpillBuffer texts_{64 * MiB};
-  std::vector<uint32_t> hashes_;
+  PathIndex::Builder index_;
   SpillBuffer samples_;
   SpillBuffer row_fields_;
   SpillBuffer fields_;

@@ -42,7 +42,7 @@ struct TableHeader {
     rows,
     texts,
     sources,  ///< ChunkSources
-    slots,    ///< a hash table of row numbers plus one, with linear probing
+    slots,    ///< a PathIndex
     samples,
     row_fields,  ///< for each row, the number of its field
     fields,      ///< TableTexts

@@ -222,9 +222,11 @@ void define_reading(py::module_& module) {
       .def("read_files", &FileRows::read_files)
       .def("read_samples", &FileRows::read_samples)
       .def("order", [](FileRows& rows, const Sampling& sampling) {
-        std::vector<uint32_t> order;
-        without_gil([&] { order = rows.files().order(sampling); });
-        return py::bytes{reinterpret_cast<const char*>(order.data()), order.size() * sizeof(uint32_t)};
+        const size_t count = sampling.shard_size(rows.table().sample_count());
+        char* into = nullptr;
+        py::object order = new_bytes(count * sizeof(uint32_t), into);
+        without_gil([&] { rows.files().order(sampling, {reinterpret_cast<uint32_t*>(into), count}); });
+        return order;
       });
   py::class_<Tree>(module, "Tree")
       .def(py::init(&open_tree))
