@@ -3,6 +3,7 @@ import argparse
 import contextlib
 import io
 import random
+import shutil
 import sqlite3
 import subprocess
 import tarfile
@@ -10,7 +11,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
-MUST_BE_KILLED = {"sfpack", "sfcompact", "sfdedup", "sfcheck", "sfcopy", "--recompress", "--purge"}
+LONG_OPTIONS = ("--recompress", "--purge", "--upgrade")
+MUST_BE_KILLED = {"sfpack", "sfcompact", "sfdedup", "sfcheck", "sfcopy", *LONG_OPTIONS}
+FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1.tar.gz"
 
 
 def stored_files(*version, store="s.sf"):
@@ -41,10 +44,12 @@ class Storm:
 
     def attempt(self, command):
         """Returns whether the command finished before it was killed."""
-        job = next((word for word in command if word in ("--recompress", "--purge")), command[0])
+        job = next((word for word in command if word in LONG_OPTIONS), command[0])
         started = time.monotonic()
         process = subprocess.Popen(
-            command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL if job == "--purge" else None
+            command,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL if job in ("--purge", "--upgrade") else None,
         )
         if job in self.durations:
             time.sleep(self.random.uniform(0, 1.1 * self.durations[job]))
@@ -58,7 +63,27 @@ class Storm:
             self.durations[job] *= 1.05
         return process.returncode >= 0
 
+    def upgrade(self):
+        shutil.rmtree("old", ignore_errors=True)
+        Path("old").mkdir()
+        subprocess.run(["tar", "-xf", FORMAT_1, "-C", "old"], check=True)
+
+        def versions():
+            return [stored_files("--at", tag, store="old/store.sf") for tag in ("v1", "v2")]
+
+        before = versions()
+        finished = False
+        while not finished:
+            finished = self.attempt(["sfcompact", "old/store.sf", "--upgrade"])
+            assert versions() == before
+            subprocess.run(["sfstream", "pull", "old/store.sf"], check=True)
+            subprocess.run(["sfcheck", "old/store.sf", "-q"], check=True)
+        with contextlib.closing(sqlite3.connect("old/store.sf")) as bundle:
+            assert bundle.execute("PRAGMA user_version").fetchone() == (2,)
+
     def step(self):
+        if self.random.random() < 0.1:
+            return self.upgrade()
         before = dict(self.files)
         folders = sorted(
             {name.split("/")[0] for name in stored_files()} - {path.parent.name for path in self.waiting()}
