@@ -2,12 +2,15 @@
 import statistics
 import subprocess
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from harness import Bench, duration
+from jobs import client_python
 
 GENERATOR = Path(__file__).with_name("generate_tar.py")
 MEMORY_LIMIT = 400
+LARGEST_MEMORY_LIMIT = 1000
 
 
 def commits(bench: Bench) -> None:
@@ -35,7 +38,7 @@ def commits(bench: Bench) -> None:
 
 
 def private_megabytes(process: int) -> float:
-    """The most that any sftools process at or below this one has in use now."""
+    """The most that any tool or Python process at or below this one has in use now."""
     try:
         status = dict(line.split(":", 1) for line in Path(f"/proc/{process}/status").read_text().splitlines())
         children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
@@ -43,7 +46,7 @@ def private_megabytes(process: int) -> float:
         return 0
     own = (
         int(status.get("RssAnon", "0").split()[0]) * 1024 / 1e6
-        if status["Name"].strip().startswith("sf")
+        if status["Name"].strip().startswith(("sf", "python"))
         else 0
     )
     return max([own] + [private_megabytes(int(child)) for child in children])
@@ -52,7 +55,9 @@ def private_megabytes(process: int) -> float:
 def measure(bench: Bench, command: str) -> tuple[float, float]:
     started, peak = time.perf_counter(), 0.0
     with subprocess.Popen(
-        ["bash", "-eo", "pipefail", "-c", command], cwd=bench.disk / "work", stdout=subprocess.DEVNULL
+        ["bash", "-eo", "pipefail", "-c", f"export XDG_CACHE_HOME=$PWD/cache; {command}"],
+        cwd=bench.disk / "work",
+        stdout=subprocess.DEVNULL,
     ) as process:
         while process.poll() is None:
             peak = max(peak, private_megabytes(process.pid))
@@ -74,6 +79,8 @@ EVERY_TOOL = {
     "sfcat -T, shuffled": "sfcat s.sf -T list",
     "sfcat --tar": "sfcat s.sf --tar",
     "sfcat --tar --shuffle": "sfcat s.sf --tar --shuffle 1",
+    "An epoch from Python": client_python("scale_epoch.py"),
+    "sfcopy": "sfcopy s.sf copy",
     "sfmount and find": mounted("find mnt"),
     "sfcheck": "sfcheck s.sf",
     "sfdedup": "sfdedup s.sf",
@@ -87,14 +94,47 @@ EVERY_TOOL = {
 }
 
 
-def run_every_tool(bench: Bench, files: int, per_directory: int) -> dict[str, tuple[float, float]]:
-    measure(bench, f"rm -rf ./*; python3 {GENERATOR} {files} {per_directory} | zstd -1 >input.tar.zst")
+AT_EVERY_SIZE = (
+    "sfpack --archive",
+    "sfls -Rl",
+    "sfcat -T, shuffled",
+    "sfcat --tar --shuffle",
+    "An epoch from Python",
+    "sfcopy",
+    "sfcheck",
+    "sfrm",
+    "sfcompact",
+)
+Results = dict[str, tuple[float, float]]
+
+
+def run_tools(bench: Bench, files: int, per_directory: int, names: Iterable[str] = EVERY_TOOL) -> Results:
+    archive = bench.disk / f"corpus/{files}-{per_directory}.tar.zst"
+    if not archive.exists():
+        archive.parent.mkdir(exist_ok=True)
+        measure(bench, f"python3 {GENERATOR} {files} {per_directory} | zstd -1 >new; mv new {archive}")
+    measure(bench, f"rm -rf ./*; ln -s {archive} input.tar.zst")
     results = {}
-    for name, command in EVERY_TOOL.items():
+    for name in names:
         if name == "sfcat -T, shuffled":
             measure(bench, f"sfls s.sf -R --type f | shuf -n {files // 5} >list")
-        results[name] = measure(bench, command)
+        # No job finds the tables of another, or waits for its writes.
+        measure(bench, "rm -rf cache copy; sync")
+        results[name] = measure(bench, EVERY_TOOL[name])
     return results
+
+
+def report_growth(bench: Bench, files: int, large: Results, small: Results, memory_limit: int) -> None:
+    for name, (seconds, peak) in large.items():
+        growth = seconds / small[name][0]
+        bench.row(
+            f"{files:,} files: {name}",
+            f"{seconds:.1f} s, {peak:.0f} MB",
+            f"{files // 10:,} files {small[name][0]:.2f} s",
+            f"{growth:.1f}",
+            f"at most 11, {memory_limit} MB",
+            growth <= 11 and peak <= memory_limit,
+        )
 
 
 def report(bench: Bench, name: str, seconds: float, peak: float) -> None:
@@ -103,19 +143,13 @@ def report(bench: Bench, name: str, seconds: float, peak: float) -> None:
 
 def scale(bench: Bench) -> None:
     if bench.wants("10,000,000 files"):
-        small, large = run_every_tool(bench, 1_000_000, 2000), run_every_tool(bench, 10_000_000, 2000)
-        for name, (seconds, peak) in large.items():
-            growth = seconds / small[name][0]
-            bench.row(
-                f"10,000,000 files: {name}",
-                f"{seconds:.1f} s, {peak:.0f} MB",
-                f"1,000,000 files {small[name][0]:.2f} s",
-                f"{growth:.1f}",
-                f"at most 11, {MEMORY_LIMIT} MB",
-                growth <= 11 and peak <= MEMORY_LIMIT,
-            )
+        small, large = (run_tools(bench, files, 2000) for files in (1_000_000, 10_000_000))
+        report_growth(bench, 10_000_000, large, small, MEMORY_LIMIT)
+    if bench.wants("100,000,000 files"):
+        small, large = (run_tools(bench, files, 2000, AT_EVERY_SIZE) for files in (10_000_000, 100_000_000))
+        report_growth(bench, 100_000_000, large, small, LARGEST_MEMORY_LIMIT)
     if bench.wants("One directory"):
-        results = run_every_tool(bench, 2_000_000, 2_000_000)
+        results = run_tools(bench, 2_000_000, 2_000_000)
         flat = bench.work / "flat"
         measure(bench, "rm -r s.sf*; zstd -dc input.tar.zst | sfpack s.sf --archive -")
         for name, command in {
