@@ -137,6 +137,7 @@ sf_folder(libcore/pack USES dedup)
 sf_folder(libcore/sample USES io NEEDS pcre2)
 sf_folder(libcore/table USES read sample)
 
+include(cmake/licences.cmake)
 if(NOT SFTOOLS_SANITIZE)
   include(cmake/python.cmake)
 endif()

@@ -33,12 +33,7 @@ install(CODE "
        DESTINATION \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_DATADIR}/zsh/\${folder}\")")
 install(FILES README.md CHANGELOG.md DESTINATION "${CMAKE_INSTALL_DOCDIR}")
 install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DOCDIR}" RENAME copyright)
-
-# The licences of what is compiled into the tools, where Debian's packages have supplied that.
-foreach(package libcli11-dev libpcre2-dev libpugixml-dev libsqlite3-dev libssl-dev libxxhash-dev libzstd-dev rapidjson-dev)
-  get_filename_component(licence "/usr/share/doc/${package}/copyright" REALPATH)
-  install(FILES "${licence}" DESTINATION "${CMAKE_INSTALL_DOCDIR}/licences" RENAME ${package} OPTIONAL)
-endforeach()
+sf_install_licences("${CMAKE_INSTALL_DOCDIR}/licences")
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The sftools authors")

@@ -17,6 +17,7 @@ set(package "${PROJECT_BINARY_DIR}/python/sftools")
 set_target_properties(binding PROPERTIES PREFIX "" OUTPUT_NAME _core SUFFIX ".${Python_SOABI}.so" LIBRARY_OUTPUT_DIRECTORY "${package}")
 if(SKBUILD)
   install(TARGETS binding DESTINATION sftools)
+  sf_install_licences(sftools/licences)
 else()
   # For a package that has the tools too.
   if(SFTOOLS_PYTHON_DIRECTORY)

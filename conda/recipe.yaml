@@ -39,6 +39,7 @@ requirements:
 
 tests:
   - script:
+      - grep -qr "Yann Collet" "$PREFIX/share/doc/sftools/licences/xxhash"
       - mkdir files && echo content >files/name
       - sfpack test.sf files
       - sfcheck test.sf --against files
