@@ -6,6 +6,7 @@ channels:
   - nodefaults
 dependencies:
   # To build
+  - binutils
   - cxx-compiler
   - sysroot_linux-64 =2.28
   - cmake
