@@ -20,8 +20,7 @@ struct Duplicate {
 class DuplicateSearch {
  public:
   DuplicateSearch(Store& store, const DedupRequest& request, Observer& observer)
-      : store_{store},
-        request_{request},
+      : request_{request},
         observer_{observer},
         chunks_{store},
         pool_{request.threads},
@@ -164,7 +163,6 @@ class DuplicateSearch {
     queue.drain_with(std::move(job));
   }
 
-  Store& store_;
   const DedupRequest& request_;
   Observer& observer_;
   ChunkReader chunks_;
