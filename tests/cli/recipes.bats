@@ -23,6 +23,63 @@ recipe() { python3 "$TESTS/manual.py" recipe "$ROOT/man/sftools.7.md" --heading 
   prints 0 stat_of logs.sf aggregates
 }
 
+# Runs a script in which each tool is killed at its Nth sync, for one N after another.
+with_kills() {
+  local step tool
+  mkdir -p killing
+  for step in 1 2 3 4; do
+    for tool in sfpack sfrm sfcompact sfcopy; do
+      printf '#!/bin/sh\nexec strace -f -o /dev/null -e trace=fsync,fdatasync -e inject=fsync,fdatasync:signal=KILL:when=%d %s "$@"\n' \
+        "$step" "$(command -v "$tool")" >"killing/$tool"
+    done
+    chmod +x killing/*
+    PATH=$WORK/killing:$PATH ASAN_OPTIONS=detect_leaks=0 bash "$1" >>kills.log 2>&1 || true
+  done
+  grep -q -i 'killed\|signal 9' kills.log
+}
+
+@test "the inbox loses nothing to kills, a lost inbox or a cut list" {
+  recipe "An inbox" | sed 's/--min-age 5m/--min-age 0/' >crontab.sh
+  noise_files kept 50 1000
+  cp -r kept inbox
+  with_kills crontab.sh
+  bash -eo pipefail crontab.sh
+  prints "" ls -A inbox
+  rmdir inbox
+  fails 3 inbox bash -eo pipefail crontab.sh
+  sed -n 's/90d -0 |/0s -0 | head -c 10 |/p' crontab.sh | head -1 >cut.sh
+  sleep 1
+  fails 3 NUL bash cut.sh
+  sfcheck logs.sf --against kept --content -q
+}
+
+@test "cluster jobs that are killed lose no result, and can be run again" {
+  recipe "500 cluster jobs" | sed 's/500/4/' >jobs.sh
+  with_kills jobs.sh
+  bash -eo pipefail jobs.sh
+  prints "1 2 3 4" sfcat results.sf job-{1,2,3,4}/result.txt
+  prints "" find scratch -type f
+}
+
+@test "the off-site copy outlasts kills, a cut aggregate, and the loss of the photos and of the store" {
+  recipe "An off-site copy" >crontab.sh
+  noise_files photos 50 1000
+  with_kills crontab.sh
+  bash -eo pipefail crontab.sh
+  mv photos kept
+  fails 1 photos bash -eo pipefail crontab.sh
+  files photos/new=new
+  sfpack photos.sf photos/
+  truncate -s -1 "photos.sf.data/$(sfls photos.sf --locate photos/new | cut -f2)"
+  grep sfcopy crontab.sh >copy.sh
+  fails 4 .sfa bash copy.sh
+  rm -r photos.sf*
+  fails 3 "no such bundle" bash copy.sh
+  sfpack photos.sf photos/
+  fails 3 "another store" bash copy.sh
+  sfcheck offsite --against kept --prefix photos -q
+}
+
 @test "WebDataset gives each sample once, across ranks and workers" {
   not_under_sanitizer "the client is what this tests"
   python=${SFTOOLS_BUILD:-$ROOT/build}/clients/bin/python
