@@ -9,13 +9,14 @@ namespace sf {
 namespace {
 
 constexpr size_t newc_header_size = 110;
+constexpr size_t binary_header_size = 26;
 
 /// The size, without the name, of the header that `bytes` starts with; 0 if there is none.
 size_t cpio_header_size(std::string_view bytes) {
   if (bytes.starts_with("070701") || bytes.starts_with("070702")) return newc_header_size;
   if (bytes.starts_with("070707")) return 76;
   if (bytes.starts_with("070727")) return 116;
-  return bytes.starts_with("\xc7\x71") || bytes.starts_with("\x71\xc7") ? 26 : 0;
+  return bytes.starts_with("\xc7\x71") || bytes.starts_with("\x71\xc7") ? binary_header_size : 0;
 }
 
 uint32_t sum_of(std::string_view bytes) {
@@ -36,7 +37,8 @@ class CpioFormat final : public Format {
   void correct(Member& member) override {
     const std::string_view header = handle_.stop_recording();
     Entry& entry = member.entry;
-    if (member.has_warning) throw Error{"the archive is damaged: a cpio header is malformed"};
+    if (member.has_warning || !is_like_the_first(header))
+      throw Error{"the archive is damaged: a cpio header is malformed"};
     note_checksum(header, member);
     for (std::string* name : names_in(member)) reading_.convert(*name);
     if (cpio_header_size(header) != newc_header_size) link_by_more_than_inode(member);
@@ -62,6 +64,13 @@ class CpioFormat final : public Format {
   }
 
  private:
+  /// In a binary archive, libarchive takes any bytes for the next header.
+  bool is_like_the_first(std::string_view header) {
+    const size_t size = cpio_header_size(header);
+    if (!is_binary_) is_binary_ = size == binary_header_size;
+    return size != 0 && size <= header.size() && is_binary_ == (size == binary_header_size);
+  }
+
   /// libarchive ignores the checksums of the "crc" format.
   void note_checksum(std::string_view header, const Member& member) {
     constexpr size_t digits = 8;
@@ -91,6 +100,7 @@ class CpioFormat final : public Format {
     if (!is_new) member.link_to = first->second;
   }
 
+  std::optional<bool> is_binary_;
   std::optional<uint32_t> checksum_;
   uint32_t sum_ = 0;
   std::map<std::tuple<dev_t, int64_t, uint32_t, uint64_t, int64_t>, std::string> first_names_;

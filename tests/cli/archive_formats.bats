@@ -78,6 +78,8 @@ make_sample() {
     make_sample "$format"
     flipped "whole.$format" '(?<=first)\0*\K0707' | refused "standard input"
   done
+  make_sample bin
+  flipped whole.bin '(?<=first)\0*\K\xc7' | refused "a cpio header is malformed"
 }
 
 @test "files that share a cut inode number in a cpio are not links" {
