@@ -22,7 +22,7 @@ void take_aws_files(const std::string& text) {
 
 void take_url(const std::string& text) {
   require(url_decode(url_encode(text, false)) == text);
-  url_decode(split_url(text).path);
+  url_decode(split_url("http://" + text).path);
 }
 
 void take_sample_key(const std::string& text) {
