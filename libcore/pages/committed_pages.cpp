@@ -171,7 +171,9 @@ void CommittedPages::read(uint64_t offset, char* into, size_t length) const {
 }
 
 const char* CommittedPages::map(uint64_t offset, size_t length) {
-  if (journal_ || is_watching_ || offset + length > size_) return nullptr;
+  // SQLite may look this far past a page, and so its own file layer never maps the last one either.
+  constexpr size_t overread = 256;
+  if (journal_ || is_watching_ || offset + length + overread > size_) return nullptr;
   // With room to grow, since a new mapping starts with its page faults.
   if (!mapping_) mapping_ = std::make_unique<Mapping>(file_, 2 * size_);
   return mapping_->bytes().empty() ? nullptr : mapping_->bytes().data() + offset;

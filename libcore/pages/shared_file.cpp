@@ -148,24 +148,25 @@ uint64_t SharedFile::size() const {
 }
 
 void SharedFile::read(uint64_t offset, char* into, size_t length) {
+  const std::string_view known = header().view();
+  if (!private_ && offset + length <= known.size()) return void(known.copy(into, length, offset));
   const size_t page_size = header().page_size();
-  if (length != page_size) {
-    // SQLite looks at parts of the header by themselves.
-    std::string first_page{header().view()};
-    if (private_) {
-      first_page.resize(page_size);
-      read(0, first_page.data(), page_size);
-    }
-    first_page.resize(std::max<size_t>(first_page.size(), offset + length));
-    first_page.copy(into, length, offset);
-    return;
+  if (length == page_size && offset % page_size == 0) return read_page(offset / page_size, into);
+  // From release 3.45 on, SQLite reads just the parts of pages that hold a long value.
+  Buffer page;
+  page.resize(page_size);
+  for (size_t done = 0; done < length;) {
+    read_page((offset + done) / page_size, page.data());
+    done += page.view().copy(into + done, length - done, (offset + done) % page_size);
   }
-  const uint64_t page = offset / page_size;
+}
+
+void SharedFile::read_page(uint64_t page, char* into) {
   if (writer_ && writer_->draft().read(page, into)) return;
   for (auto* layer : {private_uncommitted_.get(), private_.get()}) {
     if (layer != nullptr && layer->draft.read(page, into)) return;
   }
-  committed_->read(offset, into, length);
+  committed_->read(page * header().page_size(), into, header().page_size());
 }
 
 void SharedFile::write(uint64_t offset, std::string_view page) {

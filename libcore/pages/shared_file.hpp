@@ -42,7 +42,7 @@ class SharedFile {
   /// Writes what was committed to an empty file.
   void copy_to(const File& file);
 
-  // For SQLite, which writes whole pages.
+  // For SQLite, which reads any range, and writes whole pages.
   uint64_t size() const;
   void read(uint64_t offset, char* into, size_t length);
   void write(uint64_t offset, std::string_view page);
@@ -64,6 +64,7 @@ class SharedFile {
   bool try_to_become_writer(bool& is_another_file);
   void recover();
   Draft& draft();
+  void read_page(uint64_t page, char* into);
 
   std::string path_;
   Options options_;
