@@ -180,8 +180,8 @@ Log::Continuation Log::after(TxnId head, Bundle* holder) {
   // A segment that follows names the digest of the head, so in a bucket it saves a request.
   const bool follows = listing && listing->run > 0;
   const bool checks = holder != nullptr && head;
-  const std::optional<LogBody> own =
-      checks && !follows && (!listing || listing->has_head) ? find_segment(head) : std::nullopt;
+  std::optional<LogBody> own;
+  if (checks && !follows && (!listing || listing->has_head)) own = find_segment(head);
   Continuation next;
   std::exception_ptr damage;
   try {
