@@ -16,12 +16,13 @@ dependencies:
   - libcurl
   - libfuse3
   - openssl
+  - pandoc
   - pcre2
   - pugixml
   - pybind11
   - python
   - rapidjson
-  - sqlite
+  - sqlite >=3.40
   - xxhash
   - zlib
   - zstd

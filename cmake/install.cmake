@@ -1,21 +1,26 @@
 # The manual, the completions and the Debian package. sf_folder installs the tools.
 
-find_program(LOWDOWN lowdown)
-if(LOWDOWN)
+# conda-forge has only the second.
+find_program(MAN_CONVERTER NAMES lowdown pandoc)
+if(MAN_CONVERTER)
+  set(to_man -Tman --out-no-smarty -M "source=sftools ${PROJECT_VERSION}")
+  if(MAN_CONVERTER MATCHES "pandoc$")
+    set(to_man -f markdown-smart-tex_math_dollars-citations -t man -M "footer=sftools ${PROJECT_VERSION}")
+  endif()
   file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/man/*.md")
   file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/man")
   foreach(source IN LISTS pages)
     string(REGEX MATCH "([^/]+)\\.([0-9])\\.md$" _ "${source}")
     set(page "${PROJECT_BINARY_DIR}/man/${CMAKE_MATCH_1}.${CMAKE_MATCH_2}")
     add_custom_command(OUTPUT "${page}" DEPENDS "${source}" VERBATIM
-                       COMMAND "${LOWDOWN}" -s -Tman --out-no-smarty -M "title=${CMAKE_MATCH_1}" -M "section=${CMAKE_MATCH_2}"
-                               -M "source=sftools ${PROJECT_VERSION}" -o "${page}" "${source}")
+                       COMMAND "${MAN_CONVERTER}" -s ${to_man} -M "title=${CMAKE_MATCH_1}" -M "section=${CMAKE_MATCH_2}"
+                               -o "${page}" "${source}")
     install(FILES "${page}" DESTINATION "${CMAKE_INSTALL_MANDIR}/man${CMAKE_MATCH_2}")
     list(APPEND built_pages "${page}")
   endforeach()
   add_custom_target(manual ALL DEPENDS ${built_pages})
 else()
-  message(WARNING "lowdown is missing, so the man pages are neither built nor installed")
+  message(WARNING "There is neither lowdown nor pandoc, so the man pages are neither built nor installed")
 endif()
 
 get_property(tools GLOBAL PROPERTY SFTOOLS_TOOLS)

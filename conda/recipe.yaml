@@ -18,6 +18,7 @@ requirements:
     - ${{ stdlib('c') }}
     - cmake
     - make
+    - pandoc
   host:
     - cli11
     - libarchive
@@ -30,7 +31,7 @@ requirements:
     - pybind11
     - python
     - rapidjson
-    - sqlite
+    - libsqlite
     - xxhash
     - zlib
     - zstd

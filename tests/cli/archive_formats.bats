@@ -164,7 +164,8 @@ make_sample() {
 @test "zstd may have a long window, skippable frames and padding" {
   build tar a=first >whole.tar
   zstd --long=31 < <(cat whole.tar) >long.zst
-  pzstd -q <whole.tar >parallel.zst
+  # As pzstd writes it: a skippable frame with the size of the next.
+  cat <(printf '\x50\x2a\x4d\x18\4\0\0\0size') <(zstd <whole.tar) >parallel.zst
   cat long.zst parallel.zst <(head -c 1000 /dev/zero) >padded.zst
   for archive in long.zst parallel.zst padded.zst; do gives "$archive" first a; done
   head -c -1 long.zst | refused "cut short"

@@ -18,13 +18,14 @@ works_from() {
 @test "install and uninstall honour PREFIX and DESTDIR" {
   make -s -C "$ROOT" -f Makefile.dist install -o build BUILD="$BUILD" PREFIX=/opt/sf DESTDIR="$WORK/stage" >/dev/null
   works_from stage/opt/sf
-  grep -q -- '--tar' stage/opt/sf/share/man/man1/sfcat.1
+  grep -q -- '-\\\?-tar' stage/opt/sf/share/man/man1/sfcat.1
   make -s -C "$ROOT" -f Makefile.dist uninstall BUILD=absent PREFIX=/opt/sf DESTDIR="$WORK/stage"
   prints "" find stage -type f
 }
 
 @test "the Debian package holds the tools and names their libraries" {
   command -v dpkg-deb >/dev/null || skip "this is not Debian"
+  [[ -z ${CONDA_PREFIX:-} ]] || skip "the libraries are conda's"
   cpack --config "$BUILD/CPackConfig.cmake" -B package >/dev/null
   dpkg-deb -x package/sftools_*.deb root
   works_from root/usr

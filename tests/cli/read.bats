@@ -140,7 +140,9 @@ small_store() {
   small_store
   LD_DEBUG=files sfcat s.sf train/1.jpg 2>loaded
   grep -q libc.so loaded
-  run ! grep -E 'lib(curl|archive|fuse|crypto)[0-9]*\.so' loaded
+  run ! grep -E 'lib(curl|archive|fuse)[0-9]*\.so' loaded
+  # conda has no static libcrypto.
+  [[ -n ${CONDA_PREFIX:-} ]] || run ! grep libcrypto loaded
 }
 
 @test "--batch gives the same answers once it uses a table" {
