@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(sftools VERSION 1.0.0 LANGUAGES CXX
+project(sftools VERSION 2.0.0 LANGUAGES CXX
         DESCRIPTION "Pack millions of small files into a store that can be read at random and changed")
 
 set(CMAKE_CXX_STANDARD 20)

@@ -1,7 +1,7 @@
 # rattler-build build --recipe conda/recipe.yaml --channel conda-forge
 package:
   name: sftools
-  version: 1.0.0
+  version: 2.0.0
 
 source:
   path: ..
