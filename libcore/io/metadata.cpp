@@ -5,6 +5,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <climits>
+
 #include "base/coding.hpp"
 #include "base/entry_path.hpp"
 #include "base/hash.hpp"

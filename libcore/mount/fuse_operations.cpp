@@ -4,6 +4,8 @@
 #include <sys/sysmacros.h>
 #include <sys/xattr.h>
 
+#include <climits>
+
 #include "base/posix_acl.hpp"
 #include "io/metadata.hpp"
 #include "mount/directory_listing.hpp"
