@@ -4,6 +4,8 @@ bats_require_minimum_version 1.8.0
 TESTS=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 ROOT=$(dirname "$(dirname "$TESTS")")
 export PATH="${SFTOOLS_BIN:-$ROOT/build/bin}:$PATH" LC_ALL=C TZ=UTC
+# FUSE refuses a remount through the newer system calls, which util-linux uses from 2.39 on.
+export LIBMOUNT_FORCE_MOUNT2=always
 # The tests must reach nothing but the servers that they start.
 unset http_proxy https_proxy all_proxy HTTPS_PROXY ALL_PROXY
 
