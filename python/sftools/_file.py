@@ -19,7 +19,7 @@ class StoredFile(io.RawIOBase):
         self._tree, self._entry = tree, entry
         # BufferedReader drops what tell() raises, a Ctrl-C too, so tell() must run no Python code.
         self._cursor = io.BytesIO()
-        self.tell = self._cursor.tell  # type: ignore[method-assign]
+        setattr(self, "tell", self._cursor.tell)
         self.name, _, _, _, _, self.size, _, _ = entry.status()
 
     def readable(self) -> bool:
