@@ -49,7 +49,7 @@ void SliceCache::add_for_parts(const Handle& slice) {
   std::unique_lock lock{mutex_};
   // A reader that goes through the store in order never comes back, and so writes nothing.
   const bool has_come_back = evicted_.contains(slice->first) && !slices_.contains(slice->first);
-  if (has_come_back && can_spill_ && !slice->is_solid() && (can_spill_ = spill(*slice))) return;
+  if (has_come_back && can_spill_ && !slice->is_solid() && spill(*slice)) return;
   lock.unlock();
   add(slice);
 }
@@ -61,6 +61,7 @@ bool SliceCache::spill(const Slice& slice) {
     if (!file_) file_ = File::temporary();
     file_.write_at(file_size_, places);
   } catch (const Error&) {
+    can_spill_ = false;
     return false;
   }
   Spilled spilled{slice, slice.chunks.size(), file_size_};

@@ -32,7 +32,8 @@ class Discarding final : public MemberSink, public ContentSink {
 
  private:
   void spend(uint64_t bytes) {
-    if ((spent_ += bytes) > 4 * MiB) throw Error{"is too large to fuzz"};
+    spent_ += bytes;
+    if (spent_ > 4 * MiB) throw Error{"is too large to fuzz"};
   }
 
   Buffer bytes_;
