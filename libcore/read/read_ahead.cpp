@@ -4,6 +4,7 @@ namespace sf {
 namespace {
 
 constexpr uint64_t largest_single_part = 16 * MiB;
+constexpr uint64_t largest_usual_job = 4 * MiB;
 constexpr uint64_t bytes_per_part = sizeof(Part) + 64;
 
 }  // namespace
@@ -89,7 +90,10 @@ void ReadAhead::adapt_to_frames(uint64_t job_bytes) {
 
 ReadAhead::Job ReadAhead::take_job() {
   Job job = std::exchange(open_, {});
-  open_bytes_ = 0;
+  if (std::exchange(open_bytes_, 0) > largest_usual_job && !large_spare_.empty()) {
+    job.buffer = std::move(large_spare_.back());
+    large_spare_.pop_back();
+  }
   if (!spare_.empty()) {
     open_ = std::move(spare_.back());
     spare_.pop_back();
@@ -106,7 +110,13 @@ void ReadAhead::deliver(Job& job) {
   if (handlers_.before_reuse) handlers_.before_reuse();
   // Memory that is used again costs no page faults.
   job.parts.clear();
-  if (job.buffer.size() <= 4 * MiB && spare_.size() < 16) spare_.push_back(std::move(job));
+  const size_t size = job.buffer.size();
+  job.buffer.resize(0);
+  if (size <= largest_usual_job) {
+    if (spare_.size() < 16) spare_.push_back(std::move(job));
+  } else if (size <= 2 * largest_single_part && large_spare_.size() < 3) {
+    large_spare_.push_back(std::move(job.buffer));
+  }
 }
 
 void ReadAhead::drain() {

@@ -55,6 +55,7 @@ class ReadAhead {
   uint64_t frame_bytes_before_;
   bool dropping_ = false;
   std::vector<Job> spare_;
+  std::vector<Buffer> large_spare_;
   OrderedQueue<Job> queue_;
 };
 
