@@ -36,7 +36,7 @@ Progress plan_pass(Bundle& bundle, const RecompressOptions& options) {
 /// The slow levels are for data that is seldom read, and gain from a longer view.
 size_t frame_size_for(int level) {
   constexpr int first_slow_level = 16;
-  return level >= first_slow_level ? 16 * MiB : 4 * MiB;
+  return level >= first_slow_level ? 32 * MiB : 4 * MiB;
 }
 
 class Recompression {
