@@ -94,6 +94,9 @@ class Bench:
 
     def in_turns(self, *jobs: Job) -> list[float]:
         """Medians of as many runs as are affordable. The jobs take turns, since the machine's speed drifts."""
+        # The first touch of memory can be slow, and would count against whichever job comes first.
+        if len(jobs) > 1 and not jobs[0].brief:
+            self.once(jobs[0])
         times: list[list[float]] = [[] for _ in jobs]
         for _ in range(MOST_RUNS):
             for job, taken in zip(jobs, times):

@@ -12,6 +12,7 @@
 #include <mutex>
 #include <random>
 #include <thread>
+#include <unordered_set>
 
 #include "base/worker_pool.hpp"
 #include "bundle/row_batch.hpp"
@@ -82,8 +83,15 @@ class Probe {
       if (span.type == std::filesystem::file_type::regular) files.push_back(&span);
     }
     std::ranges::shuffle(files, std::mt19937{std::random_device{}()});
-    // The rest of large files is left out, in the probe's favour.
-    on_all_cores(std::min(count, files.size()), [&](size_t at) { load(*files[at]); });
+    files.resize(std::min(count, files.size()));
+    std::unordered_set<std::string_view> chosen;
+    for (const Span* span : files) {
+      if (span->length == span_size) chosen.insert(span->path);
+    }
+    for (const Span& rest : later_) {
+      if (chosen.contains(rest.path)) files.push_back(&rest);
+    }
+    on_all_cores(files.size(), [&](size_t at) { load(*files[at]); });
   }
 
   void extract() {
