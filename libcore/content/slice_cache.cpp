@@ -39,10 +39,11 @@ SliceCache::Handle SliceCache::find_part(ChunkId chunk) const {
   if (chunk - first >= spilled.count) return nullptr;
   const uint64_t position = spilled.position + (chunk - first) * sizeof(ChunkPlace);
   auto part = std::make_shared<Slice>(spilled.outline);
+  const std::shared_ptr<const File> file = file_;
   lock.unlock();
   part->first = chunk;
   auto* place = reinterpret_cast<char*>(&part->chunks.emplace_back());
-  return file_.read_at(position, place, sizeof(ChunkPlace)) == sizeof(ChunkPlace) ? part : nullptr;
+  return file->read_at(position, place, sizeof(ChunkPlace)) == sizeof(ChunkPlace) ? part : nullptr;
 }
 
 void SliceCache::add_for_parts(const Handle& slice) {
@@ -58,8 +59,8 @@ bool SliceCache::spill(const Slice& slice) {
   const std::string_view places{reinterpret_cast<const char*>(slice.chunks.data()),
                                 slice.chunks.size() * sizeof(ChunkPlace)};
   try {
-    if (!file_) file_ = File::temporary();
-    file_.write_at(file_size_, places);
+    if (!file_) file_ = std::make_shared<const File>(File::temporary());
+    file_->write_at(file_size_, places);
   } catch (const Error&) {
     can_spill_ = false;
     return false;
@@ -77,6 +78,9 @@ void SliceCache::clear() {
   chunks_ = 0;
   evicted_.clear();
   spilled_.clear();
+  file_.reset();
+  file_size_ = 0;
+  can_spill_ = true;
 }
 
 }  // namespace sf

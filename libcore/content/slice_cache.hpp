@@ -46,7 +46,8 @@ class SliceCache {
   /// The first chunks of the slices that memory has had no room for.
   std::set<ChunkId> evicted_;
   std::map<ChunkId, Spilled> spilled_;
-  File file_;
+  /// No byte of it is ever overwritten, since it is read without the mutex.
+  std::shared_ptr<const File> file_;
   uint64_t file_size_ = 0;
   bool can_spill_ = true;
 };

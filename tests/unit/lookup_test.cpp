@@ -60,6 +60,8 @@ TEST(SliceCache, KeepsWhatAReaderComesBackTo) {
   EXPECT_EQ(cache.find_part({3})->aggregate, AggregateId{2});
   cache.clear();
   EXPECT_EQ(read_all(), 5);
+  EXPECT_EQ(read_all(), 4);
+  EXPECT_EQ(read_all(), 0);
 }
 
 }  // namespace
