@@ -29,9 +29,10 @@ class ChunkReader {
  public:
   using SliceHandle = SliceCache::Handle;
 
-  /// `budget` bounds the memory of the slices that it keeps, and also that of decoded frames.
+  /// `budget` bounds the memory of the slices that it keeps, and also that of decoded frames, which may
+  /// always have 64 MiB.
   explicit ChunkReader(Store& store, size_t budget = 32 * MiB)
-      : store_{store}, slices_{budget}, frames_{budget} {}
+      : store_{store}, slices_{budget}, frames_{std::max(budget, max_frame_size)} {}
   Store& store() { return store_; }
   /// Lets it keep copies of remote bytes. That is not for a reader that is to verify the store. Call this
   /// first.
