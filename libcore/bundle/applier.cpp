@@ -22,7 +22,7 @@ void Applier::reset() {
 
 void Applier::apply(const Record& record) {
   if (!std::holds_alternative<NodeChange>(record) && !std::holds_alternative<NodeVersion>(record))
-    nodes_.settle();
+    nodes_.finish_removals();
   std::visit([this](const auto& value) { carry_out(value); }, record);
 }
 

@@ -23,9 +23,9 @@ class Applier {
 
   /// Empties the bundle for the records of a snapshot.
   void reset();
-  /// Creations and removals of nodes may wait for the next other record, or for settle().
+  /// Removals of nodes may wait for the next other record, or for finish_removals().
   void apply(const Record& record);
-  void settle() { nodes_.settle(); }
+  void finish_removals() { nodes_.finish_removals(); }
   /// Ends a transaction, whose digest is known only once all its records are.
   void seal(const Digest& digest);
   /// Makes everything applied so far visible to a look-up by id.

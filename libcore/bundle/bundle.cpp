@@ -235,6 +235,11 @@ const Attributes& Bundle::attributes(int64_t id) {
 
 int64_t Bundle::intern(const Attributes& a) {
   if (last_attributes_.second != nullptr && *last_attributes_.second == a) return last_attributes_.first;
+  for (const auto& [id, known] : attributes_) {
+    if (known != a) continue;
+    last_attributes_ = {id, &known};
+    return id;
+  }
   auto id = database_.value<int64_t>(
       "SELECT id FROM attributes WHERE (mode, uid, gid, device, linked, origin, xattrs) = (?, ?, ?, ?, ?, ?, "
       "?)",

@@ -13,14 +13,14 @@
 namespace sf {
 namespace {
 
-/// How many rows wait in memory to be inserted, removed or moved together.
-constexpr size_t most_waiting_rows = 2048;
+/// How many rows wait in memory to be removed or moved together.
+constexpr size_t most_waiting_rows = RowBatch::page_size;
 
 }  // namespace
 
 void NodeEditor::apply(const NodeChange& change, TxnId txn) {
   const Entry& entry = change.entry;
-  if (change.op != NodeOp::create) new_rows_.insert();
+
   if (change.op != NodeOp::remove || (!removals_.empty() && entry.path >= removals_.back()))
     finish_removals();
   if (removals_.size() == most_waiting_rows) gather_removals();
@@ -77,23 +77,18 @@ void NodeEditor::close_removed_range() {
                            removals_txn_);
 }
 
-void NodeEditor::settle() {
-  new_rows_.insert();
-  finish_removals();
-}
-
 void NodeEditor::finish_removals() {
   gather_removals();
   close_removed_range();
 }
 
 void NodeEditor::insert_row(const Entry& entry, TxnId born, TxnId died) {
-  if (new_rows_.size() == most_waiting_rows) new_rows_.insert();
+  const int64_t attributes = bundle_.intern(entry.attributes);
   NodeRow& row = new_rows_.add();
   row.path = entry.path;
   row.born = born;
   row.died = died;
-  row.attributes = bundle_.intern(entry.attributes);
+  row.attributes = attributes;
   row.size = static_cast<int64_t>(entry.size);
   if (entry.is_file() && !entry.attributes.origin) {
     row.content = static_cast<int64_t>(entry.chunk.value - entry.extents.value);
@@ -152,19 +147,17 @@ void NodeEditor::extend_run(const std::string& path, NodeId id, TxnId born) {
 }
 
 void NodeEditor::flush() {
-  settle();
+  finish_removals();
   end_run();
 }
 
 void NodeEditor::end_run() {
   if (run_.count == 0) return;
-  bundle_.database().run("INSERT INTO runs VALUES(?, ?, ?, ?, ?)", run_.first_id, run_.born, run_.first_path,
-                         run_.last_path, run_.count);
+  new_rows_.add(run_);
   run_.count = 0;
 }
 
 void NodeEditor::close(const std::string& path, TxnId txn) {
-  new_rows_.insert();
   Database& database = bundle_.database();
   // Only the newest row can be current, and a path may have thousands.
   if (database.run("UPDATE nodes SET died = ?2 WHERE path = ?1 AND born = (SELECT max(born) FROM nodes WHERE "
@@ -188,7 +181,6 @@ void NodeEditor::replace(const Entry& entry, TxnId txn) {
 }
 
 void NodeEditor::move_contents(const std::string& from, const std::string& to, TxnId txn) {
-  new_rows_.insert();
   for (PathRange rest = PathRange::beneath(from); rest.first < rest.end;) move_page(from, to, txn, rest);
 }
 
@@ -197,10 +189,11 @@ void NodeEditor::move_page(const std::string& from, const std::string& to, TxnId
   Database& database = bundle_.database();
   std::string last;
   bool has_new_rows = false;
+  size_t moved = 0;
   for (Rows rows = database.query("SELECT path, born, id, attributes, size, mtime, mtime_ns, stamp, content "
                                   "FROM nodes" SF_CURRENT_IN_RANGE " ORDER BY path LIMIT ?3",
                                   rest.first, rest.end, most_waiting_rows);
-       rows.next();) {
+       rows.next(); ++moved) {
     NodeRow& row = new_rows_.add();
     TxnId born;
     rows.read(last, born, row.id, row.attributes, row.size, row.seconds, row.nanoseconds, row.stamp);
@@ -218,13 +211,13 @@ void NodeEditor::move_page(const std::string& from, const std::string& to, TxnId
     has_new_rows |= born == txn;
     if (born != txn) bundle_.state().reference_sum += reference_weight(std::abs(number));
   }
-  const bool is_last_page = new_rows_.size() < most_waiting_rows || last < rest.first;
+  const bool is_last_page = moved < most_waiting_rows || last < rest.first;
   const std::string end = is_last_page ? rest.end : just_after(last);
   // A row that ends in the transaction that wrote it belongs to no version.
   if (has_new_rows)
     database.run("DELETE FROM nodes" SF_CURRENT_IN_RANGE " AND +born = ?3", rest.first, end, txn);
   database.run("UPDATE OR FAIL nodes SET died = ?3" SF_CURRENT_IN_RANGE, rest.first, end, txn);
-  new_rows_.insert();
+
   rest.first = end;
 }
 

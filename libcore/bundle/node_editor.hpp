@@ -10,9 +10,9 @@ class NodeEditor {
  public:
   explicit NodeEditor(Bundle& bundle) : bundle_{bundle}, new_rows_{bundle.database()} {}
 
-  /// A creation or a removal waits for those that follow it. Call settle() before the tree is read.
+  /// A removal waits for those that follow it. Call finish_removals() before the tree is read.
   void apply(const NodeChange& change, TxnId txn);
-  void settle();
+  void finish_removals();
   /// For the rows of a snapshot, which come by path and age, after its tags and its horizon.
   void restore(const NodeVersion& version);
   /// Deletes the rows that ended by `cutoff` and that no tag holds.
@@ -28,14 +28,6 @@ class NodeEditor {
   void flush();
 
  private:
-  struct Run {
-    NodeId first_id;
-    uint64_t count = 0;
-    TxnId born;
-    std::string first_path;
-    std::string last_path;
-  };
-
   void insert(const Entry& entry, TxnId born);
   void insert_row(const Entry& entry, TxnId born, TxnId died);
   /// In format 1, each row needs a run of its own transaction.
@@ -48,12 +40,11 @@ class NodeEditor {
   void end_run();
   void move_page(const std::string& from, const std::string& to, TxnId txn, PathRange& rest);
   void gather_removals();
-  void finish_removals();
   void close_removed_range();
 
   Bundle& bundle_;
   RowBatch new_rows_;
-  Run run_;
+  RunRow run_;
   /// In descending order, as a tree is removed.
   std::vector<std::string> removals_;
   TxnId removals_txn_;

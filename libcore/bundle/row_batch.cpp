@@ -29,22 +29,70 @@ void bind_row(Rows& statement, int& index, const NodeRow& row) {
 
 }  // namespace
 
-NodeRow& RowBatch::add() {
-  if (count_ == rows_.size()) rows_.emplace_back();
-  return rows_[count_++];
+RowBatch::~RowBatch() {
+  if (inserting_.valid()) inserting_.wait();
+  if (is_backlog_) database_.set_backlog(nullptr);
 }
 
-void RowBatch::insert() {
+void RowBatch::become_backlog() {
+  if (is_backlog_) return;
+  database_.clear_backlog();
+  database_.set_backlog(this);
+  is_backlog_ = true;
+}
+
+NodeRow& RowBatch::add() {
+  become_backlog();
+  if (open_.node_count == page_size) {
+    wait();
+    std::swap(open_, full_);
+    // A statement that is under way would go on using the connection.
+    if (database_.is_idle()) {
+      inserting_ = std::async([this] { insert(full_); });
+    } else {
+      insert(full_);
+    }
+  }
+  if (open_.node_count == open_.nodes.size()) open_.nodes.emplace_back();
+  return open_.nodes[open_.node_count++];
+}
+
+void RowBatch::add(const RunRow& run) {
+  become_backlog();
+  open_.runs.push_back(run);
+}
+
+void RowBatch::finish() {
+  wait();
+  insert(open_);
+  wait();
+  is_backlog_ = false;
+}
+
+void RowBatch::wait() {
+  if (inserting_.valid()) inserting_.get();
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+void RowBatch::insert(Page& page) noexcept try {
   static const std::string insert_one = insertion_of(1);
   static const std::string insert_many = insertion_of(rows_per_statement);
-  for (size_t at = 0, count = std::exchange(count_, 0); at < count;) {
+  for (size_t at = 0, count = std::exchange(page.node_count, 0); at < count;) {
     const bool has_many = count - at >= rows_per_statement;
-    Rows statement = database_.query((has_many ? insert_many : insert_one).c_str());
+    Rows statement = database_.query_for_backlog((has_many ? insert_many : insert_one).c_str());
     int index = 0;
     for (const size_t end = at + (has_many ? rows_per_statement : 1); at < end; ++at)
-      bind_row(statement, index, rows_[at]);
+      bind_row(statement, index, page.nodes[at]);
     statement.next();
   }
+  for (const RunRow& run : std::exchange(page.runs, {})) {
+    database_
+        .query_for_backlog("INSERT INTO runs VALUES(?, ?, ?, ?, ?)", run.first_id, run.born, run.first_path,
+                           run.last_path, run.count)
+        .next();
+  }
+} catch (...) {
+  failure_ = std::current_exception();
 }
 
 }  // namespace sf

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <variant>
 
 #include "bundle/sqlite.hpp"
@@ -21,20 +22,49 @@ struct NodeRow {
   int64_t stamp = 0;
 };
 
-/// Rows that wait to be inserted. One statement for many takes half the time of one for each.
-class RowBatch {
- public:
-  explicit RowBatch(Database& database) : database_{database} {}
+/// A row of the table `runs`.
+struct RunRow {
+  NodeId first_id;
+  uint64_t count = 0;
+  TxnId born;
+  std::string first_path;
+  std::string last_path;
+};
 
-  /// The caller sets all its fields, since it may have been used before.
+/// Rows that wait to be inserted, until the database runs its next statement. One statement for many takes
+/// half the time of one for each, and another thread inserts a full page while the next is filled.
+class RowBatch final : Database::Backlog {
+ public:
+  static constexpr size_t page_size = 2048;
+
+  explicit RowBatch(Database& database) : database_{database} {}
+  RowBatch(const RowBatch&) = delete;
+  /// Drops what is still waiting.
+  ~RowBatch() override;
+
+  /// The caller sets all its fields, since it may have been used before, and runs no statement meanwhile.
   NodeRow& add();
-  size_t size() const { return count_; }
-  void insert();
+  void add(const RunRow& run);
 
  private:
+  struct Page {
+    std::vector<NodeRow> nodes;
+    size_t node_count = 0;
+    std::vector<RunRow> runs;
+  };
+
+  void become_backlog();
+  void finish() override;
+  /// Throws again what any insertion has thrown, so that no commit can go without those rows.
+  void wait();
+  void insert(Page& page) noexcept;
+
   Database& database_;
-  std::vector<NodeRow> rows_;
-  size_t count_ = 0;
+  bool is_backlog_ = false;
+  Page open_;
+  Page full_;
+  std::exception_ptr failure_;
+  std::future<void> inserting_;
 };
 
 }  // namespace sf

@@ -2,6 +2,8 @@
 
 #include <sqlite3.h>
 
+#include <algorithm>
+
 namespace sf {
 
 Rows::~Rows() {
@@ -111,7 +113,13 @@ int64_t Database::changes() const {
   return sqlite3_changes64(connection_);
 }
 
+bool Database::is_idle() const {
+  return std::ranges::none_of(statements_,
+                              [](const auto& known) { return sqlite3_stmt_busy(known.second) != 0; });
+}
+
 void Database::script(const std::string& sql) {
+  clear_backlog();
   if (sqlite3_exec(connection_, sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) fail();
 }
 

@@ -89,11 +89,33 @@ class Database {
   /// `sql` is a literal: the prepared statement is found again by its address.
   template <class... Values>
   Rows query(const char* sql, const Values&... values) {
+    clear_backlog();
+    return query_for_backlog(sql, values...);
+  }
+
+  /// Changes that have been put off, or that another thread is making.
+  class Backlog {
+   public:
+    virtual ~Backlog() = default;
+    virtual void finish() = 0;
+  };
+  /// Has it finished before the next statement, which fails for as long as that does. Null takes it back.
+  void set_backlog(Backlog* backlog) { backlog_ = backlog; }
+  void clear_backlog() {
+    if (backlog_ == nullptr) return;
+    backlog_->finish();
+    backlog_ = nullptr;
+  }
+  /// For the backlog's own statements.
+  template <class... Values>
+  Rows query_for_backlog(const char* sql, const Values&... values) {
     Rows rows{*this, prepared(sql)};
     [[maybe_unused]] int index = 0;
     (rows.bind(++index, values), ...);
     return rows;
   }
+  /// Whether no statement is between two of its rows.
+  bool is_idle() const;
 
   /// Returns how many rows were changed.
   template <class... Values>
@@ -142,6 +164,7 @@ class Database {
   SharedFile* shared_ = nullptr;
   FileLayer files_;
   sqlite3* connection_ = nullptr;
+  Backlog* backlog_ = nullptr;
   std::unordered_map<const char*, sqlite3_stmt*> statements_;
 };
 

@@ -17,9 +17,9 @@ class Transaction {
   Counters& next() { return next_; }
   void add(const Record& record) {
     add_in_bulk(record);
-    applier_.settle();
+    applier_.finish_removals();
   }
-  /// The same, but a creation or a removal may not show before the next add() or flush().
+  /// The same, but a removal may not show before the next add() or flush().
   void add_in_bulk(const Record& record);
   /// Makes what was added visible to a look-up by node id.
   void flush() { applier_.flush(); }

@@ -35,13 +35,21 @@ bool TreeEditor::has_children(std::string_view path) {
 void TreeEditor::add(NodeChange change) {
   if (change.op == NodeOp::move && change.entry.is_directory()) gap_.reset();
   if (is_inside(gap_, change.entry.path)) gap_->first = change.entry.path;
-  if (change.entry.is_directory() && (change.op == NodeOp::move || change.entry.path == parent_path_))
-    forget_parent();
+  if (change.entry.is_directory() && change.op == NodeOp::create) {
+    if (constexpr size_t most_kept = 1024; new_directories_.size() == most_kept) forget_directories();
+    new_directories_[change.entry.path] = change.entry.id;
+  } else if (change.entry.is_directory() && change.op != NodeOp::update) {
+    forget_directories();
+  }
   transaction_.add(std::move(change));
 }
 
 NodeId TreeEditor::directory(std::string_view path, const Entry& model) {
   if (path == parent_path_) return parent_id_;
+  if (const auto made = new_directories_.find(path); made != new_directories_.end()) {
+    parent_path_ = path;
+    return parent_id_ = made->second;
+  }
   NodeId id = root_node;
   std::string_view reached = path;
   for (; !reached.empty(); reached = parent_of(reached)) {
@@ -161,7 +169,7 @@ void TreeEditor::remove_beneath(std::string_view directory, const Filter& wanted
     }
   }
   transaction_.flush();
-  if (!wanted) forget_parent();
+  if (!wanted) forget_directories();
 }
 
 void TreeEditor::remove_tree(const Entry& top) {

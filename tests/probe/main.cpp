@@ -120,11 +120,8 @@ class Probe {
     Database database{""};
     database.script(concat("PRAGMA cache_size = -1000000; BEGIN;", bundle_schema));
     RowBatch batch{database};
-    for (const std::string_view path : paths) {
-      batch.add().path = path;
-      if (batch.size() == KiB) batch.insert();
-    }
-    batch.insert();
+    for (const std::string_view path : paths) batch.add().path = path;
+    database.clear_backlog();
   }
 
   void pack_name(const File& root, Span& span) {
