@@ -1,20 +1,17 @@
 #include "commit/transaction.hpp"
 
-#include <unistd.h>
-
 #include "bundle/catalog.hpp"
-#include "io/accounts.hpp"
 
 namespace sf {
 
-Transaction::Transaction(Bundle& bundle, std::string_view action, std::string_view token,
+Transaction::Transaction(Bundle& bundle, Author author, std::string_view action, std::string_view token,
                          BodyWriter::Sink sink)
     : bundle_{bundle}, id_{bundle.state().head + 1}, next_{bundle.state().next}, applier_{bundle} {
   if (sink) body_.emplace(LogIndexEntry::end({id_, id_}), std::move(sink));
   const TxnInfo info{id_, Timestamp::now().seconds, std::string{action}, std::string{token}, next_.seq};
   write(Begin{info, digest_of(bundle, id_ - 1), random_digest()});
   if (bundle.is_in_format_1()) return;
-  const Author author{id_, user_name(::geteuid()), host_name()};
+  author.txn = id_;
   if (const Author last = find_author(bundle, id_); last.user != author.user || last.host != author.host)
     write(author);
 }

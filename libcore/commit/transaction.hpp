@@ -10,7 +10,8 @@ namespace sf {
 class Transaction {
  public:
   /// `bundle` must be in a Writing scope. Without a sink the records change the bundle alone.
-  Transaction(Bundle& bundle, std::string_view action, std::string_view token, BodyWriter::Sink sink = {});
+  Transaction(Bundle& bundle, Author author, std::string_view action, std::string_view token,
+              BodyWriter::Sink sink = {});
 
   Bundle& bundle() { return bundle_; }
   TxnId id() const { return id_; }

@@ -1,9 +1,12 @@
 #include "commit/writer.hpp"
 
+#include <unistd.h>
+
 #include <chrono>
 #include <thread>
 
 #include "bundle/catalog.hpp"
+#include "io/accounts.hpp"
 
 namespace sf {
 
@@ -11,6 +14,10 @@ bool is_out_of_space(const Error& error) {
   if (const auto* io = dynamic_cast<const IoError*>(&error)) return io->is_out_of_space();
   const auto* database = dynamic_cast<const DatabaseError*>(&error);
   return database != nullptr && database->full;
+}
+
+Author Writer::own_author() {
+  return {.user = user_name(::geteuid()), .host = host_name()};
 }
 
 class Writer::Locked {
@@ -107,7 +114,7 @@ TxnId Writer::commit_in(NewBundle& successor, std::string_view action, const Bui
 
 TxnId Writer::rehearse(std::string_view action, const Build& build) {
   Bundle::Writing scope{*rehearsal_};
-  Transaction transaction{*rehearsal_, action, {}};
+  Transaction transaction{*rehearsal_, author_, action, {}};
   build(transaction);
   if (transaction.empty()) return {};
   transaction.finish();
@@ -151,7 +158,7 @@ std::optional<TxnId> Writer::attempt(Bundle& bundle, Contest& contest, std::stri
   std::optional<Bundle::Writing> scope{bundle};
   if (const TxnId head = bundle.state().head; head != start_ && !made(head)) last_rival_ = head;
   if (!token.empty() && has_token(bundle, token)) return nothing_to_commit();
-  Transaction transaction{bundle, TxnInfo::action_with(action, store_.address().message), token,
+  Transaction transaction{bundle, author_, TxnInfo::action_with(action, store_.address().message), token,
                           [&](uint64_t offset, std::string_view bytes) {
                             if (offset + bytes.size() > largest_object)
                               throw Error{store_.name(),

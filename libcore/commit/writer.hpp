@@ -84,6 +84,7 @@ class Writer final : public AggregateSink {
     std::chrono::nanoseconds wasted{};
   };
 
+  static Author own_author();
   /// Repeats `attempt` until no other writer comes first.
   TxnId until_won(const std::function<std::optional<TxnId>(Contest&)>& attempt);
   /// Nothing if another writer won.
@@ -101,7 +102,8 @@ class Writer final : public AggregateSink {
   bool make_room(const Error& error);
 
   Store& store_;
-
+  /// Found beforehand, since a name service may be slow and must not be asked under the lock.
+  Author author_ = own_author();
   ReserveUse reserve_;
   Claims claims_;
   std::unique_ptr<Bundle> rehearsal_;

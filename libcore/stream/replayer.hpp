@@ -73,7 +73,7 @@ class ScratchTree {
  private:
   std::unique_ptr<Bundle> bundle_ = Bundle::scratch();
   Bundle::Writing scope_{*bundle_};
-  Transaction transaction_{*bundle_, "", ""};
+  Transaction transaction_{*bundle_, {}, "", ""};
 };
 
 /// Marks the entries of a scratch tree, whose `target` holds their layout.
