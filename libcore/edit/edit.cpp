@@ -4,6 +4,7 @@
 #include "commit/tags.hpp"
 #include "commit/tree_editor.hpp"
 #include "commit/writer.hpp"
+#include "io/sorter.hpp"
 #include "tree/version.hpp"
 
 namespace sf {
@@ -31,53 +32,21 @@ void change_each(Writer& writer, std::string_view action, const SpillBuffer& pat
   }
 }
 
-/// Returns whether there is anything to remove.
-bool check_removal(const RemoveRequest& request, const std::optional<Entry>& entry,
-                   const std::function<bool()>& has_children) {
-  if (!entry && !request.force) throw no_such_entry();
-  if (entry && entry->is_directory() && !request.recursive && (!request.empty_directories || has_children()))
+void remove_accepted(TreeEditor& tree, const Entry& entry, const RemoveRequest& request) {
+  const auto accepts = [&](const Entry& each) { return request.filter->accepts(each); };
+  if (entry.is_directory() && !request.recursive && !request.empty_directories)
+    throw PathError{"is a directory; -r removes what the filters accept beneath it"};
+  if (entry.is_directory() && request.recursive) tree.remove_beneath(entry.path, accepts);
+  if (!entry.path.empty() && accepts(entry) && !tree.has_children(entry.path)) tree.remove(entry);
+}
+
+void remove_whole(TreeEditor& tree, const Entry& entry, const RemoveRequest& request) {
+  if (entry.is_directory() && !request.recursive &&
+      (!request.empty_directories || tree.has_children(entry.path)))
     throw PathError{"is a directory; -r removes it with all that it holds"};
-  if (entry && entry->path.empty() && !request.force) throw PathError{"is the whole store; -rf empties it"};
-  return entry.has_value();
-}
-
-void preview_removal(Store& store, const RemoveRequest& request, Observer& observer) {
-  const Version version{store};
-  for (SpillBuffer::RecordReader reader = request.paths.records(); const auto path = reader.next();) {
-    try {
-      const std::optional<Entry> entry = version.find(EntryPath::parse(*path).str());
-      if (!check_removal(request, entry, [&] { return version.has_children(entry->path); })) continue;
-      if (!entry->path.empty()) request.dry_run(entry->path);
-      if (entry->is_directory())
-        version.scan(PathRange::beneath(entry->path), Detail::path,
-                     [&](const Entry& below) { request.dry_run(below.path); });
-    } catch (const PathError& error) {
-      observer.skipped(*path, error.what());
-    }
-  }
-}
-
-void remove_accepted(Store& store, const RemoveRequest& request, Observer& observer) {
-  Writer writer =
-      request.dry_run ? Writer{store, Writer::Rehearsal{}} : Writer{store, Writer::ReserveUse::spend};
-  const auto accepts = [&](const Entry& entry) { return request.filter->accepts(entry); };
-  SpillBuffer removed;
-  change_each(writer, "remove", request.paths, observer, [&](TreeEditor& tree, std::string_view given) {
-    if (request.dry_run)
-      tree.transaction().on_change = [&](const NodeChange& change) { removed.add_record(change.entry.path); };
-    const std::string path = EntryPath::parse(given).str();
-    const std::optional<Entry> entry = path.empty() ? root_entry() : tree.find(path);
-    if (!entry &&
-        (request.force || find_entry(tree.transaction().bundle(), path, tree.transaction().id() - 1)))
-      return;
-    if (!entry) throw no_such_entry();
-    if (entry->is_directory() && !request.recursive && !request.empty_directories)
-      throw PathError{"is a directory; -r removes what the filters accept beneath it"};
-    if (entry->is_directory() && request.recursive) tree.remove_beneath(path, accepts);
-    if (!path.empty() && accepts(*entry) && !tree.has_children(path)) tree.remove(*entry);
-  });
-  for (SpillBuffer::RecordReader paths = removed.records(); const auto path = paths.next();)
-    request.dry_run(*path);
+  if (!entry.path.empty()) return tree.remove_tree(entry);
+  if (!request.force) throw PathError{"is the whole store; -rf empties it"};
+  tree.remove_beneath("");
 }
 
 void move_one(TreeEditor& tree, std::string_view source, const MoveRequest& request, bool looks_first) {
@@ -108,18 +77,22 @@ void move_one(TreeEditor& tree, std::string_view source, const MoveRequest& requ
 }  // namespace
 
 void remove_paths(Store& store, const RemoveRequest& request, Observer& observer) {
-  if (request.filter != nullptr) return remove_accepted(store, request, observer);
-  if (request.dry_run) return preview_removal(store, request, observer);
-  Writer writer{store, Writer::ReserveUse::spend};
+  Writer writer =
+      request.dry_run ? Writer{store, Writer::Rehearsal{}} : Writer{store, Writer::ReserveUse::spend};
+  Sorter removed;
   change_each(writer, "remove", request.paths, observer, [&](TreeEditor& tree, std::string_view given) {
+    Transaction& transaction = tree.transaction();
+    if (request.dry_run)
+      transaction.on_change = [&](const NodeChange& change) { removed.add(change.entry.path); };
     const std::string path = EntryPath::parse(given).str();
-    const std::optional<Entry> entry = path.empty() ? root_entry() : tree.find(path);
+    if (const std::optional<Entry> entry = path.empty() ? root_entry() : tree.find(path))
+      return request.filter != nullptr ? remove_accepted(tree, *entry, request)
+                                       : remove_whole(tree, *entry, request);
     // A list may name a path twice, or a directory and then what it held.
-    if (!entry && find_entry(tree.transaction().bundle(), path, tree.transaction().id() - 1)) return;
-    if (!check_removal(request, entry, [&] { return tree.has_children(path); })) return;
-    if (path.empty()) return tree.remove_beneath(path);
-    tree.remove_tree(*entry);
+    if (!request.force && !find_entry(transaction.bundle(), path, transaction.id() - 1))
+      throw no_such_entry();
   });
+  while (const auto path = removed.next()) request.dry_run(*path);
 }
 
 void move_paths(Store& store, const MoveRequest& request, Observer& observer) {

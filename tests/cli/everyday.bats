@@ -78,7 +78,7 @@ CASES
   files src/a/x.tmp=1 src/a/keep=2 src/b.tmp/keep=3 src/c/y.tmp=4
   sfpack s.sf -C src .
   fails 1 "is a directory" sfrm s.sf . --glob '*.tmp'
-  prints "c/y.tmp a/x.tmp" sfrm s.sf -r . --glob '*.tmp' -n
+  prints "a/x.tmp c/y.tmp" sfrm s.sf -r . --glob '*.tmp' -n
   sfrm s.sf -r . --glob '*.tmp'
   sfrm s.sf -r . --empty
   prints "a a/keep b.tmp b.tmp/keep" sfls s.sf -R

@@ -13,6 +13,7 @@ load common
   fails 1 "whole store" sfrm s.sf -r /
   sfrm s.sf -f c
   prints "a a/1 a/2" sfrm s.sf -r a --dry-run
+  prints "a a/1 a/2" sfrm s.sf -r a/1 a a/2 --dry-run
   sfmv s.sf a new/place
   sfmv s.sf new/place/1 new/place/2 b
   fails 1 "b/3 exists" sfmv s.sf b/1 b/3
