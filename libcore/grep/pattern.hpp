@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "grep/translation.hpp"
+#include "regex/regex.hpp"
 
 namespace sf {
 
@@ -13,7 +14,6 @@ class LinePattern {
  public:
   /// Throws UsageError.
   explicit LinePattern(const PatternOptions& options);
-  ~LinePattern();
 
   /// The first of these lines that matches, without its newline. Throws PathError if that is too hard to
   /// tell.
@@ -22,12 +22,11 @@ class LinePattern {
   std::vector<std::string_view> matches_in(std::string_view line) const;
 
  private:
-  struct Compiled;
   std::optional<std::string_view> match(std::string_view line, size_t from, bool wants_longest) const;
 
   bool is_perl_;
   bool is_utf8_;
-  std::unique_ptr<Compiled> compiled_;
+  std::unique_ptr<Regex> regex_;
 };
 
 }  // namespace sf

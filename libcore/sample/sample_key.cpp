@@ -1,10 +1,6 @@
 #include "sample/sample_key.hpp"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
-
 #include <algorithm>
-#include <array>
 #include <functional>
 
 #include "base/entry_path.hpp"
@@ -12,44 +8,21 @@
 
 namespace sf {
 
-struct SampleKey::Pattern {
-  std::unique_ptr<pcre2_code, decltype(&pcre2_code_free)> code{nullptr, pcre2_code_free};
-};
-
 SampleKey::SampleKey(std::string rule) : rule_{std::move(rule)} {
   if (rule_ == "stem" || rule_ == "file") return;
-  auto pattern = std::make_shared<Pattern>();
-  int failure = 0;
-  PCRE2_SIZE position = 0;
-  pattern->code.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(rule_.data()), rule_.size(),
-                                    PCRE2_MATCH_INVALID_UTF | PCRE2_UCP, &failure, &position, nullptr));
-  if (!pattern->code) {
-    std::array<PCRE2_UCHAR, 200> cause{};
-    pcre2_get_error_message(failure, cause.data(), cause.size());
-    throw UsageError{"the sample key \"", rule_,
-                     "\" is no pattern: ", reinterpret_cast<const char*>(cause.data())};
-  }
-  uint32_t groups = 0;
-  pcre2_pattern_info(pattern->code.get(), PCRE2_INFO_CAPTURECOUNT, &groups);
-  if (groups == 0)
+  pattern_ = std::make_shared<Regex>(rule_, Regex::Options{.is_utf8 = true, .has_unicode_classes = true},
+                                     concat("the sample key \"", rule_, "\" is no pattern"));
+  if (pattern_->group_count() == 0)
     throw UsageError{"the sample key \"", rule_, "\" is not stem, file or a pattern with a group"};
-  pcre2_jit_compile(pattern->code.get(), PCRE2_JIT_COMPLETE);
-  pattern_ = std::move(pattern);
 }
 
 std::string_view SampleKey::of(std::string_view path) const {
   if (!pattern_)
     return rule_.front() == 'f' ? path : path.substr(0, path.find('.', path.size() - name_of(path).size()));
-  thread_local const std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> match{
-      pcre2_match_data_create(2, nullptr), pcre2_match_data_free};
-  const int result = pcre2_match(pattern_->code.get(), reinterpret_cast<PCRE2_SPTR>(path.data()), path.size(),
-                                 0, 0, match.get(), nullptr);
-  if (result < PCRE2_ERROR_NOMATCH)
+  const Regex::Match match = pattern_->find(path);
+  if (match.outcome == Regex::Match::Outcome::too_hard)
     throw Error{path, ": the sample key \"", rule_, "\" takes too long to match it"};
-  const PCRE2_SIZE* bounds = pcre2_get_ovector_pointer(match.get());
-  // 1 says that the group took no part in the match.
-  if (result == PCRE2_ERROR_NOMATCH || result == 1 || bounds[2] >= bounds[3]) return path;
-  return path.substr(bounds[2], bounds[3] - bounds[2]);
+  return match.first_group.empty() ? path : match.first_group;
 }
 
 namespace {

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "regex/regex.hpp"
+
 namespace sf {
 
 /// The rule that says which files make one sample.
@@ -20,10 +22,8 @@ class SampleKey {
   std::vector<std::string> fields_of(const std::vector<std::string>& paths) const;
 
  private:
-  struct Pattern;
-
   std::string rule_;
-  std::shared_ptr<const Pattern> pattern_;
+  std::shared_ptr<const Regex> pattern_;
 };
 
 }  // namespace sf
