@@ -164,7 +164,7 @@ class CatTool {
       return plan.finish();
     }
     RefusalSummary refusals{*console_};
-    Extractor extractor{reader, pool, directory_, refusals, &plan};
+    Extractor extractor{reader, pool, plan, refusals};
     visit_trees(reader, selection, pool, [&](Entry& entry) { extractor.add(std::move(entry), reader); });
     extractor.finish();
     refusals.finish();

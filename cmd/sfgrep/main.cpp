@@ -113,9 +113,14 @@ class GrepTool {
         options_,
         {std::bind_front(&GrepTool::print_hit, this), std::bind_front(&GrepTool::conclude, this)},
         *console_};
-    const bool is_single_file = operands.size() == 1 && !list && names_file(reader, operands[0]);
-    with_names_ |= !without_names_ && !is_single_file;
-    std::erase_if(operands, [&](const std::string& operand) { return refuses(reader, operand); });
+    const bool has_one_source = operands.size() == 1 && !list;
+    bool names_file = false;
+    std::erase_if(operands, [&](const std::string& operand) {
+      const std::optional<Entry> entry = find_searchable(reader, operand);
+      names_file = entry && entry->is_file();
+      return !entry;
+    });
+    with_names_ |= !without_names_ && !(has_one_source && names_file);
     const bool has_refused_all = operands.empty() && console_->status() != ExitStatus::ok && !list;
     if (has_refused_all) return;
     visit_selection(
@@ -136,24 +141,16 @@ class GrepTool {
     }
   }
 
-  static bool names_file(const Version& version, const std::string& operand) {
-    try {
-      return version.get(operand).is_file();
-    } catch (const PathError&) {
-      return false;
-    }
-  }
-
   /// grep would follow a symlink that is named, so passing over it must not look like no match.
-  bool refuses(const Version& version, const std::string& operand) {
+  std::optional<Entry> find_searchable(const Version& version, const std::string& operand) {
     try {
-      const Entry entry = version.get(operand);
+      Entry entry = version.get(operand);
       if (!entry.is_file() && !entry.is_directory())
         throw PathError{"is a ", type_name(entry.attributes.mode), ", not a file"};
-      return false;
+      return entry;
     } catch (const PathError& error) {
       console_->skipped(operand, error.what());
-      return true;
+      return std::nullopt;
     }
   }
 

@@ -14,7 +14,7 @@ void print_tags(Store& store, Console& console);
 void print_transactions(const Version& version, Console& console);
 /// Throws PathError if no kept version has the path.
 void print_changes(const Version& version, const std::string& path, bool long_form, Console& console);
-/// Only for the entries that `wanted` accepts in either version.
+/// Only for the entries that `filter` accepts in either version.
 void print_difference(const Version& before, const Reader& after, const EntryFilter& filter,
                       bool content_only, Console& console);
 

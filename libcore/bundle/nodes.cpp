@@ -209,6 +209,14 @@ void scan_versions(Bundle& bundle, const PathRange& range,
   }
 }
 
+void scan_versions_at(Bundle& bundle, const std::string& path,
+                      const std::function<void(const NodeVersion&)>& visit) {
+  scan_versions(bundle, {path, just_after(path)}, [&](const NodeVersion& version) {
+    visit(version);
+    return true;
+  });
+}
+
 void scan_changed_paths(Bundle& bundle, TxnId from, TxnId to,
                         const std::function<void(std::string_view)>& visit) {
   Rows rows = bundle.database().query(

@@ -58,6 +58,9 @@ std::optional<Entry> find_version(Bundle& bundle, std::string_view path, TxnId b
 /// Calls `visit` for every kept version in `range`, by path and age, until it returns false.
 void scan_versions(Bundle& bundle, const PathRange& range,
                    const std::function<bool(const NodeVersion&)>& visit);
+/// All that are kept of one path, by age.
+void scan_versions_at(Bundle& bundle, const std::string& path,
+                      const std::function<void(const NodeVersion&)>& visit);
 
 /// Calls `visit`, in no order and perhaps twice, for each path that a transaction after `from`, up to `to`,
 /// changed. Both versions must be whole.

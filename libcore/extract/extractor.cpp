@@ -40,14 +40,13 @@ struct Extractor::LargeFile {
   std::optional<Placement> placement;
 };
 
-Extractor::Extractor(const Reader& reader, WorkerPool& pool, const std::string& directory, Observer& observer,
-                     ExtractPlan* plan)
+Extractor::Extractor(const Reader& reader, WorkerPool& pool, ExtractPlan& plan, Observer& observer)
     : observer_{observer},
       plan_{plan},
-      is_root_new_{!status_if_exists(directory)},
-      root_{make_directories(directory)},
+      is_root_new_{!status_if_exists(plan.directory())},
+      root_{make_directories(plan.directory())},
       known_root_{KnownDirectory::of(root_)},
-      root_lock_{::openat(root_.descriptor(), ".", O_RDONLY | O_CLOEXEC), directory},
+      root_lock_{::openat(root_.descriptor(), ".", O_RDONLY | O_CLOEXEC), plan.directory()},
       tree_{root_},
       ahead_{reader,
              pool,
@@ -65,17 +64,17 @@ void Extractor::add(Entry entry, const Version& version) {
     own_files_.emplace(version.store());
     origins_ = OwnFiles::of_origins(version.store());
     if (const std::optional<Entry> root =
-            is_root_new_ && (plan_ == nullptr || !plan_->strips()) ? version.packed_root() : std::nullopt)
+            is_root_new_ && !plan_.strips() ? version.packed_root() : std::nullopt)
       give_attributes(*root, Role::parent);
     if (!is_root_new_ && is_alone_) remove_unplaced(root_);
   }
   const std::string destination{destination_of(entry.path)};
-  if (plan_ != nullptr && plan_->collides(entry)) {
+  if (plan_.collides(entry)) {
     ahead_.drain();
     tree_.forget();
   }
   if (destination.empty()) return;
-  if (plan_ != nullptr && plan_->keeps_existing(entry)) return;
+  if (plan_.keeps_existing(entry)) return;
   try {
     add_parents(entry.path, version);
     refuse_if_own(destination);
@@ -153,8 +152,7 @@ void Extractor::add(Entry entry) {
     const std::string key = encode(entry.id);
     const std::optional<std::string> first = first_names_.find(key);
     if (first == entry.path) return;
-    if (first && (plan_ == nullptr || (plan_->still_has(*first, entry.id) &&
-                                       destination_of(*first) != destination_of(entry.path))))
+    if (first && plan_.still_has(*first, entry.id) && destination_of(*first) != destination_of(entry.path))
       return ahead_.add({.path = std::move(entry.path), .id = entry.id, .referent = FirstName{*first}});
     first_names_.set(key, entry.path);
   }

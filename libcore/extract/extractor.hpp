@@ -17,9 +17,8 @@ namespace sf {
 /// except for a directory that is not empty. A file that cannot be read leaves the old one.
 class Extractor {
  public:
-  /// Makes `directory` if it is missing. Without a plan, each entry goes to its own path.
-  Extractor(const Reader& reader, WorkerPool& pool, const std::string& directory, Observer& observer,
-            ExtractPlan* plan = nullptr);
+  /// Makes the plan's directory if it is missing.
+  Extractor(const Reader& reader, WorkerPool& pool, ExtractPlan& plan, Observer& observer);
   ~Extractor();
 
   void add(Entry entry);
@@ -34,9 +33,7 @@ class Extractor {
   /// Only one that was asked for, and that has attributes of its own, changes a directory that is there.
   enum class Role : uint8_t { described, implied, parent };
 
-  std::string_view destination_of(std::string_view path) const {
-    return plan_ != nullptr ? plan_->destination_of(path) : path;
-  }
+  std::string_view destination_of(std::string_view path) const { return plan_.destination_of(path); }
   /// Only a file's content is found by its path in the store.
   Entry at_destination(Entry directory) const;
   /// Throws PathError if writing to the path, whose directory must be there, would harm the store.
@@ -52,7 +49,7 @@ class Extractor {
   void link(const Entry& entry);
 
   Observer& observer_;
-  ExtractPlan* plan_;
+  ExtractPlan& plan_;
   bool is_root_new_;
   File root_;
   std::shared_ptr<const KnownDirectory> known_root_;

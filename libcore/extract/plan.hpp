@@ -21,6 +21,7 @@ class ExtractPlan {
   ExtractPlan(std::string directory, const ExtractRules& rules, Observer& observer)
       : directory_{std::move(directory)}, rules_{rules}, observer_{observer} {}
 
+  const std::string& directory() const { return directory_; }
   bool strips() const { return rules_.stripped_names > 0; }
   /// Beneath the directory. Empty if nothing is left of the path.
   std::string_view destination_of(std::string_view path) const;

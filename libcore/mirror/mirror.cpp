@@ -193,6 +193,7 @@ class MirrorRun final : public Observer {
     std::vector<Arrival> arrivals;
     std::vector<std::string> later;
     IdSet<NodeId> arriving;
+    ExtractPlan plan{target_.stage_on_disk(), {}, *this};
     std::optional<Extractor> extractor;
     for (const std::optional<Entry>& wanted : version_.find_all(paths)) {
       if (!wanted) continue;
@@ -210,7 +211,7 @@ class MirrorRun final : public Observer {
             found.own ? MirrorTarget::mark_of(*found.status, found.mark().checksums) : DiskMark{}};
         if (!reuse(arrival)) {
           target_.open_parent(arrival.staged);
-          if (!extractor) extractor.emplace(version_, pool_, target_.stage_on_disk(), *this);
+          if (!extractor) extractor.emplace(version_, pool_, plan, *this);
           Entry staged = *wanted;
           staged.path = name_of(arrival.staged);
           staged.attributes.linked = false;

@@ -48,10 +48,9 @@ void Intake::prefer_damaged_version(PackItem& item) {
   const Entry& file = item.change.entry;
   std::vector<Entry> versions;
   base_.read([&](Bundle& bundle) {
-    scan_versions(bundle, {file.path, just_after(file.path)}, [&](const NodeVersion& version) {
+    scan_versions_at(bundle, file.path, [&](const NodeVersion& version) {
       if (version.entry.size == file.size && !version.entry.attributes.origin)
         versions.push_back(version.entry);
-      return true;
     });
   });
   for (const Entry& version : versions) {

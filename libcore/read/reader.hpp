@@ -48,8 +48,7 @@ class Reader : public Version {
               const std::function<void(uint64_t offset, const ChunkLocation&)>& visit) const;
 
   /// Whether two entries, of any versions, have one type and the same bytes, target or device. It reads only
-  /// if their
-  /// references do not tell.
+  /// if their references do not tell.
   bool have_same_content(const Entry& one, const Entry& other) const;
 
   ChunkReader& chunks() const;

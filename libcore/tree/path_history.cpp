@@ -15,14 +15,6 @@ struct Tenure {
 };
 using Tenures = std::map<std::string, Tenure>;
 
-void scan_versions_at(Bundle& bundle, const std::string& path,
-                      const std::function<void(const NodeVersion&)>& visit) {
-  scan_versions(bundle, {path, just_after(path)}, [&](const NodeVersion& version) {
-    visit(version);
-    return true;
-  });
-}
-
 Tenures find_tenures(Bundle& bundle, const std::string& path) {
   std::set<NodeId> nodes;
   scan_versions_at(bundle, path, [&](const NodeVersion& version) {
