@@ -92,6 +92,7 @@ def pack(bench: Bench) -> None:
         sfpack(million),
         (mksquashfs(million), 3),
         (tar_zstd(million), 1),
+        probe(million, "pack"),
         (restic(million), 0),
     ):
         return
@@ -130,7 +131,7 @@ def read(bench: Bench) -> None:
             f"Extract {name}",
             Job("", "sfcat s.sf --extract out", "rm -rf out"),
             (Job("unsquashfs", "unsquashfs -q -n -d out s.sqfs", "rm -rf out"), 2),
-            *[probe(tree, "extract")] * (name == "kernel"),
+            probe(tree, "extract"),
         )
         bench.run("rm -rf out")
     one = "0250/00250123.png"

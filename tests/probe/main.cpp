@@ -1,24 +1,27 @@
 // Does only the work that no store can avoid if it has a row of SQLite for each name, cuts large files by
-// content, and has a checksum and a frame for each chunk. It prints the seconds that packing, reading and
-// extracting took. It keeps no log and no index, syncs nothing, and trusts equal checksums.
+// content, has a checksum and a frame for each chunk, compares what it takes for duplicates, and names an
+// extracted file only once it is whole. It prints the seconds that packing, reading and extracting took. It
+// keeps no log and no index on disk, and syncs nothing.
 //
 //   probe TREE WORK_DIRECTORY FILES_TO_READ
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include <filesystem>
 #include <iostream>
 #include <mutex>
 #include <random>
+#include <ranges>
 #include <thread>
 #include <unordered_set>
 
+#include "base/entry_path.hpp"
 #include "base/worker_pool.hpp"
 #include "bundle/row_batch.hpp"
 #include "bundle/schema.hpp"
 #include "format/hooks.hpp"
-#include "io/file.hpp"
+#include "io/directory.hpp"
 #include "pack/cutter.hpp"
 
 namespace sf {
@@ -34,7 +37,8 @@ struct Chunk {
 /// A name, or a part of a large file.
 struct Span {
   std::string path;
-  std::filesystem::file_type type;
+  /// As a directory gives it.
+  unsigned char type;
   uint64_t offset = 0;
   uint64_t length = 0;
   std::vector<Chunk> chunks;
@@ -54,6 +58,21 @@ void on_all_cores(size_t count, Work work) {
   }
 }
 
+/// The directory that has `path`. A thread keeps the last one open.
+const File& parent_in(const std::string& root, std::string_view path) {
+  thread_local File last;
+  thread_local std::pair<const std::string*, std::string> known;
+  if (known.first != &root || known.second != parent_of(path)) {
+    known = {&root, std::string{parent_of(path)}};
+    last = open_directory(join_path(root, known.second));
+  }
+  return last;
+}
+
+const char* name_in(const Span& span) {
+  return name_of(span.path).data();
+}
+
 class Probe {
  public:
   Probe(std::string tree, const std::string& work)
@@ -62,25 +81,20 @@ class Probe {
         data_{File::open(work + "/probe-data", O_RDWR | O_CREAT, 0600)} {}
 
   void pack() {
-    using std::filesystem::file_type;
-    for (const auto& entry : std::filesystem::recursive_directory_iterator{tree_}) {
-      const file_type type = entry.is_symlink()     ? file_type::symlink
-                             : entry.is_directory() ? file_type::directory
-                                                    : file_type::regular;
-      spans_.push_back({entry.path().string().substr(tree_.size() + 1), type});
-    }
+    list_tree();
     const std::jthread rows{[&] { insert_rows(); }};
-    const File root = File::open(tree_, O_RDONLY);
-    on_all_cores(spans_.size(), [&](size_t at) { pack_name(root, spans_[at]); });
-    on_all_cores(later_.size(),
-                 [&](size_t at) { store(root.open_at(later_[at].path.c_str(), O_RDONLY), later_[at]); });
+
+    on_all_cores(spans_.size(), [&](size_t at) { pack_name(spans_[at]); });
+    on_all_cores(later_.size(), [&](size_t at) {
+      store(File::open(join_path(tree_, later_[at].path), O_RDONLY), later_[at]);
+    });
     flush();
   }
 
   void read(size_t count) {
     std::vector<const Span*> files;
     for (const Span& span : spans_) {
-      if (span.type == std::filesystem::file_type::regular) files.push_back(&span);
+      if (span.type == DT_REG) files.push_back(&span);
     }
     std::ranges::shuffle(files, std::mt19937{std::random_device{}()});
     files.resize(std::min(count, files.size()));
@@ -95,47 +109,65 @@ class Probe {
   }
 
   void extract() {
-    std::filesystem::create_directory(out_);
-    const File root = File::open(out_, O_RDONLY);
+    const File root = make_directories(out_);
     for (const Span& span : spans_) {
-      if (span.type == std::filesystem::file_type::directory)
-        ::mkdirat(root.descriptor(), span.path.c_str(), 0755);
+      if (span.type == DT_DIR) ::mkdirat(root.descriptor(), span.path.c_str(), 0755);
     }
-    for (const std::vector<Span>* spans : {&spans_, &later_}) {
-      on_all_cores(spans->size(), [&](size_t at) {
-        const Span& span = (*spans)[at];
-        if (span.type != std::filesystem::file_type::regular) return;
-        const File file = root.open_at(span.path.c_str(), O_WRONLY | O_CREAT, 0644);
-        file.write_at(span.offset, load(span));
-        ::futimens(file.descriptor(), nullptr);
-      });
-    }
+    on_all_cores(spans_.size(), [&](size_t at) {
+      const Span& span = spans_[at];
+      if (span.type != DT_REG) return;
+      const File& directory = parent_in(out_, span.path);
+      const File file = directory.open_at(".", O_WRONLY | O_TMPFILE, 0644);
+      file.write(load(span));
+      ::futimens(file.descriptor(), nullptr);
+      if (::linkat(file.descriptor(), "", directory.descriptor(), name_in(span), AT_EMPTY_PATH) != 0)
+        std::abort();
+    });
+    on_all_cores(later_.size(), [&](size_t at) {
+      root.open_at(later_[at].path.c_str(), O_WRONLY).write_at(later_[at].offset, load(later_[at]));
+    });
   }
 
  private:
+  void list_tree() {
+    for (std::vector<std::string> level{""}; !level.empty();) {
+      std::vector<std::vector<Span>> found(level.size());
+      on_all_cores(level.size(), [&](size_t at) {
+        read_directory(open_directory(join_path(tree_, level[at]), O_RDONLY),
+                       [&](const char* name, unsigned char type) {
+                         found[at].push_back({join_path(level[at], name), type});
+                       });
+        std::ranges::sort(found[at], {}, &Span::path);
+      });
+      level.clear();
+      for (Span& span : found | std::views::join) {
+        if (span.type == DT_DIR) level.push_back(span.path);
+        spans_.push_back(std::move(span));
+      }
+    }
+  }
+
   void insert_rows() const {
-    std::vector<std::string_view> paths(spans_.size());
-    std::ranges::transform(spans_, paths.begin(), &Span::path);
-    std::ranges::sort(paths);
     Database database{""};
     database.script(concat("PRAGMA cache_size = -1000000; BEGIN;", bundle_schema));
     RowBatch batch{database};
-    for (const std::string_view path : paths) batch.add().path = path;
+    for (const Span& span : spans_) batch.add().path = span.path;
     database.clear_backlog();
   }
 
-  void pack_name(const File& root, Span& span) {
+  void pack_name(Span& span) {
+    const File& directory = parent_in(tree_, span.path);
     struct stat status{};
     std::array<char, 4 * KiB> text;
-    ::fstatat(root.descriptor(), span.path.c_str(), &status, AT_SYMLINK_NOFOLLOW);
+    ::fstatat(directory.descriptor(), name_in(span), &status, AT_SYMLINK_NOFOLLOW);
     if (!S_ISREG(status.st_mode)) {
       [[maybe_unused]] const ssize_t length =
-          ::readlinkat(root.descriptor(), span.path.c_str(), text.data(), text.size());
+          ::readlinkat(directory.descriptor(), name_in(span), text.data(), text.size());
       ::llistxattr(concat(tree_, '/', span.path).c_str(), text.data(), text.size());
       return;
     }
     const auto size = static_cast<uint64_t>(status.st_size);
-    const File file = root.open_at(span.path.c_str(), O_RDONLY);
+    const File file = directory.open_at(name_in(span), O_RDONLY);
     span.length = std::min(size, span_size);
     store(file, span);
     ::flistxattr(file.descriptor(), text.data(), text.size());
@@ -159,10 +191,17 @@ class Probe {
       const Fingerprint fingerprint = fingerprint_of(chunk.place.checksum, chunk.place.length);
       std::unique_lock lock{mutex_};
       if (const auto known = known_.find(fingerprint); known != known_.end()) {
-        span.chunks.push_back(known->second);
-        continue;
+        chunk = span.chunks.emplace_back(known->second);
+        if (chunk.offset >= written_) flush();
+        lock.unlock();
+        thread_local Buffer earlier;
+        earlier.resize(0);
+        append_chunk(chunk, earlier);
+        if (earlier.view() == bytes) continue;
+        span.chunks.pop_back();
+      } else {
+        lock.unlock();
       }
-      lock.unlock();
       stored.resize(0);
       chunk.place.codec = compress_chunk(bytes, looks_random(bytes) ? 0 : default_level, nullptr, stored);
       chunk.place.stored = static_cast<uint32_t>(stored.size());
@@ -174,15 +213,17 @@ class Probe {
     }
   }
 
-  std::string_view load(const Span& span) {
+  void append_chunk(const Chunk& chunk, Buffer& plain) const {
     thread_local Buffer stored;
+    stored.resize(chunk.place.stored);
+    data_.read_at(chunk.offset, stored.data(), stored.size());
+    if (!decode_chunk(chunk.place, stored.view(), nullptr, plain.extend(chunk.place.length))) std::abort();
+  }
+
+  std::string_view load(const Span& span) const {
     thread_local Buffer plain;
     plain.resize(0);
-    for (const Chunk& chunk : span.chunks) {
-      stored.resize(chunk.place.stored);
-      data_.read_at(chunk.offset, stored.data(), stored.size());
-      if (!decode_chunk(chunk.place, stored.view(), nullptr, plain.extend(chunk.place.length))) std::abort();
-    }
+    for (const Chunk& chunk : span.chunks) append_chunk(chunk, plain);
     return plain.view();
   }
 
