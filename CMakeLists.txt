@@ -184,7 +184,8 @@ sf_folder(cmd/sfstream TOOL USES cli edit mirror stream)
 
 # For the benchmark alone.
 sf_folder(tests/probe PROGRAM USES pack)
-set_target_properties(probe PROPERTIES EXCLUDE_FROM_ALL ON)
+sf_folder(tests/lookup_probe PROGRAM USES bundle)
+set_target_properties(probe lookup_probe PROPERTIES EXCLUDE_FROM_ALL ON)
 
 include(cmake/install.cmake)
 if(SFTOOLS_TESTS OR SFTOOLS_FUZZ)

@@ -40,10 +40,11 @@ def tar_zstd(source: Path) -> Job:
     return Job("tar and zstd", f"tar -c -C {source} . | zstd -q -1 -T2 >s.tar.zst", "rm -f s.tar.zst")
 
 
-def probe(tree: Path, step: str, files: int = 1) -> tuple[Job, float]:
+def probe(tree: Path, step: str) -> tuple[Job, float]:
     """The unavoidable part of packing, reading or extracting. It has no target of its own."""
     line = ["pack", "read", "extract"].index(step) + 1
-    command = f"probe {tree} . {0 if step == 'pack' else files} | sed -n {line}p; rm -rf probe-*"
+    listed = {"pack": "", "read": "list", "extract": os.devnull}[step]
+    command = f"probe {tree} . {listed} | sed -n {line}p; rm -rf probe-*"
     return Job("the probe", command, "rm -rf out", times_itself=True), 0
 
 
@@ -125,7 +126,7 @@ def read(bench: Bench) -> None:
             f"Read {count:,} shuffled files of {name}",
             Job("", "sfcat s.sf -T list"),
             (plain_reads(tree), target),
-            *[probe(tree, "read", count)] * (name == "kernel"),
+            *[probe(tree, "read")] * (name == "kernel"),
         )
         bench.compare(
             f"Extract {name}",
@@ -139,6 +140,7 @@ def read(bench: Bench) -> None:
         "Read one file of million",
         Job("", f"sfcat s.sf {one}", brief=True),
         (Job("unsquashfs", f"unsquashfs -cat s.sqfs {one}", brief=True), 2),
+        (Job("the probe", f"lookup_probe s.sf {one}", brief=True), 0),
     )
     bench.compare("List million", Job("", "sfls s.sf -R"), (Job("unsquashfs", "unsquashfs -l s.sqfs"), 2))
     bench.compare(

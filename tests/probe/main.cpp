@@ -1,17 +1,17 @@
 // Does only the work that no store can avoid if it has a row of SQLite for each name, cuts large files by
-// content, has a checksum and a frame for each chunk, compares what it takes for duplicates, and names an
-// extracted file only once it is whole. It prints the seconds that packing, reading and extracting took. It
-// keeps no log and no index on disk, and syncs nothing.
+// content, has a checksum and a frame for each chunk and a dictionary for small files, compares what it takes
+// for duplicates, and names an extracted file only once it is whole. It prints the seconds that packing,
+// reading and extracting took. It keeps no log and no index on disk, and syncs nothing.
 //
-//   probe TREE WORK_DIRECTORY FILES_TO_READ
+//   probe TREE WORK_DIRECTORY [LIST_TO_READ]
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <fstream>
 #include <iostream>
 #include <mutex>
-#include <random>
 #include <ranges>
 #include <thread>
 #include <unordered_set>
@@ -32,6 +32,7 @@ constexpr uint64_t span_size = 2 * MiB;
 struct Chunk {
   uint64_t offset = 0;
   ChunkPlace place;
+  const Dictionary* dictionary = nullptr;
 };
 
 /// A name, or a part of a large file.
@@ -83,21 +84,21 @@ class Probe {
   void pack() {
     list_tree();
     const std::jthread rows{[&] { insert_rows(); }};
+    train();
 
     on_all_cores(spans_.size(), [&](size_t at) { pack_name(spans_[at]); });
     on_all_cores(later_.size(), [&](size_t at) {
       store(File::open(join_path(tree_, later_[at].path), O_RDONLY), later_[at]);
     });
-    flush();
   }
 
-  void read(size_t count) {
+  /// Finds the files before the clock starts.
+  std::vector<const Span*> spans_listed_in(const std::string& list) const {
+    std::unordered_map<std::string_view, const Span*> by_path;
+    for (const Span& span : spans_) by_path[span.path] = &span;
     std::vector<const Span*> files;
-    for (const Span& span : spans_) {
-      if (span.type == DT_REG) files.push_back(&span);
-    }
-    std::ranges::shuffle(files, std::mt19937{std::random_device{}()});
-    files.resize(std::min(count, files.size()));
+    std::ifstream paths{list};
+    for (std::string path; std::getline(paths, path);) files.push_back(by_path.at(path));
     std::unordered_set<std::string_view> chosen;
     for (const Span* span : files) {
       if (span->length == span_size) chosen.insert(span->path);
@@ -105,6 +106,10 @@ class Probe {
     for (const Span& rest : later_) {
       if (chosen.contains(rest.path)) files.push_back(&rest);
     }
+    return files;
+  }
+
+  void read(const std::vector<const Span*>& files) const {
     on_all_cores(files.size(), [&](size_t at) { load(*files[at]); });
   }
 
@@ -129,6 +134,34 @@ class Probe {
   }
 
  private:
+  struct Shard {
+    std::mutex mutex;
+    std::unordered_map<Fingerprint, Chunk> chunks;
+  };
+
+  /// What a thread has yet to write. Each block has room of its own in the file, so no thread waits for
+  /// another.
+  struct Block {
+    explicit Block(Probe& owner) : probe{owner} {}
+    Block(const Block&) = delete;
+    ~Block() { flush(); }
+
+    void flush() {
+      probe.data_.write_at(std::exchange(offset, probe.data_end_ += span_size), bytes.view());
+      bytes.resize(0);
+      for (const Chunk& chunk : std::exchange(chunks, {})) {
+        Shard& shard = probe.shard_of(chunk.place);
+        const std::lock_guard lock{shard.mutex};
+        shard.chunks[fingerprint_of(chunk.place.checksum, chunk.place.length)] = chunk;
+      }
+    }
+
+    Probe& probe;
+    uint64_t offset = probe.data_end_ += span_size;
+    Buffer bytes;
+    std::vector<Chunk> chunks;
+  };
+
   void list_tree() {
     for (std::vector<std::string> level{""}; !level.empty();) {
       std::vector<std::vector<Span>> found(level.size());
@@ -145,6 +178,19 @@ class Probe {
         spans_.push_back(std::move(span));
       }
     }
+  }
+
+  void train() {
+    constexpr size_t most_samples = 500;
+    Buffer samples;
+    std::vector<size_t> sizes;
+    for (size_t at = 0; at < spans_.size(); at += spans_.size() / most_samples | 1) {
+      if (spans_[at].type != DT_REG) continue;
+      std::array<char, 4 * KiB> start;
+      const File file = File::open(join_path(tree_, spans_[at].path), O_RDONLY);
+      samples.append({start.data(), sizes.emplace_back(file.read_at(0, start.data(), start.size()))});
+    }
+    dictionary_ = Dictionary::train(samples.view(), sizes, std::min<size_t>(samples.size() / 10, 40 * KiB));
   }
 
   void insert_rows() const {
@@ -180,44 +226,51 @@ class Probe {
 
   void store(const File& file, Span& span) {
     thread_local Buffer plain;
-    thread_local Buffer stored;
+    thread_local Block block{*this};
     plain.resize(span.length);
     file.read_at(span.offset, plain.data(), plain.size());
+    const bool is_small = span.length < MiB && span.offset == 0;
     for (std::string_view rest = plain.view(); !rest.empty();) {
-      const std::string_view bytes =
-          rest.substr(0, span.length < MiB && span.offset == 0 ? MiB : next_cut(rest));
+      const std::string_view bytes = rest.substr(0, is_small ? MiB : next_cut(rest));
       rest.remove_prefix(bytes.size());
-      Chunk chunk{0, {.length = static_cast<uint32_t>(bytes.size()), .checksum = checksum_of(bytes)}};
-      const Fingerprint fingerprint = fingerprint_of(chunk.place.checksum, chunk.place.length);
-      std::unique_lock lock{mutex_};
-      if (const auto known = known_.find(fingerprint); known != known_.end()) {
-        chunk = span.chunks.emplace_back(known->second);
-        if (chunk.offset >= written_) flush();
-        lock.unlock();
-        thread_local Buffer earlier;
-        earlier.resize(0);
-        append_chunk(chunk, earlier);
-        if (earlier.view() == bytes) continue;
-        span.chunks.pop_back();
-      } else {
-        lock.unlock();
+      Chunk chunk{0,
+                  {.length = static_cast<uint32_t>(bytes.size()), .checksum = checksum_of(bytes)},
+                  is_small ? dictionary_.get() : nullptr};
+      if (const std::optional<Chunk> copy = find_copy(chunk.place, bytes)) {
+        span.chunks.push_back(*copy);
+        continue;
       }
-      stored.resize(0);
-      chunk.place.codec = compress_chunk(bytes, looks_random(bytes) ? 0 : default_level, nullptr, stored);
-      chunk.place.stored = static_cast<uint32_t>(stored.size());
-      lock.lock();
-      chunk.offset = written_ + pending_.size();
-      known_[fingerprint] = span.chunks.emplace_back(chunk);
-      pending_ += stored.view();
-      if (pending_.size() >= MiB) flush();
+      const size_t start = block.bytes.size();
+      chunk.offset = block.offset + start;
+      chunk.place.codec =
+          compress_chunk(bytes, looks_random(bytes) ? 0 : default_level, chunk.dictionary, block.bytes);
+      chunk.place.stored = static_cast<uint32_t>(block.bytes.size() - start);
+      block.chunks.push_back(span.chunks.emplace_back(chunk));
+      if (block.bytes.size() >= span_size / 8) block.flush();
     }
   }
+
+  std::optional<Chunk> find_copy(const ChunkPlace& place, std::string_view bytes) {
+    Shard& shard = shard_of(place);
+    std::unique_lock lock{shard.mutex};
+    const auto known = shard.chunks.find(fingerprint_of(place.checksum, place.length));
+    if (known == shard.chunks.end()) return std::nullopt;
+    const Chunk offered = known->second;
+    lock.unlock();
+    thread_local Buffer earlier;
+    earlier.resize(0);
+    append_chunk(offered, earlier);
+    return earlier.view() == bytes ? std::optional{offered} : std::nullopt;
+  }
+
+  Shard& shard_of(const ChunkPlace& place) { return known_[place.checksum % known_.size()]; }
 
   void append_chunk(const Chunk& chunk, Buffer& plain) const {
     thread_local Buffer stored;
     stored.resize(chunk.place.stored);
     data_.read_at(chunk.offset, stored.data(), stored.size());
-    if (!decode_chunk(chunk.place, stored.view(), nullptr, plain.extend(chunk.place.length))) std::abort();
+    if (!decode_chunk(chunk.place, stored.view(), chunk.dictionary, plain.extend(chunk.place.length)))
+      std::abort();
   }
 
   std::string_view load(const Span& span) const {
@@ -227,21 +280,15 @@ class Probe {
     return plain.view();
   }
 
-  void flush() {
-    data_.write_at(written_, pending_);
-    written_ += pending_.size();
-    pending_.clear();
-  }
-
   std::string tree_;
   std::string out_;
   File data_;
   std::vector<Span> spans_;
   std::vector<Span> later_;
+  std::shared_ptr<const Dictionary> dictionary_;
   std::mutex mutex_;
-  std::unordered_map<Fingerprint, Chunk> known_;
-  std::string pending_;
-  uint64_t written_ = 0;
+  std::array<Shard, 256> known_;
+  std::atomic<uint64_t> data_end_ = 0;
 };
 
 void print_seconds(const std::function<void()>& work) {
@@ -254,11 +301,12 @@ void print_seconds(const std::function<void()>& work) {
 }  // namespace sf
 
 int main(int argc, char** argv) try {
-  if (argc != 4) throw sf::Error{"usage: probe TREE WORK_DIRECTORY FILES_TO_READ"};
+  if (argc != 3 && argc != 4) throw sf::Error{"usage: probe TREE WORK_DIRECTORY [LIST_TO_READ]"};
   sf::Probe probe{argv[1], argv[2]};
   sf::print_seconds([&] { probe.pack(); });
-  if (const size_t count = std::stoul(argv[3]); count > 0) {
-    sf::print_seconds([&] { probe.read(count); });
+  if (argc == 4) {
+    const auto files = probe.spans_listed_in(argv[3]);
+    sf::print_seconds([&] { probe.read(files); });
     sf::print_seconds([&] { probe.extract(); });
   }
 } catch (const std::exception& error) {
