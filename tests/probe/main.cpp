@@ -9,6 +9,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <mutex>
@@ -307,6 +308,9 @@ int main(int argc, char** argv) try {
   if (argc == 4) {
     const auto files = probe.spans_listed_in(argv[3]);
     sf::print_seconds([&] { probe.read(files); });
+    // The others extract right after their last output was removed, and so into memory that has been touched.
+    probe.extract();
+    std::filesystem::remove_all(std::string{argv[2]} + "/probe-out");
     sf::print_seconds([&] { probe.extract(); });
   }
 } catch (const std::exception& error) {
