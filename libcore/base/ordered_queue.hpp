@@ -26,9 +26,7 @@ class OrderedQueue {
   }
 
   void submit(Job job, size_t weight) {
-    // A longer queue than the threads need only lets its data fall out of the processor's caches.
-    const size_t depth = 2 * pool_.active_threads() + 2;
-    while (!slots_.empty() && (weight_ + weight > budget_ || slots_.size() >= depth || oldest_is_done()))
+    while (!slots_.empty() && (weight_ + weight > budget_ || is_long_enough() || oldest_is_done()))
       finish_oldest();
     auto owned = std::make_unique<Job>(std::move(job));
     auto task = std::make_shared<std::packaged_task<void()>>([this, job = owned.get()] {
@@ -59,6 +57,12 @@ class OrderedQueue {
     size_t weight;
     std::future<void> done;
   };
+
+  // A longer queue than the threads need only lets its data fall out of the processor's caches. But behind a
+  // large job, the other threads need as much to do.
+  bool is_long_enough() const {
+    return slots_.size() >= 2 * pool_.active_threads() + 2 && weight_ >= 2 * slots_.front().weight;
+  }
 
   bool oldest_is_done() const {
     return slots_.front().done.wait_for(std::chrono::seconds{0}) == std::future_status::ready;

@@ -4,6 +4,7 @@ namespace sf {
 namespace {
 
 constexpr uint64_t largest_single_part = 16 * MiB;
+constexpr uint64_t largest_spare = 2 * largest_single_part;
 constexpr uint64_t largest_usual_job = 4 * MiB;
 constexpr uint64_t bytes_per_part = sizeof(Part) + 64;
 
@@ -14,7 +15,7 @@ ReadAhead::ReadAhead(const Reader& reader, WorkerPool& pool, Handlers handlers)
       handlers_{std::move(handlers)},
       job_files_{std::min<size_t>(reader.store().is_remote() ? 4096 : 128, handlers_.files_per_job)},
       job_bytes_{reader.store().is_remote() ? 8 * MiB : MiB},
-      budget_{reader.store().is_remote() ? 96 * MiB : (8 + 4 * pool.cores()) * MiB},
+      budget_{reader.store().is_remote() ? 96 * MiB : (24 + 4 * pool.cores()) * MiB},
       frame_bytes_before_{reader.chunks().frame_bytes_decoded()},
       queue_{pool, budget_,
              [this](Job& job) {
@@ -90,9 +91,13 @@ void ReadAhead::adapt_to_frames(uint64_t job_bytes) {
 
 ReadAhead::Job ReadAhead::take_job() {
   Job job = std::exchange(open_, {});
-  if (std::exchange(open_bytes_, 0) > largest_usual_job && !large_spare_.empty()) {
-    job.buffer = std::move(large_spare_.back());
-    large_spare_.pop_back();
+  if (std::exchange(open_bytes_, 0) > largest_usual_job) {
+    if (!large_spare_.empty()) {
+      job.buffer = std::move(large_spare_.back());
+      large_spare_.pop_back();
+    }
+    // Pages cost nothing until they are used, and a buffer that has to grow starts on fresh ones.
+    job.buffer.reserve(largest_spare);
   }
   if (!spare_.empty()) {
     open_ = std::move(spare_.back());
@@ -114,7 +119,7 @@ void ReadAhead::deliver(Job& job) {
   job.buffer.resize(0);
   if (size <= largest_usual_job) {
     if (spare_.size() < 16) spare_.push_back(std::move(job));
-  } else if (size <= 2 * largest_single_part && large_spare_.size() < 3) {
+  } else if (size <= largest_spare && large_spare_.size() < 3) {
     large_spare_.push_back(std::move(job.buffer));
   }
 }
