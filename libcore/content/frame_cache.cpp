@@ -60,7 +60,7 @@ std::shared_ptr<FrameCache::Frame> FrameCache::frame_of(const Slice& slice) {
   // Fresh memory costs as much as decoding, so a reader gets more only once most of its frames come again.
   if (met_.size() > 100'000) met_.clear();
   repeats_ = met_.insert(key).second ? std::max(repeats_ - 1, 0) : repeats_ + 1;
-  if (constexpr int many = 16; repeats_ >= many) {
+  if (constexpr int many = 128; repeats_ >= many) {
     limit_ = std::min(2 * limit_, budget_);
     repeats_ = 0;
   }
