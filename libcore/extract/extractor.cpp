@@ -34,10 +34,13 @@ bool is_whole_node(const Part& part) {
 
 }  // namespace
 
-/// A file whose parts arrive one after another.
+/// A file that comes in several parts.
 struct Extractor::LargeFile {
+  LargeFile(const File& parent, const Entry& entry)
+      : directory{parent.open_at(".", O_PATH)}, placement{directory, entry} {}
+
   File directory;
-  std::optional<Placement> placement;
+  Placement placement;
 };
 
 Extractor::Extractor(const Reader& reader, WorkerPool& pool, ExtractPlan& plan, Observer& observer)
@@ -51,7 +54,7 @@ Extractor::Extractor(const Reader& reader, WorkerPool& pool, ExtractPlan& plan, 
       ahead_{reader,
              pool,
              {.in_order = [this](Part& part) { write_in_order(part); },
-              .in_parallel = [this](std::span<Part> batch) { write_whole(batch); },
+              .in_parallel = [this](std::span<Part> batch) { write_in_parallel(batch); },
               .wants_holes = true}} {
   is_alone_ = ::flock(root_lock_.descriptor(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
   ::flock(root_lock_.descriptor(), LOCK_SH | LOCK_NB);
@@ -200,14 +203,20 @@ void Extractor::set_metadata(const Entry& directory) {
   }
 }
 
-void Extractor::write_whole(std::span<Part> parts) const {
+void Extractor::write_in_parallel(std::span<Part> parts) {
   ConfinedTree tree{root_};
   Restorer restorer;
   std::string_view last_parent;
   for (Part& part : parts) {
-    if (part.error || !is_whole_node(part)) continue;
+    // A short piece waits for its turn, or sparse files could open a descriptor for every few bytes read
+    // ahead.
+    if (part.error || (!is_whole_node(part) && part.bytes.size() < MiB)) continue;
     const Entry& entry = part.entry;
     try {
+      if (!is_whole_node(part)) {
+        large_file_of(part, tree)->placement.file().write_at(part.offset, std::exchange(part.bytes, {}));
+        continue;
+      }
       if (const std::string_view parent = parent_of(destination_of(entry.path));
           std::exchange(last_parent, parent) != parent)
         restorer.forget_directory();
@@ -231,35 +240,45 @@ void Extractor::write_whole(std::span<Part> parts) const {
 }
 
 void Extractor::write_in_order(Part& part) {
+  if (failed_serial_ != 0 && part.first) {
+    const std::lock_guard lock{large_mutex_};
+    large_files_.erase(std::exchange(failed_serial_, 0));
+  }
   try {
     if (part.error) std::rethrow_exception(part.error);
     if (is_later_name(part.entry)) {
       link(part.entry);
-    } else if (!is_whole_node(part) && (part.first || large_)) {
+    } else if (!is_whole_node(part) && part.serial != failed_serial_) {
       write_piece(part);
     }
     observer_.advance(part.last ? 1 : 0, part.length);
   } catch (const Error&) {
-    large_.reset();
+    failed_serial_ = part.serial;
     if (part.entry.attributes.linked) failed_.insert(part.entry.id);
     observer_.failed(part.entry.path, std::current_exception());
   }
 }
 
-void Extractor::write_piece(const Part& part) {
-  const Entry& entry = part.entry;
-  if (part.first) {
-    large_ = std::make_unique<LargeFile>();
-    large_->directory = tree_.directory(parent_of(destination_of(entry.path)), ConfinedTree::Missing::create)
-                            .open_at(".", O_PATH);
-    large_->placement.emplace(large_->directory, entry);
+std::shared_ptr<Extractor::LargeFile> Extractor::large_file_of(const Part& part, ConfinedTree& tree) {
+  const std::lock_guard lock{large_mutex_};
+  std::shared_ptr<LargeFile>& file = large_files_[part.serial];
+  if (!file) {
+    file = std::make_shared<LargeFile>(
+        tree.directory(parent_of(destination_of(part.entry.path)), ConfinedTree::Missing::create),
+        part.entry);
   }
-  large_->placement.value().file().write_at(part.offset, part.bytes);
+  return file;
+}
+
+void Extractor::write_piece(const Part& part) {
+  const std::shared_ptr<LargeFile> large = large_file_of(part, tree_);
+  large->placement.file().write_at(part.offset, part.bytes);
   if (!part.last) return;
-  const std::unique_ptr<LargeFile> done = std::move(large_);
-  if (part.hole) done->placement.value().file().truncate(entry.size);
+  if (part.hole) large->placement.file().truncate(part.entry.size);
   Restorer restorer;
-  finish_file(done->placement.value(), restorer, entry);
+  finish_file(large->placement, restorer, part.entry);
+  const std::lock_guard lock{large_mutex_};
+  large_files_.erase(part.serial);
 }
 
 void Extractor::link(const Entry& entry) {
@@ -281,6 +300,7 @@ void Extractor::link(const Entry& entry) {
 
 void Extractor::finish() {
   ahead_.drain();
+  large_files_.clear();
   // Last and deepest first, since writing into a directory changes its time and may need a mode that it will
   // not have.
   while (auto record = directories_.next()) {

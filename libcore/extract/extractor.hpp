@@ -43,8 +43,10 @@ class Extractor {
   void give_attributes(const Entry& directory, Role role);
   void set_metadata(const Entry& directory);
   void note_foreign_xattrs(const Entry& entry);
-  void write_whole(std::span<Part> parts) const;
+  void write_in_parallel(std::span<Part> parts);
   void write_in_order(Part& part);
+  /// Makes the file at the first call for any of its parts.
+  std::shared_ptr<LargeFile> large_file_of(const Part& part, ConfinedTree& tree);
   void write_piece(const Part& part);
   void link(const Entry& entry);
 
@@ -69,7 +71,11 @@ class Extractor {
   Sorter directories_{16 * MiB, Sorter::Order::descending};
   ScratchMap first_names_;
   IdSet<NodeId> failed_;
-  std::unique_ptr<LargeFile> large_;
+  std::mutex large_mutex_;
+  /// By the serial of their parts.
+  std::map<uint64_t, std::shared_ptr<LargeFile>> large_files_;
+  /// The file that has just failed. Its later parts may still be on their way.
+  uint64_t failed_serial_ = 0;
   ReadAhead ahead_;
 };
 

@@ -65,6 +65,7 @@ void ReadAhead::add_failure(std::string path, std::exception_ptr error) {
 
 void ReadAhead::add_part(Part part) {
   open_bytes_ += (part.hole ? 0 : part.length) + part.entry.path.size() + bytes_per_part;
+  part.serial = part.first ? ++serial_ : serial_;
   open_.parts.push_back(std::move(part));
   if (open_.parts.size() < job_files_ && open_bytes_ < job_bytes_) return;
   // Small jobs first, so that a short list is spread over the threads too.

@@ -46,6 +46,7 @@ class ReadAhead {
   const Reader& reader_;
   Handlers handlers_;
   Job open_;
+  uint64_t serial_ = 0;
   uint64_t open_bytes_ = 0;
   size_t job_files_;
   uint64_t job_bytes_;

@@ -18,6 +18,8 @@ struct Part {
   std::exception_ptr error;
   /// What a parallel step has made of the bytes, for the step that follows in order.
   std::string result;
+  /// A ReadAhead numbers the ranges that it is asked for, and gives that to all their parts.
+  uint64_t serial = 0;
 
   /// Gives a hole as zeros, in pieces.
   void visit_bytes(const std::function<void(std::string_view)>& take) const;

@@ -127,3 +127,18 @@ load common
   sfstream mirror s.sf disk/mirror --full
   prints new cat disk/mirror/d/f
 }
+
+@test "large files are written at once, and a damaged one among them costs only itself" {
+  mkdir src
+  for name in a b c; do noise 9000000 >"src/$name"; done
+  truncate -s 20M src/c
+  sfpack s.sf -C src .
+  printf '%s\n' a c a a | sfcat s.sf --extract twice -T -
+  cmp src/a twice/a
+  cmp src/c twice/c
+  flip_byte "$(find s.sf.data/aggregates -type f)" 13000000
+  fails 4 b sfcat s.sf --extract out
+  prints "a c" ls -A out
+  cmp src/a out/a
+  cmp src/c out/c
+}
