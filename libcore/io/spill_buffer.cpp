@@ -5,6 +5,9 @@
 namespace sf {
 
 void SpillBuffer::append(std::string_view bytes) {
+  // Each doubling would copy it to fresh pages. Those that are never used cost nothing.
+  if (tail_.size() + bytes.size() > tail_.capacity() && tail_.size() >= 256 * KiB)
+    tail_.reserve(budget_ + bytes.size() + 64 * KiB);
   tail_ += bytes;
   if (tail_.size() <= budget_) return;
   if (!file_) file_ = File::temporary();
