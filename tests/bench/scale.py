@@ -73,7 +73,7 @@ def mounted(command: str) -> str:
 
 
 EVERY_TOOL = {
-    "sfpack --archive": "zstd -dc input.tar.zst | sfpack s.sf --archive - --tag first",
+    "sfpack --archive": "zstd -d <input.tar.zst | sfpack s.sf --archive - --tag first",
     "sfls -Rl": "sfls s.sf -Rl",
     "sfls --du": "sfls s.sf --du",
     "sfcat -T, shuffled": "sfcat s.sf -T list",
@@ -151,7 +151,7 @@ def scale(bench: Bench) -> None:
     if bench.wants("One directory"):
         results = run_tools(bench, 2_000_000, 2_000_000)
         flat = bench.work / "flat"
-        measure(bench, "rm -r s.sf*; zstd -dc input.tar.zst | sfpack s.sf --archive -")
+        measure(bench, "rm -r s.sf*; zstd -d <input.tar.zst | sfpack s.sf --archive -")
         for name, command in {
             "sfcat --extract": f"sfcat s.sf --extract {flat}",
             "sfpack": f"sfpack t.sf {flat}",
