@@ -82,12 +82,15 @@ void write_contents(const Reader& reader, const Selection& selection, ByteRange 
   };
   ReadAhead ahead{reader, pool, {.in_order = write, .before_reuse = end_run}};
   TableReads table{reader, range};
+  bool is_first_offer = true;
   const auto from_table = [&](const std::vector<std::string>& paths, const std::function<void()>& catch_up) {
     // Only for tiny files is finding them most of the work. Among many, a look-up costs few rows of a table.
     constexpr size_t paths_per_look_up = 20;
-    if (selection.filter != nullptr || files_seen == 0 || bytes_seen > files_seen * 2 * KiB ||
-        !table.read(paths, paths.size() / paths_per_look_up))
-      return false;
+    if (selection.filter != nullptr || files_seen == 0 || bytes_seen > files_seen * 2 * KiB) return false;
+    // A list that is known to be long gets its table at once.
+    const uint64_t to_come =
+        std::exchange(is_first_offer, false) ? selection.list->lines().lines_to_come() : 0;
+    if (!table.read(paths, std::max<uint64_t>(paths.size(), to_come) / paths_per_look_up)) return false;
     catch_up();
     ahead.drain();
     console.out().write(table.bytes());

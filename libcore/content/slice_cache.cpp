@@ -1,5 +1,7 @@
 #include "content/slice_cache.hpp"
 
+#include <malloc.h>
+
 namespace sf {
 namespace {
 
@@ -75,7 +77,8 @@ bool SliceCache::spill(const Slice& slice) {
 void SliceCache::clear() {
   const std::lock_guard lock{mutex_};
   slices_.clear();
-  chunks_ = 0;
+  // Other threads have allocated them, so this one could not use that memory again.
+  if (std::exchange(chunks_, 0) * sizeof(ChunkPlace) > 32 * MiB) ::malloc_trim(0);
   evicted_.clear();
   spilled_.clear();
   file_.reset();

@@ -27,6 +27,7 @@ void LineReader::refill() {
   const size_t got = file_.read_some(buffer_.extend(step), step);
   buffer_.resize(kept + got);
   ended_ = got == 0;
+  bytes_read_ += got;
 }
 
 std::optional<std::string_view> LineReader::next() {
@@ -47,6 +48,13 @@ std::optional<std::string_view> LineReader::next_filled() {
   std::optional<std::string_view> line = next();
   while (line && line->empty()) line = next();
   return line;
+}
+
+uint64_t LineReader::lines_to_come() const {
+  const struct stat status = file_.status();
+  const uint64_t taken = bytes_read_ - (buffer_.size() - start_);
+  if (!S_ISREG(status.st_mode) || number_ == 0 || std::cmp_less(status.st_size, taken)) return 0;
+  return (status.st_size - taken) / (taken / number_);
 }
 
 bool LineReader::ready(int milliseconds) {

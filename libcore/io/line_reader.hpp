@@ -21,6 +21,8 @@ class LineReader {
   std::string position() const { return position_of(number_); }
   std::string position_of(uint64_t number) const { return concat(file_.name(), ": line ", number); }
   uint64_t line_number() const { return number_; }
+  /// How many are left of a regular file, if they are like those so far. 0 for a pipe.
+  uint64_t lines_to_come() const;
   /// Whether the line last returned ends where the input does, without a separator.
   bool is_unterminated() const { return is_unterminated_; }
   char separator() const { return separator_; }
@@ -36,6 +38,7 @@ class LineReader {
   size_t start_ = 0;
   size_t searched_ = 0;
   uint64_t number_ = 0;
+  uint64_t bytes_read_ = 0;
   bool ended_ = false;
   bool is_unterminated_ = false;
 };
