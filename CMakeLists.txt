@@ -160,7 +160,7 @@ sf_folder(libcore/copy USES pack read)
 # conda's iconv.h is that of a library of its own.
 find_package(Iconv REQUIRED)
 sf_folder(libcore/archive USES pack NEEDS Iconv::Iconv libarchive zlib zstd)
-sf_folder(libcore/tar USES read)
+sf_folder(libcore/tar USES read sample)
 sf_folder(libcore/grep USES read regex)
 sf_folder(libcore/stream USES commit read)
 sf_folder(libcore/mirror USES extract)

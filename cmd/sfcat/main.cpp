@@ -2,10 +2,9 @@
 #include "cli/filter_options.hpp"
 #include "extract/extractor.hpp"
 #include "extract/refusal_summary.hpp"
-#include "sample/entry_sampler.hpp"
 #include "sfcat/content_output.hpp"
 #include "sfcat/sum_writer.hpp"
-#include "tar/tar_writer.hpp"
+#include "tar/sample_writer.hpp"
 
 namespace sf {
 namespace {
@@ -175,17 +174,12 @@ class CatTool {
     std::unique_ptr<TarOutput> output = std::make_unique<OneTar>(console_->out());
     if (split_names_)
       output = std::make_unique<SplitTars>(*split_names_, split_size_, reader.store(), *console_);
-    TarWriter writer{reader, pool, *output, sampling_ ? TarWriter::Form::samples : TarWriter::Form::tree,
-                     *console_};
-    if (sampling_) {
-      EntrySampler sampler{*sampling_, sample_key_};
-      visit_trees(reader, selection, pool, [&](const Entry& entry) { sampler.add(entry); });
-      sampler.finish([&](Entry& entry, bool starts_sample) { writer.add(std::move(entry), starts_sample); });
-      if (const std::string why = sampler.why_empty(); !why.empty()) console_->note(why);
-    } else {
+    const auto write_with = [&](auto&& writer) {
       visit_trees(reader, selection, pool, [&](Entry& entry) { writer.add(std::move(entry)); });
-    }
-    writer.finish();
+      writer.finish();
+    };
+    sampling_ ? write_with(SampleWriter{reader, pool, *output, *sampling_, sample_key_, *console_})
+              : write_with(TarWriter{reader, pool, *output, TarWriter::Form::tree, *console_});
   }
 
   Console* console_ = nullptr;

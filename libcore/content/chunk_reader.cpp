@@ -57,6 +57,14 @@ ChunkReader::SliceHandle ChunkReader::slice_of(ChunkId chunk) {
   return slice ? slice : store_.read([&](Bundle& bundle) { return slice_of(chunk, bundle); });
 }
 
+ChunkReader::SliceHandle ChunkReader::part_of_slice(ChunkId chunk, Bundle* bundle) {
+  if (SliceHandle known = slices_.find_part(chunk)) return known;
+  const auto load = [&](Bundle& from) { return load_slice(chunk, from); };
+  SliceHandle slice = bundle != nullptr ? load(*bundle) : store_.read(load);
+  if (slice) slices_.add_for_parts(slice);
+  return slice;
+}
+
 std::shared_ptr<const Dictionary> ChunkReader::dictionary(DictionaryId id, Bundle& bundle) {
   if (!id) return nullptr;
   const auto known = dictionaries_.find(id.value);

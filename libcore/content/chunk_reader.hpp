@@ -44,6 +44,8 @@ class ChunkReader {
   SliceHandle slice_of(ChunkId chunk);
   /// The same, for a caller that is within a scope of `bundle`.
   SliceHandle slice_of(ChunkId chunk, Bundle& bundle);
+  /// The same, but it may have only `chunk`, which is quicker at random in a very large store.
+  SliceHandle part_of_slice(ChunkId chunk, Bundle* bundle);
   /// Reads neighbours together. An error is a DamageError, or an ExpiredError for a file that has been freed.
   void read(std::span<ChunkRead> reads);
   /// The extents of `file` that overlap a range. Throws what read() would give as its error.

@@ -3,15 +3,18 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <chrono>
+
+#include "base/crew.hpp"
 #include "content/chunk_location.hpp"
 
 namespace sf {
 
-CompactPlace PlaceFinder::find(ChunkId chunk, uint64_t length, Bundle& bundle) {
+CompactPlace PlaceFinder::find(ChunkId chunk, uint64_t length, Bundle* bundle) {
   if (!slice_ || !slice_->spans(chunk)) {
     slice_sources_.fill(CompactPlace::nowhere);
     try {
-      slice_ = chunks_.slice_of(chunk, bundle);
+      slice_ = chunks_.part_of_slice(chunk, bundle);
     } catch (const DamageError&) {
       // The read of the file will say what is wrong.
       slice_ = nullptr;
@@ -90,6 +93,20 @@ bool MappedChunks::read(const CompactPlace& place, char* into, size_t length) co
   } catch (const std::bad_alloc&) {
     return false;
   }
+}
+
+void MappedChunks::read_batch(size_t count, uint64_t bytes, Threads threads, const RangeWork& read,
+                              const RangeWork& ask_disk) const {
+  const auto share = [&](size_t range_size, const RangeWork& work) {
+    share_with_crew(count, threads == Threads::crew ? range_size : count, work);
+  };
+  const auto start = std::chrono::steady_clock::now();
+  // If the last batch had to wait for a disk, that gets all of this one at once.
+  if (constexpr size_t requests_per_range = 16; is_cold_) share(requests_per_range, ask_disk);
+  constexpr uint64_t bytes_per_range = 32 * KiB;
+  constexpr uint64_t bytes_worth_a_file = 700;
+  share(std::max<size_t>(bytes_per_range / (bytes / count + bytes_worth_a_file), 1), read);
+  is_cold_ = std::chrono::steady_clock::now() - start > std::chrono::nanoseconds{4000 * count + bytes};
 }
 
 void MappedChunks::prefetch(const CompactPlace& place) const noexcept {

@@ -30,9 +30,9 @@ class PlaceFinder {
  public:
   explicit PlaceFinder(ChunkReader& chunks) : chunks_{chunks} {}
 
-  /// Nowhere if the chunk is gone, has another length, or is in a solid frame. Call it within a scope of
-  /// `bundle`.
-  CompactPlace find(ChunkId chunk, uint64_t length, Bundle& bundle);
+  /// Nowhere if the chunk is gone, has another length, or is in a solid frame. A caller that is within a
+  /// scope of a bundle gives that.
+  CompactPlace find(ChunkId chunk, uint64_t length, Bundle* bundle = nullptr);
   const std::vector<ChunkSource>& sources() const { return sources_; }
 
  private:
@@ -55,10 +55,28 @@ class MappedChunks {
 
   /// Returns whether `into` now has the chunk's verified bytes.
   bool read(const CompactPlace& place, char* into, size_t length) const noexcept;
+  enum class Threads : uint8_t { own, crew };
+  /// The same for many, each of which has `into`, `size` and `is_done`.
+  template <class Read, class PlaceOf>
+  void read_many(std::span<Read> reads, const PlaceOf& place_of, Threads threads) const {
+    const auto read_range = [&](size_t first, size_t end) {
+      constexpr size_t distance = 4;
+      for (size_t at = first; at < std::min(first + distance, end); ++at) prefetch(place_of(reads[at]));
+      for (size_t at = first; at < end; ++at) {
+        if (at + distance < end) prefetch(place_of(reads[at + distance]));
+        reads[at].is_done = reads[at].size == 0 || read(place_of(reads[at]), reads[at].into, reads[at].size);
+      }
+    };
+    Mapping::keep_guarded();
+    if (reads.size() < 4) return read_range(0, reads.size());
+    uint64_t bytes = 0;
+    for (const Read& each : reads) bytes += each.size;
+    read_batch(reads.size(), bytes, threads, read_range, [&](size_t first, size_t end) {
+      for (size_t at = first; at < end; ++at) read_ahead(place_of(reads[at]));
+    });
+  }
   /// Asks the processor for the first bytes.
   void prefetch(const CompactPlace& place) const noexcept;
-  /// Asks the disk for all of them.
-  void read_ahead(const CompactPlace& place) const noexcept;
 
  private:
   struct Aggregate {
@@ -72,11 +90,18 @@ class MappedChunks {
     Codec codec = Codec::raw;
   };
 
+  using RangeWork = std::function<void(size_t first, size_t end)>;
+  void read_batch(size_t count, uint64_t bytes, Threads threads, const RangeWork& read,
+                  const RangeWork& ask_disk) const;
+  /// Asks the disk for all the bytes.
+  void read_ahead(const CompactPlace& place) const noexcept;
   static const Mapping* map(const Aggregate& aggregate) noexcept;
   std::string_view stored_bytes(const CompactPlace& place) const noexcept;
 
   std::map<uint64_t, Aggregate> aggregates_;
   std::vector<Source> sources_;
+  /// At first it must be assumed: a page fault would read far more than one file from the disk.
+  mutable std::atomic<bool> is_cold_ = true;
 };
 
 }  // namespace sf

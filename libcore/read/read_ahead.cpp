@@ -19,7 +19,7 @@ ReadAhead::ReadAhead(const Reader& reader, WorkerPool& pool, Handlers handlers)
       frame_bytes_before_{reader.chunks().frame_bytes_decoded()},
       queue_{pool, budget_,
              [this](Job& job) {
-               reader_.read_many(job.parts, job.buffer);
+               reader_.read_many(job.parts, job.buffer, mapped_);
                if (handlers_.in_parallel) handlers_.in_parallel(job.parts);
              },
              [this](Job& job) { deliver(job); }} {}
@@ -57,6 +57,12 @@ void ReadAhead::add(Entry entry, ByteRange range) {
   } catch (const ExpiredError&) {
     add_error();
   }
+}
+
+void ReadAhead::add(Entry file, const CompactPlace& place, const MappedChunks& mapped) {
+  mapped_.store(&mapped, std::memory_order_release);
+  const uint64_t size = file.size;
+  add_part({.entry = std::move(file), .length = size, .place = place});
 }
 
 void ReadAhead::add_failure(std::string path, std::exception_ptr error) {

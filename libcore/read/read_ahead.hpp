@@ -28,6 +28,8 @@ class ReadAhead {
 
   /// An entry that is no file comes as one empty part.
   void add(Entry entry, ByteRange range = {});
+  /// For a whole file whose place is known. All places must be those of one `mapped`, which outlives this.
+  void add(Entry file, const CompactPlace& place, const MappedChunks& mapped);
   /// Passes an error through, in its place.
   void add_failure(std::string path, std::exception_ptr error);
   /// Hands over everything that was added.
@@ -45,6 +47,7 @@ class ReadAhead {
 
   const Reader& reader_;
   Handlers handlers_;
+  std::atomic<const MappedChunks*> mapped_ = nullptr;
   Job open_;
   uint64_t serial_ = 0;
   uint64_t open_bytes_ = 0;

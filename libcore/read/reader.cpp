@@ -20,6 +20,22 @@ bool has_bytes(const Part& part) {
   return !part.error && !part.hole && part.length > 0;
 }
 
+struct MappedRead {
+  CompactPlace place;
+  char* into;
+  size_t size;
+  bool is_done = false;
+};
+
+/// One for each part.
+std::vector<MappedRead> read_mapped(std::span<const Part> parts, const MappedChunks& mapped) {
+  std::vector<MappedRead> reads;
+  reads.reserve(parts.size());
+  for (const Part& part : parts) reads.push_back({part.place, writable_bytes(part), part.bytes.size()});
+  mapped.read_many(std::span{reads}, std::mem_fn(&MappedRead::place), MappedChunks::Threads::own);
+  return reads;
+}
+
 /// The chunk reads that fill some parts.
 class ReadPlan {
  public:
@@ -103,7 +119,7 @@ ChunkReader& Reader::chunks() const {
   return sources_->chunks;
 }
 
-void Reader::read_many(std::span<Part> parts, Buffer& buffer) const {
+void Reader::read_many(std::span<Part> parts, Buffer& buffer, const MappedChunks* mapped) const {
   uint64_t total = 0;
   for (const Part& part : parts) total += has_bytes(part) ? part.length : 0;
   buffer.resize(total);
@@ -111,13 +127,15 @@ void Reader::read_many(std::span<Part> parts, Buffer& buffer) const {
   for (Part& part : parts) {
     if (has_bytes(part)) part.bytes = buffer.view(std::exchange(total, total + part.length), part.length);
   }
-  read_in_place(parts);
+  read_in_place(parts, mapped);
 }
 
-void Reader::read_in_place(std::span<Part> parts) const {
+void Reader::read_in_place(std::span<Part> parts, const MappedChunks* mapped) const {
+  const std::vector<MappedRead> tried =
+      mapped != nullptr ? read_mapped(parts, *mapped) : std::vector<MappedRead>{};
   ReadPlan plan;
   for (Part& part : parts) {
-    if (!has_bytes(part)) continue;
+    if (!has_bytes(part) || (!tried.empty() && tried[&part - parts.data()].is_done)) continue;
     try {
       if (part.entry.attributes.origin) {
         sources_->origins.read(part, writable_bytes(part));

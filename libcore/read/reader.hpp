@@ -2,6 +2,7 @@
 
 #include "content/chunk_location.hpp"
 #include "content/chunk_reader.hpp"
+#include "content/mapped_chunks.hpp"
 #include "tree/version.hpp"
 
 namespace sf {
@@ -20,6 +21,8 @@ struct Part {
   std::string result;
   /// A ReadAhead numbers the ranges that it is asked for, and gives that to all their parts.
   uint64_t serial = 0;
+  /// Where a whole file of one chunk is likely to lie, if the caller knows.
+  CompactPlace place;
 
   /// Gives a hole as zeros, in pieces.
   void visit_bytes(const std::function<void(std::string_view)>& take) const;
@@ -35,10 +38,10 @@ class Reader : public Version {
   Reader at(TxnId txn) const;
 
   /// Sets each part's `bytes`, which lie in `buffer`, or its `error`. Parts with an error are passed over.
-  /// Their entries may be of any version.
-  void read_many(std::span<Part> parts, Buffer& buffer) const;
+  /// Their entries may be of any version. Their places, if any, are those of `mapped`.
+  void read_many(std::span<Part> parts, Buffer& buffer, const MappedChunks* mapped = nullptr) const;
   /// The same for parts whose `bytes` already point at room of their length.
-  void read_in_place(std::span<Part> parts) const;
+  void read_in_place(std::span<Part> parts, const MappedChunks* mapped = nullptr) const;
   /// A range that lies within the file. Valid until `buffer` is changed. Throws what keeps it from being
   /// read.
   std::string_view read_range(const Entry& file, uint64_t offset, size_t length, Buffer& buffer) const;

@@ -10,8 +10,9 @@ class EntrySampler {
  public:
   EntrySampler(const Sampling& sampling, SampleKey key) : sampler_{sampling}, key_{std::move(key)} {}
 
-  void add(const Entry& entry);
-  void finish(const std::function<void(Entry&, bool starts_sample)>& visit);
+  /// `note` comes back with the entry.
+  void add(const Entry& entry, std::string_view note = {});
+  void finish(const std::function<void(Entry&, bool starts_sample, std::string_view note)>& visit);
   std::string why_empty() const { return sampler_.why_empty(); }
 
  private:

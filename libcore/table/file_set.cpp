@@ -1,6 +1,5 @@
 #include "table/file_set.hpp"
 
-#include "base/crew.hpp"
 #include "table/table_cache.hpp"
 
 namespace sf {
@@ -54,36 +53,9 @@ const FileTable* FileSet::table_if_worthwhile(size_t look_ups) {
 
 void FileSet::read_mapped(std::span<Read> reads) {
   const FileTable& files = table();
-  const MappedChunks& chunks = files.chunks();
-  Mapping::keep_guarded();
-  const auto read_range = [&](size_t first, size_t end) {
-    constexpr size_t distance = 4;
-    for (size_t at = first; at < std::min(first + distance, end); ++at)
-      chunks.prefetch(files.row(reads[at].row).place);
-    for (size_t at = first; at < end; ++at) {
-      if (at + distance < end) chunks.prefetch(files.row(reads[at + distance].row).place);
-      Read& read = reads[at];
-      read.is_done = read.size == 0 || chunks.read(files.row(read.row).place, read.into, read.size);
-    }
-  };
-  if (reads.size() < 4) return read_range(0, reads.size());
-
-  uint64_t bytes = 0;
-  for (const Read& read : reads) bytes += read.size;
-  // If the last batch had to wait for a disk, that gets all of this one at once.
-  const auto start = std::chrono::steady_clock::now();
-  if (is_cold_) {
-    constexpr size_t requests_per_range = 16;
-    share_with_crew(reads.size(), requests_per_range, [&](size_t first, size_t end) {
-      for (size_t at = first; at < end; ++at) chunks.read_ahead(files.row(reads[at].row).place);
-    });
-  }
-  constexpr uint64_t bytes_per_range = 32 * KiB;
-  constexpr uint64_t bytes_worth_a_file = 700;
-  share_with_crew(reads.size(),
-                  std::max<size_t>(bytes_per_range / (bytes / reads.size() + bytes_worth_a_file), 1),
-                  read_range);
-  is_cold_ = std::chrono::steady_clock::now() - start > std::chrono::nanoseconds{4000 * reads.size() + bytes};
+  files.chunks().read_many(
+      reads, [&](const Read& read) -> const CompactPlace& { return files.row(read.row).place; },
+      MappedChunks::Threads::crew);
 }
 
 void FileSet::read(std::span<Read> reads) {

@@ -60,8 +60,6 @@ class FileSet {
   std::atomic<uint64_t> look_ups_ = 0;
   std::atomic<uint64_t> look_ups_before_table_ = 0;
   std::atomic<uint64_t> misses_ = 0;
-  /// At first it must be assumed: a page fault would read far more than one file from the disk.
-  std::atomic<bool> is_cold_ = true;
 };
 
 /// Reads whole files into the room that their parts point at. Throws the first error, with the file's name.

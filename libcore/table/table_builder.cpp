@@ -82,7 +82,7 @@ class TableBuilder {
           if (!globs_.empty()) path = file.path;
           if (globs_.empty() || globs_.matches(path))
             visit(file.path, file.size,
-                  file.chunk ? places_.find(file.chunk, file.size, bundle) : CompactPlace{});
+                  file.chunk ? places_.find(file.chunk, file.size, &bundle) : CompactPlace{});
           if (++count == files_per_scope) path = file.path;
           return count < files_per_scope;
         });

@@ -19,6 +19,11 @@ void TarWriter::add(Entry entry, bool starts_sample) {
   ahead_.add(std::move(entry), range);
 }
 
+void TarWriter::add(Entry file, bool starts_sample, const CompactPlace& place, const MappedChunks& mapped) {
+  starts_.push_back(std::exchange(has_sample_started_, false) || starts_sample);
+  ahead_.add(std::move(file), place, mapped);
+}
+
 std::string TarWriter::first_name_of(const Entry& entry) {
   if (form_ == Form::samples || !entry.attributes.linked) return {};
   const std::optional<std::string> first = first_names_.find(encode(entry.id));

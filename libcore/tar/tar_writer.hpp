@@ -22,6 +22,8 @@ class TarWriter {
   TarWriter(const Reader& reader, WorkerPool& pool, TarOutput& output, Form form, Observer& observer);
 
   void add(Entry entry, bool starts_sample = true);
+  /// For a sample's file whose place is known, as ReadAhead takes it.
+  void add(Entry file, bool starts_sample, const CompactPlace& place, const MappedChunks& mapped);
   void finish();
 
  private:

@@ -67,7 +67,7 @@ std::vector<std::string> sampled(const std::vector<std::string>& paths, const Sa
   EntrySampler sampler{sampling, SampleKey{}};
   for (const std::string& path : paths) sampler.add({.path = path, .attributes = {.mode = S_IFREG}});
   std::vector<std::string> order;
-  sampler.finish([&](const Entry& entry, bool) { order.push_back(entry.path); });
+  sampler.finish([&](const Entry& entry, bool, std::string_view) { order.push_back(entry.path); });
   return order;
 }
 
