@@ -32,11 +32,11 @@ class TableReads {
     constexpr size_t paths_per_range = 128;
     reads_.resize(paths.size());
     share_with_crew(paths.size(), paths_per_range, [&](size_t first, size_t end) {
-      for (size_t at = first; at < end; ++at) {
-        const std::optional<size_t> row = table->find_quietly(paths[at]);
-        reads_[at] = {row.value_or(0),
-                      row ? std::min(table->row(*row).size, most_bytes + 1) : most_bytes + 1};
-      }
+      table->find_many(
+          std::span{paths}.subspan(first, end - first), [&](size_t at, std::optional<size_t> row) {
+            reads_[first + at] = {row.value_or(0),
+                                  row ? std::min(table->row(*row).size, most_bytes + 1) : most_bytes + 1};
+          });
     });
     uint64_t total = 0;
     for (const FileSet::Read& read : reads_) total += read.size;

@@ -13,6 +13,9 @@ class Sorter {
   enum class Order : uint8_t { ascending, descending };
 
   explicit Sorter(size_t budget = 32 * MiB, Order order = Order::ascending);
+  Sorter(Sorter&& other) noexcept;
+  Sorter& operator=(Sorter&& other) noexcept;
+  ~Sorter();
 
   void add(std::string_view record);
   /// The next record in order, valid until the next call. Nothing can be added afterwards.
@@ -25,25 +28,26 @@ class Sorter {
     uint32_t offset;
     uint32_t length;
   };
-  struct Run {
-    SpillBuffer::RecordReader reader;
-    std::string_view head;
-  };
+  /// Records in memory.
+  struct Arena {
+    std::string bytes;
+    std::vector<Key> keys;
 
-  std::string_view record_of(const Key& key) const { return {arena_.data() + key.offset, key.length}; }
-  void sort_keys();
+    std::string_view record_of(const Key& key) const { return {bytes.data() + key.offset, key.length}; }
+    void sort(Order order);
+  };
+  /// Sorted runs in a temporary file.
+  class Runs;
+
   void spill();
-  std::optional<std::string_view> next_merged();
 
   size_t budget_;
   Order order_;
   uint64_t count_ = 0;
-  std::string arena_;
-  std::vector<Key> keys_;
+  Arena arena_;
   size_t position_ = 0;
   bool reading_ = false;
-  std::unique_ptr<SpillBuffer> spilled_;
-  std::vector<Run> runs_;  ///< a heap once reading has begun, with the run last read from at the back
+  std::unique_ptr<Runs> runs_;
 };
 
 }  // namespace sf

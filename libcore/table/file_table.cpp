@@ -43,13 +43,32 @@ std::unique_ptr<FileTable> FileTable::open(const File& file, const Digest& ident
 }
 
 std::optional<size_t> FileTable::find(std::string_view path) const {
-  const std::optional<size_t> row = find_quietly(path);
+  const std::optional<size_t> row = find_from(index_.start_of(path), path);
   if (!row) check_reads();
   return row;
 }
 
-std::optional<size_t> FileTable::find_quietly(std::string_view path) const {
-  return index_.find(path, [&](size_t row) {
+// Each step of a look-up waits for memory, so all of them take each step together.
+void FileTable::find_many(std::span<const std::string> paths,
+                          const std::function<void(size_t, std::optional<size_t>)>& take) const {
+  constexpr size_t group_size = 32;
+  std::array<const uint32_t*, group_size> starts{};
+  for (size_t first = 0; first < paths.size(); first += group_size) {
+    const std::span group = std::span{starts}.first(std::min(group_size, paths.size() - first));
+    for (size_t at = 0; at < group.size(); ++at)
+      __builtin_prefetch(group[at] = index_.start_of(paths[first + at]));
+    for (const uint32_t* start : group) {
+      if (const uint32_t number = *start; number != 0) __builtin_prefetch(&rows_[number - 1]);
+    }
+    for (const uint32_t* start : group) {
+      if (const uint32_t number = *start; number != 0) __builtin_prefetch(path(number - 1).data());
+    }
+    for (size_t at = 0; at < group.size(); ++at) take(first + at, find_from(group[at], paths[first + at]));
+  }
+}
+
+std::optional<size_t> FileTable::find_from(const uint32_t* start, std::string_view path) const {
+  return PathIndex::find(start, [&](size_t row) {
     // The bytes can be on their way while the name is compared.
     chunks_->prefetch(rows_[row].place);
     return this->path(row) == path;

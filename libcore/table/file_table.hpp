@@ -19,8 +19,10 @@ class FileTable {
   std::string_view path(size_t index) const { return text(rows_[index].path); }
   /// For a table of the kind by_path.
   std::optional<size_t> find(std::string_view path) const;
-  /// The same, but it never throws, and so may miss a path if the table cannot be read.
-  std::optional<size_t> find_quietly(std::string_view path) const;
+  /// Gives `take` each path's position and its row. It never throws, and so may miss a path if the table
+  /// cannot be read.
+  void find_many(std::span<const std::string> paths,
+                 const std::function<void(size_t, std::optional<size_t>)>& take) const;
 
   /// In a table of another kind than samples, each file is one, and its key is its path.
   size_t sample_count() const { return samples_.empty() ? size() : samples_.size(); }
@@ -45,6 +47,7 @@ class FileTable {
   explicit FileTable(const File& file) : name_{file.name()}, mapping_{file, file.size()} {}
 
  private:
+  std::optional<size_t> find_from(const uint32_t* start, std::string_view path) const;
   std::string_view text(TableText place) const { return texts_.substr(place.offset, place.length); }
 
   std::string name_;

@@ -23,7 +23,7 @@ std::string cache_directory() {
 
 /// A transaction's digest tells its version from that of any other store or history.
 Digest identity_of(const Reader& reader, const TableSpec& spec) {
-  constexpr std::string_view table_format = "2";
+  constexpr std::string_view table_format = "3";
   const std::string version = reader.read(
       [&](Bundle& bundle) { return encode(digest_of(bundle, reader.txn()), last_purge(bundle).txn); });
   DigestBuilder digest;

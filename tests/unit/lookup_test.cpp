@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "content/slice_cache.hpp"
 #include "support/workspace.hpp"
 #include "table/path_index.hpp"
@@ -5,20 +7,21 @@
 namespace sf::test {
 namespace {
 
-TEST(PathIndex, FindsEachRowWhateverTheWindow) {
-  for (const size_t window : {1, 4, 64, 4096}) {
-    for (size_t rows = 0; rows < 130; ++rows) {
-      const auto path_of = [&](size_t row) { return concat(rows, '/', row); };
-      PathIndex::Builder builder{window};
-      for (size_t row = 0; row < rows; ++row) builder.add(path_of(row));
-      std::vector<uint32_t> slots;
-      builder.finish(
-          [&](std::span<const uint32_t> more) { slots.insert(slots.end(), more.begin(), more.end()); });
-      const PathIndex index{slots};
-      for (size_t row = 0; row < rows + 20; ++row) {
-        ASSERT_EQ(index.find(path_of(row), [&](size_t tried) { return tried == row; }),
-                  row < rows ? std::optional{row} : std::nullopt);
-      }
+TEST(PathIndex, FindsEachRow) {
+  std::vector<size_t> sizes(300);
+  std::iota(sizes.begin(), sizes.end(), 0);
+  sizes.push_back(300'000);
+  for (const size_t rows : sizes) {
+    const auto path_of = [&](size_t row) { return concat(rows, '/', row); };
+    PathIndex::Builder builder;
+    for (size_t row = 0; row < rows; ++row) builder.add(path_of(row));
+    std::vector<uint32_t> slots;
+    builder.finish(
+        [&](std::span<const uint32_t> more) { slots.insert(slots.end(), more.begin(), more.end()); });
+    const PathIndex index{slots};
+    for (size_t row = 0; row < rows + 20; ++row) {
+      ASSERT_EQ(PathIndex::find(index.start_of(path_of(row)), [&](size_t tried) { return tried == row; }),
+                row < rows ? std::optional{row} : std::nullopt);
     }
   }
 }
