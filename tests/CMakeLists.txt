@@ -17,7 +17,8 @@ endfunction()
 
 set(here "${CMAKE_CURRENT_SOURCE_DIR}")
 sf_test(unit $<TARGET_FILE:unit>)
-sf_test(fault $<TARGET_FILE:fault>)
+sf_test(fault $<TARGET_FILE:fault> --gtest_filter=-Crash.*)
+sf_test(fault-crash $<TARGET_FILE:fault> --gtest_filter=Crash.*)
 file(GLOB suites CONFIGURE_DEPENDS "${here}/cli/*.bats")
 foreach(suite IN LISTS suites)
   get_filename_component(name "${suite}" NAME_WE)
@@ -31,13 +32,15 @@ sf_test(s3-fault "${here}/cli/with-minio" $<TARGET_FILE:fault> --gtest_filter=Ra
 sf_test(s3-cli "${here}/cli/with-minio" ${BATS} --print-output-on-failure "${here}/cli/s3.bats")
 sf_test(s3-cli-shared "${here}/cli/with-minio" ${BATS} --print-output-on-failure --filter-tags any-backend "${here}/cli")
 
+# The tests tagged one-server are slow, and ask nothing new of another server or another libcurl.
+set(varied ${BATS} --print-output-on-failure --filter-tags !one-server)
 sf_test(seaweedfs-fault "${here}/cli/with-seaweedfs" $<TARGET_FILE:fault> --gtest_filter=Backend.*)
-sf_test(seaweedfs-cli "${here}/cli/with-seaweedfs" ${BATS} --print-output-on-failure "${here}/cli/s3.bats")
+sf_test(seaweedfs-cli "${here}/cli/with-seaweedfs" ${varied} "${here}/cli/s3.bats")
 
 # libcurl is loaded at run time, so users meet other versions than the system's. Debian 13 has 8.14.
 if(NOT SFTOOLS_SANITIZE)
   foreach(version 8.14 newest)
-    sf_test(libcurl-${version} "${here}/cli/with-libcurl" ${version} "${here}/cli/with-minio" ${BATS} --print-output-on-failure
+    sf_test(libcurl-${version} "${here}/cli/with-libcurl" ${version} "${here}/cli/with-minio" ${varied}
             "${here}/cli/signing.bats" "${here}/cli/s3.bats" "${here}/cli/http.bats")
   endforeach()
 endif()
@@ -46,6 +49,7 @@ if(TARGET binding)
   sf_test(python-installed "${here}/cli/with-minio" "${here}/python/run")
   sf_test(python-built "${CMAKE_COMMAND}" -E env "PYTHONPATH=${PROJECT_BINARY_DIR}/python" "${Python_EXECUTABLE}" -B -c
           "import sftools, sys\nsys.exit(sftools.__version__ != '${PROJECT_VERSION}')")
-  # The longest starts first.
   set_tests_properties(python-installed PROPERTIES COST 1000)
 endif()
+# The longest start first.
+set_tests_properties(fault-crash s3-cli-shared PROPERTIES COST 900)

@@ -186,6 +186,7 @@ requests_of() { : >requests && "$@" >/dev/null && wc -l <requests; }
   (($(requests_of sfcopy "$at" "$at-copy") <= 10))
 }
 
+# bats test_tags=one-server
 @test "shuffled reads fetch each byte about once, and reads in a row are fetched ahead" {
   noise_files src 20000 300
   new_store s.sf
@@ -206,6 +207,7 @@ requests_of() { : >requests && "$@" >/dev/null && wc -l <requests; }
   (($(wc -l <requests) < 30))
 }
 
+# bats test_tags=one-server
 @test "a large transaction commits beside a stream of small ones" {
   not_under_sanitizer "it is slow there"
   at=$SFTOOLS_TEST_S3/${WORK##*/}
@@ -223,6 +225,7 @@ sys.stdout.buffer.write(bytes(1024))' | sfpack big.sf --archive - --data "$at"
   run ! grep hold- <("$TESTS/s3-request" GET "tests?list-type=2&prefix=${WORK##*/}%2Flog%2F")
 }
 
+# bats test_tags=one-server
 @test "a dead writer's request to hold back is obeyed for a moment, as --wait allows" {
   files f=1
   new_store s.sf
