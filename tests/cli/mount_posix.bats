@@ -26,6 +26,22 @@ mount_writable() {
   fails 2 '"colour" is no option' sfmount s.sf mnt -o colour=blue
 }
 
+@test "the commands of the manual's unit start it again after a kill" {
+  needs_fuse
+  ((EUID == 0)) || skip "this needs root"
+  unit() { sed -n "s|/usr[a-z/]*/bin/||; s|/srv/||; s|/mnt/|$WORK/|; s|^$1=-\?||p" "$ROOT/man/sfmount.1.md"; }
+  new_store photos.sf
+  mkdir photos
+  start bash -c "exec $(unit ExecStart) -f"
+  eventually mountpoint -q photos
+  echo kept | dd of=photos/file conv=fsync status=none
+  kill -9 $!
+  wait $! || true
+  bash -c "$(unit ExecStopPost)"
+  bash -c "$(unit ExecStart)" 3>&-
+  prints kept cat photos/file
+}
+
 @test "a directory has a link for each subdirectory, and pending files show in the totals" {
   files src/d/one/f=1 src/d/two/f=2 src/e/f=3
   mount_writable -C src .
