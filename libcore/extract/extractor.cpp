@@ -208,13 +208,14 @@ void Extractor::write_in_parallel(std::span<Part> parts) {
   Restorer restorer;
   std::string_view last_parent;
   for (Part& part : parts) {
-    // A short piece waits for its turn, or sparse files could open a descriptor for every few bytes read
-    // ahead.
-    if (part.error || (!is_whole_node(part) && part.bytes.size() < MiB)) continue;
+    if (part.error || (!is_whole_node(part) && part.bytes.empty())) continue;
     const Entry& entry = part.entry;
     try {
       if (!is_whole_node(part)) {
-        large_file_of(part, tree)->placement.file().write_at(part.offset, std::exchange(part.bytes, {}));
+        // Each holds two descriptors until its turn comes. A piece that is left here is written then.
+        static const size_t most_open = std::min<size_t>(descriptor_limit() / 32, 64);
+        if (const auto large = large_file_of(part, tree, most_open))
+          large->placement.file().write_at(part.offset, std::exchange(part.bytes, {}));
         continue;
       }
       if (const std::string_view parent = parent_of(destination_of(entry.path));
@@ -240,38 +241,37 @@ void Extractor::write_in_parallel(std::span<Part> parts) {
 }
 
 void Extractor::write_in_order(Part& part) {
-  if (failed_serial_ != 0 && part.first) {
-    const std::lock_guard lock{large_mutex_};
-    large_files_.erase(std::exchange(failed_serial_, 0));
-  }
   try {
     if (part.error) std::rethrow_exception(part.error);
     if (is_later_name(part.entry)) {
       link(part.entry);
-    } else if (!is_whole_node(part) && part.serial != failed_serial_) {
+    } else if (!is_whole_node(part)) {
       write_piece(part);
     }
     observer_.advance(part.last ? 1 : 0, part.length);
   } catch (const Error&) {
-    failed_serial_ = part.serial;
+    {
+      const std::lock_guard lock{large_mutex_};
+      large_files_.erase(failed_serial_ = part.serial);
+    }
     if (part.entry.attributes.linked) failed_.insert(part.entry.id);
     observer_.failed(part.entry.path, std::current_exception());
   }
 }
 
-std::shared_ptr<Extractor::LargeFile> Extractor::large_file_of(const Part& part, ConfinedTree& tree) {
+std::shared_ptr<Extractor::LargeFile> Extractor::large_file_of(const Part& part, ConfinedTree& tree,
+                                                               size_t most_open) {
   const std::lock_guard lock{large_mutex_};
-  std::shared_ptr<LargeFile>& file = large_files_[part.serial];
-  if (!file) {
-    file = std::make_shared<LargeFile>(
-        tree.directory(parent_of(destination_of(part.entry.path)), ConfinedTree::Missing::create),
-        part.entry);
-  }
-  return file;
+  if (const auto open = large_files_.find(part.serial); open != large_files_.end()) return open->second;
+  if (part.serial == failed_serial_ || large_files_.size() >= most_open) return nullptr;
+  const File& directory =
+      tree.directory(parent_of(destination_of(part.entry.path)), ConfinedTree::Missing::create);
+  return large_files_[part.serial] = std::make_shared<LargeFile>(directory, part.entry);
 }
 
 void Extractor::write_piece(const Part& part) {
   const std::shared_ptr<LargeFile> large = large_file_of(part, tree_);
+  if (!large) return;
   large->placement.file().write_at(part.offset, part.bytes);
   if (!part.last) return;
   if (part.hole) large->placement.file().truncate(part.entry.size);
@@ -300,7 +300,7 @@ void Extractor::link(const Entry& entry) {
 
 void Extractor::finish() {
   ahead_.drain();
-  large_files_.clear();
+
   // Last and deepest first, since writing into a directory changes its time and may need a mode that it will
   // not have.
   while (auto record = directories_.next()) {

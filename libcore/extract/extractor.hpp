@@ -45,8 +45,9 @@ class Extractor {
   void note_foreign_xattrs(const Entry& entry);
   void write_in_parallel(std::span<Part> parts);
   void write_in_order(Part& part);
-  /// Makes the file at the first call for any of its parts.
-  std::shared_ptr<LargeFile> large_file_of(const Part& part, ConfinedTree& tree);
+  /// Makes the file at the first call for any of its parts. Null if it has failed, or if `most_open` are
+  /// open.
+  std::shared_ptr<LargeFile> large_file_of(const Part& part, ConfinedTree& tree, size_t most_open = SIZE_MAX);
   void write_piece(const Part& part);
   void link(const Entry& entry);
 
@@ -74,7 +75,7 @@ class Extractor {
   std::mutex large_mutex_;
   /// By the serial of their parts.
   std::map<uint64_t, std::shared_ptr<LargeFile>> large_files_;
-  /// The file that has just failed. Its later parts may still be on their way.
+  /// The last file that has failed. Its later parts may still be on their way.
   uint64_t failed_serial_ = 0;
   ReadAhead ahead_;
 };

@@ -142,3 +142,22 @@ load common
   cmp src/a out/a
   cmp src/c out/c
 }
+
+@test "a damaged file gives its room back at once, and many large ones need few descriptors" {
+  mkdir src
+  noise 90000000 >src/a
+  noise_files src/z 20 3000
+  sfpack s.sf -C src .
+  flip_byte "$(find s.sf.data/aggregates -type f -size +50M)" 100
+  mount_tmpfs disk 45m
+  fails 4 a sfcat s.sf --extract disk/out -j 2
+  same_tree src/z disk/out/z
+  noise_files sparse 40 1100000
+  truncate -s 20M sparse/*
+  sfpack t.sf sparse
+  (
+    ulimit -n 32
+    sfcat t.sf --extract out
+  )
+  diff -r sparse out/sparse
+}
