@@ -1,6 +1,7 @@
 #include "content/mapped_chunks.hpp"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -40,6 +41,8 @@ MappedChunks::MappedChunks(ChunkReader& chunks, std::span<const ChunkSource> sou
   constexpr size_t most_aggregates = 8192;
   Store& store = chunks.store();
   if (store.is_remote() || sources.empty()) return;
+  // A cluster's job may have a limit on its addresses, and needs most of them for its memory.
+  if (rlimit limit{}; ::getrlimit(RLIMIT_AS, &limit) == 0) room_ = static_cast<int64_t>(limit.rlim_cur / 8);
   store.check_pairing();
   store.read([&](Bundle& bundle) {
     for (const ChunkSource& source : sources) {
@@ -60,11 +63,13 @@ MappedChunks::~MappedChunks() {
   for (const auto& [id, aggregate] : aggregates_) delete aggregate.mapping;
 }
 
-const Mapping* MappedChunks::map(const Aggregate& aggregate) noexcept {
+const Mapping* MappedChunks::map(const Aggregate& aggregate) const noexcept {
   if (aggregate.is_missing) return nullptr;
   try {
     const File file = File::open(aggregate.path, O_RDONLY | O_NONBLOCK);
-    auto made = std::make_unique<Mapping>(file, file.size());
+    const auto size = static_cast<int64_t>(file.size());
+    if (room_.fetch_sub(size) < size) throw IoError{"map", aggregate.path, ENOMEM};
+    auto made = std::make_unique<Mapping>(file, size);
     const Mapping* known = nullptr;
     return aggregate.mapping.compare_exchange_strong(known, made.get()) ? made.release() : known;
   } catch (const std::exception&) {

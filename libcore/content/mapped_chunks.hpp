@@ -95,11 +95,13 @@ class MappedChunks {
                   const RangeWork& ask_disk) const;
   /// Asks the disk for all the bytes.
   void read_ahead(const CompactPlace& place) const noexcept;
-  static const Mapping* map(const Aggregate& aggregate) noexcept;
+  const Mapping* map(const Aggregate& aggregate) const noexcept;
   std::string_view stored_bytes(const CompactPlace& place) const noexcept;
 
   std::map<uint64_t, Aggregate> aggregates_;
   std::vector<Source> sources_;
+  /// How much more may be mapped.
+  mutable std::atomic<int64_t> room_ = INT64_MAX;
   /// At first it must be assumed: a page fault would read far more than one file from the disk.
   mutable std::atomic<bool> is_cold_ = true;
 };

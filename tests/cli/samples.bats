@@ -84,3 +84,16 @@ pairs() {
   fails 2 "need each other" sfcat s.sf --tar --split 1G
   fails 3 "belongs to the store" sfcat s.sf --tar --split 1G --output 's.sf.data/%d.tar'
 }
+
+@test "a shuffle of tiny files fits a limit on addresses that is below their size" {
+  not_under_sanitizer "the sanitizers reserve terabytes of addresses"
+  noise_files src 12000 7000
+  sfpack s.sf src --aggregate-size 4M
+  sfcat s.sf --tar --shuffle 1 >free.tar
+  for limit in 80000 100000; do
+    (
+      ulimit -v $limit
+      sfcat s.sf --tar --shuffle 1 -j 2
+    ) | cmp - free.tar
+  done
+}
