@@ -41,6 +41,7 @@ void Applier::carry_out(const Begin& begin) {
 
 void Applier::carry_out(const End& end) {
   nodes_.flush();
+  database_.clear_backlog();
   if (std::exchange(lacks_death_index_, false)) database_.script(death_index);
   if (has_redirects_) redirect_rows();
   if (has_purged_) nodes_.trim_runs(end_of_time);
