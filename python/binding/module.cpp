@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include "base/per_process.hpp"
 #include "base/sizes.hpp"
 #include "binding/conversions.hpp"
@@ -13,4 +15,10 @@ PYBIND11_MODULE(_core, module) {
   sf::define_errors(module);
   sf::define_reading(module);
   sf::define_writing(module);
+  // conda's Python is built without os.memfd_create.
+  module.def("file_in_memory", [] {
+    const int descriptor = ::memfd_create("sftools-batch", MFD_CLOEXEC);
+    if (descriptor < 0) throw sf::IoError{"create", "a file in memory", errno};
+    return descriptor;
+  });
 }

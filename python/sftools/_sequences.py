@@ -1,6 +1,7 @@
 """Files and samples by number, as a data loader wants them."""
 from __future__ import annotations
 
+import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, SupportsIndex, TypeVar, overload
@@ -10,6 +11,17 @@ from . import _core
 Item = TypeVar("Item")
 Sample = dict[str, Any]
 ITEMS_READ_AHEAD = 32
+
+
+def _ready_to_send(files: list[bytes]) -> list[bytes]:
+    """Only a DataLoader keeps its worker alive until a Batch has been fetched from it."""
+    torch = sys.modules.get("torch.utils.data")
+    if torch is None or torch.get_worker_info() is None:
+        return files
+    # Here, since importing multiprocessing takes longer than opening a store.
+    from ._batch import Batch
+
+    return Batch(files)
 
 
 class Selection(NamedTuple):
@@ -109,7 +121,7 @@ class Files(Items[Item]):
 
     def __getitems__(self, indexes: Iterable[SupportsIndex]) -> list[Any]:
         if self._transform is None:
-            return self._rows.read_files(indexes)
+            return _ready_to_send(self._rows.read_files(indexes))
         indexes = list(indexes)
         return list(map(self._transform, map(self._rows.path, indexes), self._rows.read_files(indexes)))
 

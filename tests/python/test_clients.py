@@ -3,6 +3,7 @@ import json
 import os
 import pickle
 import re
+import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -33,6 +34,35 @@ def test_a_loader_gives_each_sample_once(dataset, method):
     assert {key + ".jpg": image for key, image in seen} == {
         path: dataset[path] for path in dataset if "jpg" in path
     }
+
+
+def with_a_label(batch):
+    batch.append("label")
+    return batch
+
+
+def with_no_large_files(worker):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"multiprocessing_context": "spawn"},
+        {"collate_fn": with_a_label},
+        {"worker_init_fn": with_no_large_files},
+    ],
+)
+def test_batches_of_large_files_arrive_whole(options):
+    contents = [bytes([number]) * (number % 4 * 200_000) for number in range(22)]
+    with sftools.Writer("s.sf") as writer:
+        for number, content in enumerate(contents):
+            writer.write(f"{number:02}", content)
+    batches = list(DataLoader(sftools.open("s.sf").files(), batch_size=10, num_workers=1, **options))
+    collate = options.get("collate_fn", list)
+    assert batches == [collate(contents[first : first + 10]) for first in (0, 10, 20)]
+    assert {type(batch) for batch in batches} == {list}
 
 
 def test_damage_in_a_worker_reaches_the_training_loop(dataset):
