@@ -42,7 +42,7 @@ MappedChunks::MappedChunks(ChunkReader& chunks, std::span<const ChunkSource> sou
   Store& store = chunks.store();
   if (store.is_remote() || sources.empty()) return;
   // A cluster's job may have a limit on its addresses, and needs most of them for its memory.
-  if (rlimit limit{}; ::getrlimit(RLIMIT_AS, &limit) == 0) room_ = static_cast<int64_t>(limit.rlim_cur / 8);
+  if (rlimit limit{}; ::getrlimit(RLIMIT_AS, &limit) == 0) most_mapped_bytes_ = limit.rlim_cur / 8;
   store.check_pairing();
   store.read([&](Bundle& bundle) {
     for (const ChunkSource& source : sources) {
@@ -60,18 +60,23 @@ MappedChunks::MappedChunks(ChunkReader& chunks, std::span<const ChunkSource> sou
 }
 
 MappedChunks::~MappedChunks() {
-  for (const auto& [id, aggregate] : aggregates_) delete aggregate.mapping;
+  for (const auto& [id, aggregate] : aggregates_) {
+    const std::unique_ptr<const Mapping> mapping{aggregate.mapping};
+    if (mapping) mapped_bytes -= mapping->bytes().size();
+  }
 }
 
 const Mapping* MappedChunks::map(const Aggregate& aggregate) const noexcept {
   if (aggregate.is_missing) return nullptr;
   try {
     const File file = File::open(aggregate.path, O_RDONLY | O_NONBLOCK);
-    const auto size = static_cast<int64_t>(file.size());
-    if (room_.fetch_sub(size) < size) throw IoError{"map", aggregate.path, ENOMEM};
+    const uint64_t size = file.size();
+    if (mapped_bytes + size > most_mapped_bytes_) throw IoError{"map", aggregate.path, ENOMEM};
     auto made = std::make_unique<Mapping>(file, size);
     const Mapping* known = nullptr;
-    return aggregate.mapping.compare_exchange_strong(known, made.get()) ? made.release() : known;
+    if (!aggregate.mapping.compare_exchange_strong(known, made.get())) return known;
+    mapped_bytes += made->bytes().size();
+    return made.release();
   } catch (const std::exception&) {
     aggregate.is_missing = true;
     return nullptr;

@@ -100,8 +100,9 @@ class MappedChunks {
 
   std::map<uint64_t, Aggregate> aggregates_;
   std::vector<Source> sources_;
-  /// How much more may be mapped.
-  mutable std::atomic<int64_t> room_ = INT64_MAX;
+  /// For all of these in the process together.
+  uint64_t most_mapped_bytes_ = UINT64_MAX;
+  static inline std::atomic<uint64_t> mapped_bytes = 0;
   /// At first it must be assumed: a page fault would read far more than one file from the disk.
   mutable std::atomic<bool> is_cold_ = true;
 };
