@@ -1,6 +1,7 @@
 """How a batch of large files leaves a DataLoader's worker."""
 from __future__ import annotations
 
+import resource
 from multiprocessing import reduction
 from typing import Any
 
@@ -13,20 +14,36 @@ FEWEST_BYTES = 1 << 20
 class Batch(list[Any]):
     """Arrives as a plain list. Pickling and piping it would copy its bytes five times, and this does twice."""
 
+    # A descriptor that could not be offered stays open, and a later one might never be served.
+    has_failed = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
+def _offer(files: list[bytes]) -> Any:
+    """None if descriptors are short: the thread that serves this one will need another."""
+    with open(_core.file_in_memory(), "wb") as file:
+        if file.fileno() > resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2:
+            return None
+        file.writelines(files)
+        file.flush()
+        return reduction.DupFd(file.fileno())
+
 
 def _send(batch: Batch) -> tuple[Any, ...]:
+    # This runs in the queue's thread, while the worker may still change the list.
+    items = list(batch)
     # A collate function may have put other things in it.
-    sizes = [len(item) for item in batch if type(item) is bytes]
-    if len(sizes) == len(batch) and sum(sizes) >= FEWEST_BYTES:
+    sizes = [len(item) for item in items if type(item) is bytes]
+    if len(sizes) == len(items) and sum(sizes) >= FEWEST_BYTES and not Batch.has_failed:
         try:
-            with open(_core.file_in_memory(), "wb") as file:
-                file.writelines(batch)
-                file.flush()
-                return _receive, (reduction.DupFd(file.fileno()), sizes)
-        except OSError:
+            if descriptor := _offer(items):
+                return _receive, (descriptor, sizes)
+        except Exception:
             # An error here would lose the batch, and the loader would wait for ever.
-            pass
-    return list, (list(batch),)
+            Batch.has_failed = True
+    return list, (items,)
 
 
 def _receive(descriptor: Any, sizes: list[int]) -> list[bytes]:

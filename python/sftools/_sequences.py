@@ -92,7 +92,7 @@ class Items(Sequence[Item]):
 
     def __getitem__(self, index: SupportsIndex | slice) -> Item | list[Item]:
         if isinstance(index, slice):
-            return self.__getitems__(range(len(self))[index])
+            return list(self.__getitems__(range(len(self))[index]))
         return self.__getitems__((index,))[0]
 
     def __iter__(self) -> Iterator[Item]:

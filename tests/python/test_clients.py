@@ -6,6 +6,7 @@ import re
 import resource
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import fsspec
@@ -43,6 +44,27 @@ def with_a_label(batch):
 
 def with_no_large_files(worker):
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+
+def with_no_room_for_a_socket(worker):
+    tempfile.tempdir = "/nonexistent"
+
+
+def with_no_growing_leak(batch):
+    links = [os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
+    assert sum("sftools-batch" in link for link in links) <= 2
+    return batch
+
+
+def test_batches_go_through_the_pipe_where_no_descriptor_can_be_offered():
+    with sftools.Writer("s.sf") as writer:
+        for number in range(12):
+            writer.write(f"{number:02}", bytes([number]) * 1_100_000)
+    files = sftools.open("s.sf").files()
+    loader = DataLoader(
+        files, num_workers=1, worker_init_fn=with_no_room_for_a_socket, collate_fn=with_no_growing_leak
+    )
+    assert list(loader) == [[content] for content in files]
 
 
 @pytest.mark.parametrize(
