@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import resource
+from collections.abc import Callable
 from multiprocessing import reduction
 from typing import Any
 
@@ -31,7 +32,7 @@ def _offer(files: list[bytes]) -> Any:
         return reduction.DupFd(file.fileno())
 
 
-def _send(batch: Batch) -> tuple[Any, ...]:
+def _send(batch: Batch) -> tuple[Callable[..., Any], tuple[Any, ...]]:
     # This runs in the queue's thread, while the worker may still change the list.
     items = list(batch)
     # A collate function may have put other things in it.
