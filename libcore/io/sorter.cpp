@@ -9,8 +9,10 @@ namespace sf {
 namespace {
 
 uint64_t prefix_of(std::string_view record) {
-  return __builtin_bswap64(record.size() >= sizeof(uint64_t) ? load<uint64_t>(record.data())
-                                                             : load<uint64_t>(record));
+  // A copy of a known length needs no call.
+  constexpr size_t size = sizeof(uint64_t);
+  return __builtin_bswap64(record.size() >= size ? load<uint64_t>(record.substr(0, size))
+                                                 : load<uint64_t>(record));
 }
 
 }  // namespace
