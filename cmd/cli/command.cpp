@@ -6,6 +6,8 @@
 
 #include <csignal>
 
+#include "base/worker_pool.hpp"
+
 namespace sf {
 namespace {
 
@@ -25,7 +27,9 @@ void prepare_process() {
   // Buffers of a few megabytes come and go all the time, and fresh pages cost a fault each.
   ::mallopt(M_MMAP_THRESHOLD, 6 * MiB);
   ::mallopt(M_TRIM_THRESHOLD, 16 * MiB);
-  ::mallopt(M_ARENA_MAX, std::max(2, static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN))) + 1);
+  // Each further arena takes 64 MiB of addresses, used or not.
+  const size_t arenas = std::min<size_t>(std::max(2U, usable_cores()) + 1, 1 + address_limit() / (512 * MiB));
+  ::mallopt(M_ARENA_MAX, static_cast<int>(arenas));
 }
 
 bool asks_for(std::span<const std::string> arguments, std::string_view flag) {

@@ -55,6 +55,17 @@ size_t descriptor_limit() {
   return limit.rlim_cur;
 }
 
+size_t address_limit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_AS, &limit);
+  return limit.rlim_cur;
+}
+
+size_t affordable_room(size_t wanted) {
+  static const size_t most = address_limit() / 64;
+  return std::min(wanted, most);
+}
+
 WorkerPool::WorkerPool(unsigned threads)
     : cores_{threads != 0 ? threads : std::min(usable_cores(), most_cores_used)} {
   // A thread holds up to four descriptors, and half of the limit is left to the rest of the program.

@@ -1,7 +1,6 @@
 #include "content/mapped_chunks.hpp"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -41,8 +40,7 @@ MappedChunks::MappedChunks(ChunkReader& chunks, std::span<const ChunkSource> sou
   constexpr size_t most_aggregates = 8192;
   Store& store = chunks.store();
   if (store.is_remote() || sources.empty()) return;
-  // A cluster's job may have a limit on its addresses, and needs most of them for its memory.
-  if (rlimit limit{}; ::getrlimit(RLIMIT_AS, &limit) == 0) most_mapped_bytes_ = limit.rlim_cur / 8;
+
   store.check_pairing();
   store.read([&](Bundle& bundle) {
     for (const ChunkSource& source : sources) {

@@ -100,8 +100,8 @@ class MappedChunks {
 
   std::map<uint64_t, Aggregate> aggregates_;
   std::vector<Source> sources_;
-  /// For all of these in the process together.
-  uint64_t most_mapped_bytes_ = UINT64_MAX;
+  /// For all of these in the process together, which needs most of its addresses for its memory.
+  uint64_t most_mapped_bytes_ = address_limit() / 8;
   static inline std::atomic<uint64_t> mapped_bytes = 0;
   /// At first it must be assumed: a page fault would read far more than one file from the disk.
   mutable std::atomic<bool> is_cold_ = true;

@@ -1,13 +1,14 @@
 #include "io/spill_buffer.hpp"
 
 #include "base/coding.hpp"
+#include "base/worker_pool.hpp"
 
 namespace sf {
 
 void SpillBuffer::append(std::string_view bytes) {
   // Each doubling would copy it to fresh pages. Those that are never used cost nothing.
   if (tail_.size() + bytes.size() > tail_.capacity() && tail_.size() >= 256 * KiB)
-    tail_.reserve(budget_ + bytes.size() + 64 * KiB);
+    tail_.reserve(affordable_room(budget_ + bytes.size() + 64 * KiB));
   tail_ += bytes;
   if (tail_.size() <= budget_) return;
   if (!file_) file_ = File::temporary();

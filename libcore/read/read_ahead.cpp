@@ -104,7 +104,7 @@ ReadAhead::Job ReadAhead::take_job() {
       large_spare_.pop_back();
     }
     // Pages cost nothing until they are used, and a buffer that has to grow starts on fresh ones.
-    job.buffer.reserve(largest_spare);
+    job.buffer.reserve(affordable_room(largest_spare));
   }
   if (!spare_.empty()) {
     open_ = std::move(spare_.back());

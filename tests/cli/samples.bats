@@ -85,15 +85,26 @@ pairs() {
   fails 3 "belongs to the store" sfcat s.sf --tar --split 1G --output 's.sf.data/%d.tar'
 }
 
-@test "a shuffle of tiny files fits a limit on addresses that is below their size" {
+@test "a shuffle of tiny files fits any limit on addresses, also one below their size" {
   not_under_sanitizer "the sanitizers reserve terabytes of addresses"
   noise_files src 12000 7000
   sfpack s.sf src --aggregate-size 4M
   sfcat s.sf --tar --shuffle 1 >free.tar
-  for limit in 80000 100000; do
+  for limit in $(seq 70000 4000 130000); do
     (
-      ulimit -v $limit
+      ulimit -v "$limit"
       sfcat s.sf --tar --shuffle 1 -j 2
     ) | cmp - free.tar
   done
+}
+
+@test "a larger sample does not reserve addresses that the limit has no room for" {
+  not_under_sanitizer "the sanitizers reserve terabytes of addresses"
+  noise_files src 20 600000
+  sfpack s.sf src
+  sfcat s.sf --tar --shuffle 1 >free.tar
+  (
+    ulimit -v 70000
+    sfcat s.sf --tar --shuffle 1 -j 2
+  ) | cmp - free.tar
 }
