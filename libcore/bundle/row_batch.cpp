@@ -31,18 +31,11 @@ void bind_row(Rows& statement, int& index, const NodeRow& row) {
 
 RowBatch::~RowBatch() {
   if (inserting_.valid()) inserting_.wait();
-  if (is_backlog_) database_.set_backlog(nullptr);
-}
-
-void RowBatch::become_backlog() {
-  if (is_backlog_) return;
-  database_.clear_backlog();
-  database_.set_backlog(this);
-  is_backlog_ = true;
+  database_.drop_backlog(*this);
 }
 
 NodeRow& RowBatch::add() {
-  become_backlog();
+  database_.set_backlog(*this);
   if (open_.node_count == page_size) {
     wait();
     std::swap(open_, full_);
@@ -58,7 +51,7 @@ NodeRow& RowBatch::add() {
 }
 
 void RowBatch::add(const RunRow& run) {
-  become_backlog();
+  database_.set_backlog(*this);
   open_.runs.push_back(run);
 }
 
@@ -66,7 +59,6 @@ void RowBatch::finish() {
   wait();
   insert(open_);
   wait();
-  is_backlog_ = false;
 }
 
 void RowBatch::wait() {

@@ -53,14 +53,12 @@ class RowBatch final : Database::Backlog {
     std::vector<RunRow> runs;
   };
 
-  void become_backlog();
   void finish() override;
   /// Throws again what any insertion has thrown, so that no commit can go without those rows.
   void wait();
   void insert(Page& page) noexcept;
 
   Database& database_;
-  bool is_backlog_ = false;
   Page open_;
   Page full_;
   std::exception_ptr failure_;

@@ -99,8 +99,14 @@ class Database {
     virtual ~Backlog() = default;
     virtual void finish() = 0;
   };
-  /// Has it finished before the next statement, which fails for as long as that does. Null takes it back.
-  void set_backlog(Backlog* backlog) { backlog_ = backlog; }
+  /// Has it finished before the next statement, which fails for as long as that does.
+  void set_backlog(Backlog& backlog) {
+    if (backlog_ != &backlog) clear_backlog();
+    backlog_ = &backlog;
+  }
+  void drop_backlog(const Backlog& backlog) {
+    if (backlog_ == &backlog) backlog_ = nullptr;
+  }
   void clear_backlog() {
     if (backlog_ == nullptr) return;
     backlog_->finish();

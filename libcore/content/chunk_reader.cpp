@@ -59,8 +59,12 @@ ChunkReader::SliceHandle ChunkReader::slice_of(ChunkId chunk) {
 
 ChunkReader::SliceHandle ChunkReader::part_of_slice(ChunkId chunk, Bundle* bundle) {
   if (SliceHandle known = slices_.find_part(chunk)) return known;
-  const auto load = [&](Bundle& from) { return load_slice(chunk, from); };
-  SliceHandle slice = bundle != nullptr ? load(*bundle) : store_.read(load);
+  const auto load = [&](Bundle& from) { return load_for_parts(chunk, from); };
+  return bundle != nullptr ? load(*bundle) : store_.read(load);
+}
+
+ChunkReader::SliceHandle ChunkReader::load_for_parts(ChunkId chunk, Bundle& bundle) {
+  SliceHandle slice = load_slice(chunk, bundle);
   if (slice) slices_.add_for_parts(slice);
   return slice;
 }
@@ -89,10 +93,7 @@ std::vector<ChunkReader::Located> ChunkReader::locate(std::span<ChunkRead* const
     try {
       if (slice == nullptr || !slice->spans(read->chunk)) {
         SliceHandle found = newer == nullptr ? slices_.find_part(read->chunk) : nullptr;
-        if (!found) {
-          found = load_slice(read->chunk, open_bundle());
-          if (found) slices_.add_for_parts(found);
-        }
+        if (!found) found = load_for_parts(read->chunk, open_bundle());
         slice = found.get();
         held.push_back(std::move(found));
       }

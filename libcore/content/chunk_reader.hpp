@@ -74,6 +74,7 @@ class ChunkReader {
   /// Keeps alive what Located points at.
   using Held = std::vector<std::shared_ptr<const void>>;
 
+  SliceHandle load_for_parts(ChunkId chunk, Bundle& bundle);
   std::vector<Located> locate(std::span<ChunkRead* const> reads, Bundle* newer, Held& held);
   void fetch(std::span<const Located> reads);
   void fetch_range(std::span<const Located> reads);

@@ -300,7 +300,6 @@ void Extractor::link(const Entry& entry) {
 
 void Extractor::finish() {
   ahead_.drain();
-
   // Last and deepest first, since writing into a directory changes its time and may need a mode that it will
   // not have.
   while (auto record = directories_.next()) {

@@ -24,7 +24,7 @@ ReadAhead::ReadAhead(const Reader& reader, WorkerPool& pool, Handlers handlers)
              },
              [this](Job& job) { deliver(job); }} {}
 
-void ReadAhead::add(Entry entry, ByteRange range) {
+void ReadAhead::add(Entry entry, ByteRange range, const CompactPlace& place) {
   if (entry.chunk && entry.size > max_chunk_size)
     return add_failure(std::move(entry.path),
                        std::make_exception_ptr(DamageError{"the bundle gives it an impossible size"}));
@@ -33,7 +33,7 @@ void ReadAhead::add(Entry entry, ByteRange range) {
   const uint64_t end = first + std::min(range.length, size - first);
   const bool may_have_holes = handlers_.wants_holes && !entry.chunk && !entry.attributes.origin;
   if (first == end || (end - first <= largest_single_part && !may_have_holes)) {
-    return add_part({.entry = std::move(entry), .offset = first, .length = end - first});
+    return add_part({.entry = std::move(entry), .offset = first, .length = end - first, .place = place});
   }
   uint64_t reached = first;
   const auto add_range = [&](uint64_t offset, uint64_t length, bool hole) {
@@ -57,12 +57,6 @@ void ReadAhead::add(Entry entry, ByteRange range) {
   } catch (const ExpiredError&) {
     add_error();
   }
-}
-
-void ReadAhead::add(Entry file, const CompactPlace& place, const MappedChunks& mapped) {
-  mapped_.store(&mapped, std::memory_order_release);
-  const uint64_t size = file.size;
-  add_part({.entry = std::move(file), .length = size, .place = place});
 }
 
 void ReadAhead::add_failure(std::string path, std::exception_ptr error) {

@@ -26,10 +26,10 @@ class ReadAhead {
   };
   ReadAhead(const Reader& reader, WorkerPool& pool, Handlers handlers);
 
-  /// An entry that is no file comes as one empty part.
-  void add(Entry entry, ByteRange range = {});
-  /// For a whole file whose place is known. All places must be those of one `mapped`, which outlives this.
-  void add(Entry file, const CompactPlace& place, const MappedChunks& mapped);
+  /// Call this before anything is added. `mapped` outlives this.
+  void use_places_of(const MappedChunks& mapped) { mapped_ = &mapped; }
+  /// An entry that is no file comes as one empty part. A `place` is for a whole file of one chunk.
+  void add(Entry entry, ByteRange range = {}, const CompactPlace& place = {});
   /// Passes an error through, in its place.
   void add_failure(std::string path, std::exception_ptr error);
   /// Hands over everything that was added.
@@ -47,7 +47,7 @@ class ReadAhead {
 
   const Reader& reader_;
   Handlers handlers_;
-  std::atomic<const MappedChunks*> mapped_ = nullptr;
+  const MappedChunks* mapped_ = nullptr;
   Job open_;
   uint64_t serial_ = 0;
   uint64_t open_bytes_ = 0;

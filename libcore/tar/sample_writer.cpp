@@ -21,10 +21,9 @@ void SampleWriter::add(const Entry& entry) {
 }
 
 void SampleWriter::finish() {
-  const MappedChunks& mapped = mapped_.emplace(reader_.chunks(), places_.sources());
+  if (!places_.sources().empty()) writer_.use_places_of(mapped_.emplace(reader_.chunks(), places_.sources()));
   sampler_.finish([&](Entry& entry, bool starts_sample, std::string_view place) {
-    if (place.empty()) return writer_.add(std::move(entry), starts_sample);
-    writer_.add(std::move(entry), starts_sample, load<CompactPlace>(place), mapped);
+    writer_.add(std::move(entry), starts_sample, place.empty() ? CompactPlace{} : load<CompactPlace>(place));
   });
   if (const std::string why = sampler_.why_empty(); !why.empty()) observer_.note(why);
   writer_.finish();

@@ -9,19 +9,14 @@ TarWriter::TarWriter(const Reader& reader, WorkerPool& pool, TarOutput& output, 
       observer_{observer},
       ahead_{reader, pool, {.in_order = [this](Part& part) { write(part); }, .wants_holes = true}} {}
 
-void TarWriter::add(Entry entry, bool starts_sample) {
+void TarWriter::add(Entry entry, bool starts_sample, const CompactPlace& place) {
   has_sample_started_ |= starts_sample;
   if (entry.path.empty()) return;
   if (entry.type() == S_IFSOCK)
     return observer_.note(concat(entry.path, ": a socket is left out, since tar has no type for it"));
   const ByteRange range = first_name_of(entry).empty() ? ByteRange{} : ByteRange{0, 0};
   starts_.push_back(std::exchange(has_sample_started_, false));
-  ahead_.add(std::move(entry), range);
-}
-
-void TarWriter::add(Entry file, bool starts_sample, const CompactPlace& place, const MappedChunks& mapped) {
-  starts_.push_back(std::exchange(has_sample_started_, false) || starts_sample);
-  ahead_.add(std::move(file), place, mapped);
+  ahead_.add(std::move(entry), range, place);
 }
 
 std::string TarWriter::first_name_of(const Entry& entry) {

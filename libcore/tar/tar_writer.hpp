@@ -21,9 +21,9 @@ class TarWriter {
   };
   TarWriter(const Reader& reader, WorkerPool& pool, TarOutput& output, Form form, Observer& observer);
 
-  void add(Entry entry, bool starts_sample = true);
-  /// For a sample's file whose place is known, as ReadAhead takes it.
-  void add(Entry file, bool starts_sample, const CompactPlace& place, const MappedChunks& mapped);
+  /// Places are as ReadAhead takes them.
+  void use_places_of(const MappedChunks& mapped) { ahead_.use_places_of(mapped); }
+  void add(Entry entry, bool starts_sample = true, const CompactPlace& place = {});
   void finish();
 
  private:
