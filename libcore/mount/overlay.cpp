@@ -46,19 +46,17 @@ void Overlay::merge_children(NodeId directory, std::string_view after, size_t li
     }
     return replaced;
   };
-  if (const std::optional<Entry> parent = packed_.find(directory)) {
-    packed_.version().visit_children(parent->path, after, detail, [&](const Entry& entry) {
-      const std::string_view name = relative_to(entry.path, parent->path);
-      if (take_pending(name) || limit == 0) return limit > 0;
-      take(name, entry);
-      return --limit > 0;
-    });
-  }
+  packed_.visit_children(directory, after, detail, [&](std::string_view name, const Entry& entry) {
+    if (take_pending(name) || limit == 0) return limit > 0;
+    take(name, entry);
+    return --limit > 0;
+  });
   take_pending({});
 }
 
 std::vector<Child> Overlay::children(NodeId directory, std::string_view after, size_t limit) const {
   std::vector<Child> found;
+  found.reserve(limit);
   merge_children(directory, after, limit, Detail::identity, [&](std::string_view name, const Entry& entry) {
     found.push_back({std::string{name}, entry.id, entry.attributes.mode, places_.contains(entry.id)});
   });

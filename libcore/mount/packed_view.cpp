@@ -60,19 +60,38 @@ PackedView::Names PackedView::names_of(const Entry& entry) const {
   return *names_.insert(entry.id.value, names, 1);
 }
 
-std::optional<uint32_t> PackedView::count_subdirectories(NodeId directory) const {
-  if (const auto known = subdirectories_.find(directory.value)) return *known;
-  constexpr uint32_t most_entries = 20'000;
-  uint32_t entries = 0;
-  uint32_t count = 0;
-  if (const std::optional<Entry> found = find(directory)) {
-    reader_.visit_children(found->path, "", Detail::identity, [&](const Entry& child) {
-      count += child.is_directory() ? 1 : 0;
-      return ++entries <= most_entries;
+void PackedView::visit_children(NodeId directory, std::string_view after, Detail detail,
+                                const std::function<bool(std::string_view, const Entry&)>& visit) const {
+  if (const auto counted = detail == Detail::identity ? counted_.find(directory.value) : nullptr) {
+    Entry entry;
+    for (auto child = std::ranges::upper_bound(*counted, after, {}, &CountedChild::name);
+         child != counted->end(); ++child) {
+      entry.id = child->id;
+      entry.attributes.mode = child->mode;
+      if (!visit(child->name, entry)) return;
+    }
+  } else if (const std::optional<Entry> parent = find(directory)) {
+    reader_.visit_children(parent->path, after, detail, [&](const Entry& entry) {
+      return visit(relative_to(entry.path, parent->path), entry);
     });
   }
-  return *subdirectories_.insert(directory.value,
-                                 entries <= most_entries ? std::optional{count} : std::nullopt, 1);
+}
+
+std::optional<uint32_t> PackedView::count_subdirectories(NodeId directory) const {
+  if (const auto known = subdirectories_.find(directory.value)) return *known;
+  constexpr size_t most_entries = 20'000;
+  std::vector<CountedChild> children;
+  size_t weight = 128;
+  uint32_t count = 0;
+  visit_children(directory, "", Detail::identity, [&](std::string_view name, const Entry& child) {
+    children.push_back({std::string{name}, child.id, child.attributes.mode});
+    weight += sizeof(CountedChild) + name.size();
+    count += child.is_directory() ? 1 : 0;
+    return children.size() <= most_entries;
+  });
+  if (children.size() > most_entries) return *subdirectories_.insert(directory.value, std::nullopt, 1);
+  counted_.insert(directory.value, std::move(children), weight);
+  return *subdirectories_.insert(directory.value, count, 1);
 }
 
 std::string_view PackedView::read(Handle handle, const Entry& file, uint64_t offset, size_t length,
@@ -107,6 +126,7 @@ void PackedView::advance(const News& news, const std::set<NodeId>& pending) {
   entries_.clear();
   names_.clear();
   subdirectories_.clear();
+  counted_.clear();
   reader_.chunks().forget();
 }
 

@@ -21,6 +21,9 @@ class PackedView {
   std::optional<Entry> find_child(NodeId directory, std::string_view name) const;
 
   uint32_t count_names(const Entry& entry) const { return names_of(entry).count; }
+  /// In the order of their names, from the one behind `after`, for as long as `visit` returns true.
+  void visit_children(NodeId directory, std::string_view after, Detail detail,
+                      const std::function<bool(std::string_view name, const Entry&)>& visit) const;
   /// Nothing for a directory with too many entries to count at each commit.
   std::optional<uint32_t> count_subdirectories(NodeId directory) const;
   Timestamp ctime_of(const Entry& entry) const { return ctimes_.of(entry.id, names_of(entry).last_written); }
@@ -44,6 +47,12 @@ class PackedView {
     TxnId last_written;
   };
 
+  struct CountedChild {
+    std::string name;
+    NodeId id;
+    uint32_t mode;
+  };
+
   Names names_of(const Entry& entry) const;
   /// Also where the version is no longer whole.
   std::optional<Entry> find_kept(NodeId id, TxnId txn) const;
@@ -57,6 +66,8 @@ class PackedView {
   mutable SharedCache<uint64_t, Entry> entries_{48 * MiB};
   mutable SharedCache<uint64_t, Names> names_{65536};
   mutable SharedCache<uint64_t, std::optional<uint32_t>> subdirectories_{65536};
+  /// What counting them has read, since a listing mostly follows.
+  mutable SharedCache<uint64_t, std::vector<CountedChild>> counted_{2 * MiB};
 };
 
 }  // namespace sf
