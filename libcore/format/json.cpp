@@ -45,16 +45,6 @@ void expect(bool holds, std::string_view key, std::string_view what) {
 
 }  // namespace
 
-std::string& JsonWriter::begin_member(std::string_view key) {
-  if (out_.back() != '{' && out_.back() != '[') out_ += ',';
-  if (key.empty()) return out_;
-  out_ += '"';
-  out_ += key;
-  out_ += '"';
-  out_ += ':';
-  return out_;
-}
-
 JsonWriter& JsonWriter::decimal(std::string_view key, double value) {
   begin_member(key) += with_decimals(value, 4);
   return *this;
@@ -71,6 +61,8 @@ JsonWriter& JsonWriter::text(std::string_view key, std::string_view bytes) {
   } else if (needs_quoting(bytes)) {
     // JSON would let the C1 control characters through to a terminal.
     write_string<rapidjson::ASCII<>>(begin_member(key), bytes);
+  } else if (std::ranges::none_of(bytes, [](char letter) { return letter == '"' || letter == '\\'; })) {
+    word(key, bytes);
   } else {
     write_string<rapidjson::UTF8<>>(begin_member(key), bytes);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -14,14 +15,14 @@ class JsonWriter {
   explicit JsonWriter(std::string& out) : out_{out} { out_ += '{'; }
 
   template <class Number>
-  JsonWriter& number(std::string_view key, Number value) {
+  [[gnu::always_inline]] JsonWriter& number(std::string_view key, Number value) {
     append(begin_member(key), value);
     return *this;
   }
   JsonWriter& decimal(std::string_view key, double value);
   JsonWriter& boolean(std::string_view key, bool value);
   /// For one of the program's own words, which needs no escaping.
-  JsonWriter& word(std::string_view key, std::string_view value) {
+  [[gnu::always_inline]] JsonWriter& word(std::string_view key, std::string_view value) {
     ((begin_member(key) += '"') += value) += '"';
     return *this;
   }
@@ -37,7 +38,17 @@ class JsonWriter {
   void end_line() { out_ += "}\n"; }
 
  private:
-  std::string& begin_member(std::string_view key);
+  // Inline, so that a key's length is known where it is copied: a stream has millions of members.
+  [[gnu::always_inline]] std::string& begin_member(std::string_view key) {
+    const bool follows_another = out_.back() != '{' && out_.back() != '[';
+    if (key.empty()) return follows_another ? out_ += ',' : out_;
+    const size_t start = out_.size() + static_cast<size_t>(follows_another);
+    out_.resize(start + key.size() + 3, ',');
+    char* quote = out_.data() + start;
+    *quote = '"';
+    std::ranges::copy(std::string_view{"\":"}, std::ranges::copy(key, quote + 1).out);
+    return out_;
+  }
 
   std::string& out_;
 };
