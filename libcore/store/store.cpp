@@ -218,8 +218,9 @@ RecordedLocation Store::own_location() {
 }
 
 bool Store::uses_own_location() {
-  return location_to_record(path_, storage_->location()) ==
-         location_to_record(path_, own_location().location);
+  return (address_.data.empty() && !address_.storage) ||
+         location_to_record(path_, storage_->location()) ==
+             location_to_record(path_, own_location().location);
 }
 
 bool Store::adopt_location() {
