@@ -2,6 +2,11 @@
 
 #include <unistd.h>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#include <immintrin.h>
+#endif
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -11,10 +16,32 @@ namespace sf {
 
 uint64_t hash64_with_avx2(const char* bytes, size_t size, uint64_t seed);
 
+#ifdef __x86_64__
+namespace {
+
+// __builtin_cpu_supports asks the processor a dozen questions as the program starts, and a virtual machine
+// traps each.
+[[gnu::target("xsave")]] bool can_use_avx2() {
+  std::array<unsigned, 4> answer{};
+  auto& [a, b, c, d] = answer;
+  constexpr unsigned saves_vector_registers = 0b110;
+  __cpuid(1, a, b, c, d);
+  if ((c & bit_OSXSAVE) == 0 || (c & bit_AVX) == 0 ||
+      (_xgetbv(0) & saves_vector_registers) != saves_vector_registers)
+    return false;
+  __cpuid_count(7, 0, a, b, c, d);
+  return (b & bit_AVX2) != 0;
+}
+
+}  // namespace
+#endif
+
 uint64_t hash64(std::string_view bytes, uint64_t seed) {
 #ifdef __x86_64__
-  if (bytes.size() > XXH3_MIDSIZE_MAX && __builtin_cpu_supports("avx2"))
-    return hash64_with_avx2(bytes.data(), bytes.size(), seed);
+  if (bytes.size() > XXH3_MIDSIZE_MAX) {
+    if (static const bool has_avx2 = can_use_avx2(); has_avx2)
+      return hash64_with_avx2(bytes.data(), bytes.size(), seed);
+  }
 #endif
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
