@@ -11,7 +11,6 @@ dependencies:
   - sysroot_linux-64 =2.28
   - cmake
   - make
-  - cli11
   - libarchive
   - libcurl
   - libfuse3

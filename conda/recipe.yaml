@@ -20,7 +20,6 @@ requirements:
     - make
     - pandoc
   host:
-    - cli11
     - libarchive
     - libcurl
     - libfuse3

@@ -115,7 +115,11 @@ many_names() { python3 "$TESTS/archives.py" flat 30000 | sfpack s.sf --archive -
 @test "wrong usage is status 2" {
   fails 2 "operand is missing" sfls
   fails 2 "unknown option --frob" sfls s.sf --frob
-  fails 2 "--at" sfls s.sf --at
+  fails 2 "unknown option --recur" sfls s.sf --recur
+  fails 2 "unknown option -R%" sfls s.sf -R%
+  fails 2 "--json takes no value" sfls s.sf --json=no
+  fails 2 "-T needs a value" sfcat s.sf -T
+  fails 2 "--at needs a value" sfls s.sf --at
   fails 2 "given twice" sfls s.sf --at 1 --at 2
   fails 2 "cannot be combined" sfcat s.sf --tar --batch
   fails 2 "nothing to pack" sfpack s.sf
