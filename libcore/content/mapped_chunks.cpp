@@ -1,6 +1,7 @@
 #include "content/mapped_chunks.hpp"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -9,6 +10,25 @@
 #include "content/chunk_location.hpp"
 
 namespace sf {
+namespace {
+
+long blocks_read() {
+  rusage usage{};
+  ::getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_inblock;
+}
+
+void ask_disk_for(std::string_view mapped) {
+  static const uintptr_t page_size = ::sysconf(_SC_PAGESIZE);
+  // The kernel takes no more at once than the disk's read-ahead, which is seldom below this.
+  constexpr size_t most_at_once = 128 * KiB;
+  const size_t into_page = reinterpret_cast<uintptr_t>(mapped.data()) % page_size;
+  char* const first = const_cast<char*>(mapped.data()) - into_page;
+  for (size_t at = 0, size = into_page + mapped.size(); at < size; at += most_at_once)
+    ::madvise(first + at, std::min(most_at_once, size - at), MADV_WILLNEED);
+}
+
+}  // namespace
 
 CompactPlace PlaceFinder::find(ChunkId chunk, uint64_t length, Bundle* bundle) {
   if (!slice_ || !slice_->spans(chunk)) {
@@ -109,12 +129,16 @@ void MappedChunks::read_batch(size_t count, uint64_t bytes, Threads threads, con
     share_with_crew(count, threads == Threads::crew ? range_size : count, work);
   };
   const auto start = std::chrono::steady_clock::now();
-  // If the last batch had to wait for a disk, that gets all of this one at once.
-  if (constexpr size_t requests_per_range = 16; is_cold_) share(requests_per_range, ask_disk);
+  // If the last batch needed a disk, that gets all of this one at once.
+  const bool asks = is_cold_;
+  const long blocks_before = asks ? blocks_read() : 0;
+  if (constexpr size_t requests_per_range = 16; asks) share(requests_per_range, ask_disk);
   constexpr uint64_t bytes_per_range = 32 * KiB;
   constexpr uint64_t bytes_worth_a_file = 700;
   share(std::max<size_t>(bytes_per_range / (bytes / count + bytes_worth_a_file), 1), read);
-  is_cold_ = std::chrono::steady_clock::now() - start > std::chrono::nanoseconds{4000 * count + bytes};
+  // A fast disk that was asked ahead makes nobody wait.
+  is_cold_ = std::chrono::steady_clock::now() - start > std::chrono::nanoseconds{4000 * count + bytes} ||
+             (asks && blocks_read() > blocks_before);
 }
 
 void MappedChunks::prefetch(const CompactPlace& place) const noexcept {
@@ -127,11 +151,13 @@ void MappedChunks::prefetch(const CompactPlace& place) const noexcept {
 }
 
 void MappedChunks::read_ahead(const CompactPlace& place) const noexcept {
-  static const uintptr_t page_size = ::sysconf(_SC_PAGESIZE);
   const std::string_view stored = stored_bytes(place);
-  const size_t into_page = reinterpret_cast<uintptr_t>(stored.data()) % page_size;
-  if (!stored.empty())
-    ::madvise(const_cast<char*>(stored.data()) - into_page, into_page + stored.size(), MADV_WILLNEED);
+  if (stored.empty()) return;
+  const Aggregate& aggregate = *sources_[place.source].aggregate;
+  const std::string_view whole = aggregate.mapping.load(std::memory_order_acquire)->bytes();
+  // Once the requests have cost as much as all of it would, it gets all. Only once, since it may not stay.
+  constexpr size_t bytes_worth_a_request = 48 * KiB;
+  ask_disk_for(++aggregate.requests == whole.size() / bytes_worth_a_request ? whole : stored);
 }
 
 }  // namespace sf

@@ -83,6 +83,7 @@ class MappedChunks {
     std::string path;
     mutable std::atomic<const Mapping*> mapping = nullptr;
     mutable std::atomic<bool> is_missing = false;
+    mutable std::atomic<uint64_t> requests = 0;
   };
   struct Source {
     const Aggregate* aggregate = nullptr;
