@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,7 @@ def row(name: str, own: float, peer: str, theirs: float, target: float, count: i
         shown(own),
         f"{peer} {shown(theirs)}",
         f"{theirs / own:.2f}",
-        f"{target:g}",
+        f"{target:g}" if target else "",
         theirs / own >= target,
     )
 
@@ -108,6 +109,12 @@ def random_reads(contest: Contest, count: int, targets: dict[str, float]) -> Non
     row(f"Batches of 256, {contest.name}", batched, "LMDB", theirs, targets["batch"], count)
 
 
+def load_into_cache(path: Path) -> None:
+    with open(path, "rb") as source, open(os.devnull, "wb") as nowhere:
+        while os.sendfile(nowhere.fileno(), source.fileno(), None, 1 << 30):
+            pass
+
+
 def cold_reads(contest: Contest, count: int) -> None:
     batches, keys = contest.batches(count)
 
@@ -118,12 +125,18 @@ def cold_reads(contest: Contest, count: int) -> None:
         with contest.open_lmdb() as environment, environment.begin() as transaction:
             lmdb_batches(transaction, keys)()
 
+    def disk() -> None:
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(load_into_cache, Path(f"{contest.bundle}.data").rglob("*.sfa")))
+
     def drop_caches() -> None:
         os.sync()
         Path("/proc/sys/vm/drop_caches").write_text("3")
 
-    own_time, their_time = medians(own, theirs, before=drop_caches, runs=3)
-    row(f"Batches of 256, {count:,} of {contest.name}, cold", own_time, "LMDB", their_time, 4, count)
+    own_time, their_time, disk_time = medians(own, theirs, disk, before=drop_caches)
+    name = f"Batches of 256, {count:,} of {contest.name}, cold"
+    row(name, own_time, "LMDB", their_time, 4, count)
+    row(name, own_time, "the disk", disk_time, 0, count)
 
 
 class ByKey:
