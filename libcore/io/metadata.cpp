@@ -5,6 +5,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <climits>
 
 #include "base/coding.hpp"
@@ -35,6 +36,21 @@ std::string collect_xattrs(const File& near, const std::string& object, List lis
     }
   }
   return encode_xattrs(std::move(xattrs));
+}
+
+/// Since Linux 6.13 this can be asked without a walk along the whole path.
+bool is_known_to_lack_xattrs(const File& directory, const std::string& name) {
+#if defined(__x86_64__) || defined(__aarch64__)
+  constexpr long listxattrat = 465;
+  static std::atomic<bool> has_call = true;
+  if (!has_call) return false;
+  const long size =
+      ::syscall(listxattrat, directory.descriptor(), name.c_str(), AT_SYMLINK_NOFOLLOW, nullptr, size_t{0});
+  if (size < 0 && (errno == ENOSYS || errno == EPERM)) has_call = false;
+  return size == 0;
+#else
+  return false;
+#endif
 }
 
 }  // namespace
@@ -134,6 +150,7 @@ std::string path_through(const File& directory, const std::string& name) {
 }
 
 std::string read_xattrs(const File& directory, const std::string& name) {
+  if (is_known_to_lack_xattrs(directory, name)) return {};
   // The way through /proc is several times slower.
   const bool is_short = directory.name().size() + name.size() + 1 < PATH_MAX;
   const std::string path = is_short ? join_path(directory.name(), name) : path_through(directory, name);

@@ -23,6 +23,7 @@
 #include "bundle/schema.hpp"
 #include "format/hooks.hpp"
 #include "io/directory.hpp"
+#include "io/metadata.hpp"
 #include "pack/cutter.hpp"
 
 namespace sf {
@@ -210,7 +211,7 @@ class Probe {
     if (!S_ISREG(status.st_mode)) {
       [[maybe_unused]] const ssize_t length =
           ::readlinkat(directory.descriptor(), name_in(span), text.data(), text.size());
-      ::llistxattr(concat(tree_, '/', span.path).c_str(), text.data(), text.size());
+      read_xattrs(directory, name_in(span));
       return;
     }
     const auto size = static_cast<uint64_t>(status.st_size);
