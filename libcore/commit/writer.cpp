@@ -28,11 +28,12 @@ class Writer::Locked {
     since_ = std::chrono::steady_clock::now();
   }
   Locked(const Locked&) = delete;
-  // The kernel's lock is not fair. After a long hold, whoever waits gets time to take it.
+  // The kernel's lock is not fair. Once it has been held for long, whoever waits gets time to take it.
   ~Locked() {
     const auto now = std::chrono::steady_clock::now();
-    if (now - since_ > std::chrono::milliseconds{50})
-      writer_.next_lock_at_ = now + std::chrono::milliseconds{8};
+    if ((writer_.held_since_pause_ += now - since_) < std::chrono::milliseconds{150}) return;
+    writer_.held_since_pause_ = {};
+    writer_.next_lock_at_ = now + std::chrono::milliseconds{8};
   }
 
  private:

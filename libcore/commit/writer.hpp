@@ -110,6 +110,7 @@ class Writer final : public AggregateSink {
   /// Held during a commit, so that this writer's other threads do not wait for the bundle as for a stranger.
   std::mutex commit_mutex_;
   std::chrono::steady_clock::time_point next_lock_at_;
+  std::chrono::nanoseconds held_since_pause_{};
   /// In a bucket, a writer that is quick does not look at the log again: its commit fails if that was wrong.
   std::atomic<std::chrono::steady_clock::time_point> trusts_bundle_until_;
   TxnId start_;
