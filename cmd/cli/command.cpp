@@ -27,6 +27,8 @@ void prepare_process() {
   // Buffers of a few megabytes come and go all the time, and fresh pages cost a fault each.
   ::mallopt(M_MMAP_THRESHOLD, 6 * MiB);
   ::mallopt(M_TRIM_THRESHOLD, 16 * MiB);
+  // Small blocks come and go by the thousand, and merging them late costs more than doing it at once.
+  ::mallopt(M_MXFAST, 0);
   // Each further arena takes 64 MiB of addresses, used or not.
   const size_t arenas = std::min<size_t>(std::max(2U, usable_cores()) + 1, 1 + address_limit() / (512 * MiB));
   ::mallopt(M_ARENA_MAX, static_cast<int>(arenas));

@@ -86,15 +86,21 @@ class Encoder {
   static constexpr size_t longest_varint = 10;
 
   void flush() { out_.append(pending_.data(), std::exchange(held_, 0)); }
+  [[gnu::noinline]] void put_long(uint64_t rest) {
+    if (held_ + longest_varint > pending_.size()) flush();
+    size_t at = held_;
+    for (; rest >= 128; rest >>= 7) pending_[at++] = static_cast<char>(rest | 128);
+    pending_[at] = static_cast<char>(rest);
+    held_ = at + 1;
+  }
+  [[gnu::always_inline]] void put_varint(uint64_t number) {
+    if (number >= 128 || held_ == pending_.size()) return put_long(number);
+    pending_[held_++] = static_cast<char>(number);
+  }
   template <class Value>
-  void put(const Value& value) {
+  [[gnu::always_inline]] void put(const Value& value) {
     if constexpr (std::is_enum_v<Value> || std::unsigned_integral<Value>) {
-      if (held_ + longest_varint > pending_.size()) flush();
-      auto rest = static_cast<uint64_t>(value);
-      size_t at = held_;
-      for (; rest >= 128; rest >>= 7) pending_[at++] = static_cast<char>(rest | 128);
-      pending_[at] = static_cast<char>(rest);
-      held_ = at + 1;
+      put_varint(static_cast<uint64_t>(value));
     } else if constexpr (std::signed_integral<Value>) {
       put(static_cast<uint64_t>(value) << 1 ^ static_cast<uint64_t>(int64_t{value} >> 63));
     } else if constexpr (std::convertible_to<Value, std::string_view>) {
@@ -142,7 +148,7 @@ class Decoder {
   }
   std::string_view raw(uint64_t length) {
     if (length > in_.size()) malformed();
-    const std::string_view bytes = in_.substr(0, length);
+    const std::string_view bytes{in_.data(), length};
     in_.remove_prefix(length);
     return bytes;
   }
@@ -150,9 +156,11 @@ class Decoder {
   [[noreturn]] static void malformed() { throw DamageError{"malformed record"}; }
 
  private:
-  uint64_t varint() {
+  [[gnu::always_inline]] uint64_t varint() {
     if (in_.empty() || static_cast<unsigned char>(in_[0]) >= 128) return long_varint();
-    return static_cast<unsigned char>(raw(1)[0]);
+    const auto byte = static_cast<unsigned char>(in_[0]);
+    in_.remove_prefix(1);
+    return byte;
   }
 
   [[gnu::noinline]] uint64_t long_varint() {

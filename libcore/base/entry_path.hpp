@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -33,13 +35,18 @@ void check_path_length(std::string_view path);
 
 std::string join_path(std::string_view directory, std::string_view name);
 
+/// Where a path's last name starts.
+inline size_t name_position(std::string_view path) {
+  const void* slash = path.empty() ? nullptr : ::memrchr(path.data(), '/', path.size());
+  return slash != nullptr ? static_cast<const char*>(slash) - path.data() + 1 : 0;
+}
+
 inline std::string_view parent_of(std::string_view path) {
-  const size_t slash = path.rfind('/');
-  return path.substr(0, slash == std::string_view::npos ? 0 : slash);
+  return {path.data(), std::max<size_t>(name_position(path), 1) - 1};
 }
 
 inline std::string_view name_of(std::string_view path) {
-  return path.substr(path.rfind('/') + 1);
+  return path.substr(name_position(path));
 }
 
 /// Whether `path` lies strictly below `directory`.

@@ -20,7 +20,6 @@ constexpr size_t most_waiting_rows = RowBatch::page_size;
 
 void NodeEditor::apply(const NodeChange& change, TxnId txn) {
   const Entry& entry = change.entry;
-
   if (change.op != NodeOp::remove || (!removals_.empty() && entry.path >= removals_.back()))
     finish_removals();
   if (removals_.size() == most_waiting_rows) gather_removals();
@@ -217,7 +216,6 @@ void NodeEditor::move_page(const std::string& from, const std::string& to, TxnId
   if (has_new_rows)
     database.run("DELETE FROM nodes" SF_CURRENT_IN_RANGE " AND +born = ?3", rest.first, end, txn);
   database.run("UPDATE OR FAIL nodes SET died = ?3" SF_CURRENT_IN_RANGE, rest.first, end, txn);
-
   rest.first = end;
 }
 

@@ -32,7 +32,7 @@ bool TreeEditor::has_children(std::string_view path) {
   return has_entries(bundle_, PathRange::beneath(path), end_of_time);
 }
 
-void TreeEditor::add(NodeChange change) {
+void TreeEditor::add(NodeChange&& change) {
   if (change.op == NodeOp::move && change.entry.is_directory()) gap_.reset();
   if (is_inside(gap_, change.entry.path)) gap_->first = change.entry.path;
   if (change.entry.is_directory() && change.op == NodeOp::create) {
@@ -66,13 +66,13 @@ NodeId TreeEditor::directory(std::string_view path, const Entry& model) {
       .stamp = Entry::implied};
   for (std::string_view rest = relative_to(path, reached); !rest.empty();) {
     implied.path = join_path(implied.path, take_name(rest));
-    id = insert(id, implied);
+    id = insert(id, Entry{implied});
   }
   parent_path_ = path;
   return parent_id_ = id;
 }
 
-NodeId TreeEditor::insert(NodeId parent, Entry entry) {
+NodeId TreeEditor::insert(NodeId parent, Entry&& entry) {
   Counters& next = transaction_.next();
   if (!entry.id) entry.id = next.node;
   next.node = std::max(next.node, entry.id + 1);

@@ -52,8 +52,8 @@ class TreeEditor {
 
  private:
   NodeId parent_for(const Entry& entry) { return directory(parent_of(entry.path), entry); }
-  NodeId insert(NodeId parent, Entry entry);
-  void add(NodeChange change);
+  NodeId insert(NodeId parent, Entry&& entry);
+  void add(NodeChange&& change);
   NodeChange removal_of(const Entry& entry);
   void forget_directories() {
     new_directories_.clear();

@@ -37,7 +37,11 @@ void RecordCoder::write_entry(Encoder& out, const Entry& entry) {
       entry.extents, entry.stored_referent(), difference(entry.mtime.seconds, previous_.mtime.seconds),
       difference(entry.mtime.nanoseconds, previous_.mtime.nanoseconds), entry.size);
   out.raw(bytes_of(entry.stamp));
-  previous_ = entry;
+  previous_.path.replace(shared, std::string::npos, entry.path, shared);
+  if (new_attributes) previous_.attributes = entry.attributes;
+  previous_.id = entry.id;
+  previous_.chunk = entry.chunk;
+  previous_.mtime = entry.mtime;
 }
 
 void RecordCoder::read_entry(Decoder& in, Entry& entry) {

@@ -12,11 +12,11 @@ void look_at(std::vector<StatQueue::Item>& items, StatQueue::Depth depth) {
   for (StatQueue::Item& item : items) {
     try {
       const File& directory = directories.open(item.source.directory);
-      if (depth == StatQueue::Depth::status) {
-        item.status = status_at(directory, item.source.name);
-        continue;
-      }
-      item.status = identify(directory, item.source.name, item.identity);
+      using enum StatQueue::Depth;
+      item.status = depth == all_metadata ? identify(directory, item.source.name, item.identity)
+                                          : status_at(directory, item.source.name);
+      item.is_whole = depth == all_metadata || (depth == whole_links && S_ISLNK(item.status.st_mode));
+      if (!item.is_whole) continue;
       if (S_ISLNK(item.status.st_mode)) item.target = read_link(directory, item.source.name);
       item.xattrs = read_xattrs(directory, item.source.name);
     } catch (const IoError&) {
@@ -31,9 +31,9 @@ StatQueue::StatQueue(WorkerPool& pool, Depth depth, std::function<void(Item&)> v
     : queue_{pool, 48, [depth](Job& job) { look_at(job, depth); },
              [visit = std::move(visit)](Job& job) { std::ranges::for_each(job, visit); }} {}
 
-void StatQueue::add(SourceName source, std::string path) {
+void StatQueue::add(SourceName&& source, std::string&& path) {
   const bool is_long = path.size() > 4 * KiB;
-  open_.push_back({std::move(source), std::move(path)});
+  open_.emplace_back(std::move(source), std::move(path));
   if (open_.size() < (is_long ? 16 : job_size_)) return;
   job_size_ = std::min<size_t>(job_size_ + 8, 256);
   queue_.submit(std::exchange(open_, {}), 1);

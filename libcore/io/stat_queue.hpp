@@ -8,20 +8,27 @@ namespace sf {
 /// Looks at names on disk in parallel, and hands them over in order.
 class StatQueue {
  public:
-  enum class Depth : uint8_t { status, all_metadata };
+  enum class Depth : uint8_t {
+    status,
+    /// A second look at a name costs more than the first one's calls, where all links are wanted anyway.
+    whole_links,
+    all_metadata
+  };
   struct Item {
     SourceName source;
     std::string path;
     struct stat status{};
     std::exception_ptr error;
-    /// These are set only for Depth::all_metadata.
+    /// Only for Depth::all_metadata.
     uint64_t identity = 0;
+    /// Whether the next two have been read.
+    bool is_whole = false;
     std::string target;
     std::string xattrs;
   };
   StatQueue(WorkerPool& pool, Depth depth, std::function<void(Item&)> visit);
 
-  void add(SourceName source, std::string path);
+  void add(SourceName&& source, std::string&& path);
   void drain() { queue_.drain_with(std::exchange(open_, {})); }
 
  private:

@@ -10,7 +10,8 @@ FileIntake::FileIntake(Sources& sources, Intake& intake)
     : sources_{sources},
       intake_{intake},
       request_{intake.request()},
-      queue_{intake.pool(), StatQueue::Depth::status, [this](StatQueue::Item& item) { compare(item); }} {}
+      queue_{intake.pool(), intake.base().txn() ? StatQueue::Depth::status : StatQueue::Depth::whole_links,
+             [this](StatQueue::Item& item) { compare(item); }} {}
 
 std::optional<std::pair<SourceName, std::string>> FileIntake::locate(const std::string& given) {
   std::string path;
@@ -35,7 +36,7 @@ void FileIntake::add_operand(const std::string& given) {
   if (is_excluded(request_, path))
     return intake_.observer().note(concat(given, ": is left out by --exclude"));
   operand_paths_.insert(path);
-  queue_.add(source, path);
+  queue_.add(SourceName{source}, std::string{path});
   walk(source, path);
 }
 
@@ -175,6 +176,12 @@ void FileIntake::compare(StatQueue::Item& candidate) {
     return intake_.unchanged(entry);
   }
   item.change.source = item.source.path();
+  if (candidate.is_whole) {
+    item.change.entry.size = candidate.target.size();
+    item.change.entry.referent = LinkTarget{std::move(candidate.target)};
+    item.change.entry.attributes.xattrs = std::move(candidate.xattrs);
+    item.source = {};
+  }
   intake_.add(std::move(item), previous);
 }
 

@@ -17,11 +17,11 @@ Intake::Intake(Writer& writer, const PackRequest& request, Observer& observer)
       observer_{observer},
       // Rows that a compaction has expired meanwhile only make this run read more.
       base_{Version{writer.store()}.as_far_as_kept()},
-
       changes_{changes_in_memory},
       pool_{request.threads},
-      pipeline_{writer.store(),        writer.is_rehearsal() ? nullptr : &writer, pool_, request.content,
-                request.remove_source, [this](PackItem& item) { receive(item); }},
+      pipeline_{std::make_unique<Pipeline>(writer.store(), writer.is_rehearsal() ? nullptr : &writer, pool_,
+                                           request.content, request.remove_source,
+                                           [this](PackItem& item) { receive(item); })},
       committer_{writer, base_.txn(), request, observer} {}
 
 const Entry* Intake::previous(const std::string& path) {
@@ -29,7 +29,7 @@ const Entry* Intake::previous(const std::string& path) {
 }
 
 bool Intake::is_damaged(const Entry& file) {
-  LostChunks& lost = pipeline_.placer().lost();
+  LostChunks& lost = pipeline_->placer().lost();
   if (file.chunk || file.extents) lost.look_at_aggregates();
   try {
     return !lost.empty() && base_.read([&](Bundle& bundle) {
@@ -44,7 +44,7 @@ bool Intake::is_damaged(const Entry& file) {
 
 // Packing heals a file only under its own path, where the damaged version may be an earlier one.
 void Intake::prefer_damaged_version(PackItem& item) {
-  if (pipeline_.placer().lost().empty()) return;
+  if (pipeline_->placer().lost().empty()) return;
   const Entry& file = item.change.entry;
   std::vector<Entry> versions;
   base_.read([&](Bundle& bundle) {
@@ -66,7 +66,7 @@ void Intake::claim(const std::string& path, std::string_view source) {
   if (!earlier) claims_->set(path, source);
 }
 
-void Intake::add(PackItem item, const Entry* previous, const Produce& produce) {
+void Intake::add(PackItem&& item, const Entry* previous, const Produce& produce) {
   if (previous != nullptr && !previous->attributes.origin) item.previous = StoredContent::of(*previous);
   prefer_damaged_version(item);
   if (previous != nullptr && item.change.link_to.empty())
@@ -76,9 +76,9 @@ void Intake::add(PackItem item, const Entry* previous, const Produce& produce) {
       request_.existing != Existing::rename && ::access(item.source.path().c_str(), R_OK) == 0)
     item.source = {};
   if (produce) {
-    pipeline_.add_streamed(std::move(item), produce);
+    pipeline_->add_streamed(std::move(item), produce);
   } else {
-    pipeline_.add(std::move(item));
+    pipeline_->add(std::move(item));
   }
 }
 
@@ -110,17 +110,16 @@ void Intake::receive(PackItem& item) {
   }
   if (!item.continues) {
     observer_.advance(1, change.entry.size);
-
     encoded_.clear();
     Encoder{encoded_}(change);
     changes_.add_record(encoded_);
     ++change_count_;
   }
   if (holding_ ||
-      (change_count_ < request_.names_per_commit && pipeline_.placer().bytes_written() < bytes_per_commit))
+      (change_count_ < request_.names_per_commit && pipeline_->placer().bytes_written() < bytes_per_commit))
     return;
   change_count_ = 0;
-  NewData data = pipeline_.placer().cut();
+  NewData data = pipeline_->placer().cut();
   committer_.start(std::move(data), std::exchange(changes_, SpillBuffer{changes_in_memory}));
 }
 
@@ -147,20 +146,23 @@ bool Intake::may_delete(const std::string& path) {
 }
 
 PackReport Intake::finish() {
-  pipeline_.drain();
+  pipeline_->drain();
   // Deepest first, so that a directory is empty when its turn comes, unless something in it was spared.
   SpillBuffer doomed;
   while (const auto path = vanished_.next()) {
     if (may_delete(std::string{*path})) doomed.add_record(*path);
   }
-  PackReport report =
-      committer_.finish(pipeline_.placer().cut(), changes_, {doomed, unchanged_, report_.failed > 0});
+  const NewData data = pipeline_->placer().cut();
+  const ContentReport content = pipeline_->placer().report();
+  // While the commit before the last may still be running.
+  pipeline_.reset();
+  PackReport report = committer_.finish(data, changes_, {doomed, unchanged_, report_.failed > 0});
   report.unchanged += report_.unchanged;
   report.failed += report_.failed;
   if (request_.dry_run) report.txn = {};
   if (!request_.tag.empty() && report.failed > 0)
     observer_.note(concat("the tag ", request_.tag, " is not set, since not all was packed"));
-  report.content = pipeline_.placer().report();
+  report.content = content;
   return report;
 }
 

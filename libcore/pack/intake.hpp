@@ -37,7 +37,7 @@ class Intake {
   }
 
   using Produce = std::function<void(PackItem&, ContentSink&)>;
-  void add(PackItem item, const Entry* previous, const Produce& produce = {});
+  void add(PackItem&& item, const Entry* previous, const Produce& produce = {});
   void unchanged(const Entry& entry);
   /// For a source that is not even compared with what the store has under its name.
   void keep_existing(const Entry& stored, const Entry& source);
@@ -81,7 +81,7 @@ class Intake {
   std::string encoded_;
   bool holding_ = false;
   WorkerPool pool_;
-  Pipeline pipeline_;
+  std::unique_ptr<Pipeline> pipeline_;
   Committer committer_;
 };
 

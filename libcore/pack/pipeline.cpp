@@ -106,7 +106,7 @@ Pipeline::Pipeline(Store& store, Writer* writer, WorkerPool& pool, const Content
 
 Pipeline::~Pipeline() = default;
 
-void Pipeline::add(PackItem item) {
+void Pipeline::add(PackItem&& item) {
   const uint64_t size = item.source.directory && item.change.entry.is_file() ? item.change.entry.size : 0;
   if (size <= largest_worker_read) return push(std::move(item), size);
   add_streamed(std::move(item), [&](PackItem& large, ContentSink& sink) {
@@ -114,7 +114,7 @@ void Pipeline::add(PackItem item) {
   });
 }
 
-void Pipeline::add_streamed(PackItem item, const std::function<void(PackItem&, ContentSink&)>& produce) {
+void Pipeline::add_streamed(PackItem&& item, const std::function<void(PackItem&, ContentSink&)>& produce) {
   Cutting sink{open_, item, small_file_limit_, this};
   try {
     produce(item, sink);
@@ -126,7 +126,7 @@ void Pipeline::add_streamed(PackItem item, const std::function<void(PackItem&, C
   push(std::move(item), 0);
 }
 
-void Pipeline::push(PackItem item, uint64_t bytes_to_read) {
+void Pipeline::push(PackItem&& item, uint64_t bytes_to_read) {
   open_.weight += bytes_to_read + sizeof item + 2 * item.change.entry.path.size() +
                   item.change.entry.attributes.xattrs.size();
   open_.items.push_back(std::move(item));

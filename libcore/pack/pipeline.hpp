@@ -15,9 +15,9 @@ class Pipeline {
   ~Pipeline();
 
   /// Reads the item from its source, if it has one.
-  void add(PackItem item);
+  void add(PackItem&& item);
   /// Takes the item's data from `produce`, which runs on this thread and may change the item.
-  void add_streamed(PackItem item, const std::function<void(PackItem&, ContentSink&)>& produce);
+  void add_streamed(PackItem&& item, const std::function<void(PackItem&, ContentSink&)>& produce);
   void drain();
   ChunkPlacer& placer() { return placer_; }
 
@@ -35,7 +35,7 @@ class Pipeline {
   };
   class Cutting;
 
-  void push(PackItem item, uint64_t bytes_to_read);
+  void push(PackItem&& item, uint64_t bytes_to_read);
   void submit();
   void read_and_hash(Job& job) const;
   void place(Job& job);
