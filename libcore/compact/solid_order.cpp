@@ -33,6 +33,9 @@ Sorter SolidOrder::collect(ChunkReader& chunks, const Liveness& liveness, const 
   Sorter by_tail{48 * MiB};
   IdSet<ChunkId> taken;
   IdSet<ChunkId> young;
+  // A byte for each chunk, in pages, since most of an old store's ids are dead.
+  constexpr uint64_t page_size = 1024;
+  std::unordered_map<uint64_t, std::array<uint8_t, page_size>> tail_marks;
   std::string record;
   chunks.store().read([&](Bundle& bundle) {
     const bool is_damaged = has_damage(bundle);
@@ -42,9 +45,14 @@ Sorter SolidOrder::collect(ChunkReader& chunks, const Liveness& liveness, const 
       if (const std::string kind{extension_of(file.path)};
           file.born <= scope.cutoff && (bytes_by_kind_.size() < most_kinds || bytes_by_kind_.contains(kind)))
         bytes_by_kind_[kind] += file.size;
+      const auto tail_mark = static_cast<uint8_t>(hash64(tail_of(file.path)));
       for (const auto& [offset, length, chunk] : find_extents(bundle, file)) {
-        if (chunk < scope.first || chunk >= scope.end || !liveness.is_live(chunk) || taken.contains(chunk))
+        if (chunk < scope.first || chunk >= scope.end || !liveness.is_live(chunk)) continue;
+        uint8_t& first_mark = tail_marks[chunk.value / page_size][chunk.value % page_size];
+        if (taken.contains(chunk)) {
+          if (first_mark != tail_mark) scattered_.insert(chunk);
           continue;
+        }
         const ChunkReader::SliceHandle slice = chunks.slice_of(chunk, bundle);
         if (!slice || !slice->holds(chunk) || slice->frame_level >= scope.level ||
             (is_damaged && is_quarantined(bundle, chunk)))
@@ -54,6 +62,7 @@ Sorter SolidOrder::collect(ChunkReader& chunks, const Liveness& liveness, const 
           continue;
         }
         taken.insert(chunk);
+        first_mark = tail_mark;
         const ChunkPlace& place = slice->place(chunk);
         (((record = tail_of(file.path)) += '\0') += file.path) += '\0';
         append_sortable(record, by_tail.count());
@@ -70,6 +79,8 @@ Sorter SolidOrder::collect(ChunkReader& chunks, const Liveness& liveness, const 
 
 SolidOrder::SolidOrder(ChunkReader& chunks, const Liveness& liveness, const Scope& scope) {
   Sorter by_tail = collect(chunks, liveness, scope);
+  uint64_t all_bytes = 0;
+  for (const auto& [kind, bytes] : bytes_by_kind_) all_bytes += bytes;
   std::string tail;
   std::string first_path;
   std::string record;
@@ -81,12 +92,14 @@ SolidOrder::SolidOrder(ChunkReader& chunks, const Liveness& liveness, const Scop
       tail = own_tail;
       first_path = path;
     }
-    record = candidate_in(*rest).seems_incompressible() ? "r" : "c";
+    const Candidate candidate = candidate_in(*rest);
+    record = candidate.seems_incompressible() ? "r" : "c";
     // Rare kinds stay in the order of their paths, or a reader in that order would leap between frames for
     // each.
     const auto kind = bytes_by_kind_.find(std::string{extension_of(path)});
-    const bool is_common = kind != bytes_by_kind_.end() && kind->second >= 8 * MiB;
-    (((record += is_common ? extension_of(path) : "") += '\0') += first_path) += '\0';
+    const bool is_common = kind != bytes_by_kind_.end() && kind->second >= std::max(8 * MiB, all_bytes / 20);
+    record += scattered_.contains(candidate.chunk) ? "/" : is_common ? extension_of(path) : "";
+    ((record += '\0') += first_path) += '\0';
     append_sortable(record, sorted_.count());
     sorted_.add(record += *rest);
   }

@@ -265,9 +265,12 @@ void ChunkReader::fetch_frame(std::span<const Located> reads, bool may_use_copie
   const std::string name = aggregate_name(slice.aggregate);
   const RemoteAggregates::Span span{slice.offset, slice.frame_size};
   size_t needed = 0;
-  for (const Located& read : reads)
+  size_t wanted = 0;
+  for (const Located& read : reads) {
     needed = std::max<size_t>(needed, read.place().offset + read.place().length);
-  const FrameCache::Decoded frame = frames_.decode(slice, needed, [&](Buffer& stored) {
+    wanted += read.place().length;
+  }
+  const FrameCache::Decoded frame = frames_.decode(slice, needed, wanted, [&](Buffer& stored) {
     if (!may_use_copies || !remote_.value().read(slice.aggregate, {&span, 1}, stored.data()))
       stored.resize(store_.storage().read(name, span.offset, stored.data(), span.length));
   });

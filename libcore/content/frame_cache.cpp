@@ -39,6 +39,7 @@ struct FrameCache::Frame {
   std::optional<FrameDecoder> decoder;
   /// What lies before this never changes, and so can be read without the mutex.
   std::atomic<size_t> decoded = 0;
+  std::atomic<size_t> served = 0;
 };
 
 void FrameCache::remove(Order::iterator frame) {
@@ -65,18 +66,23 @@ std::shared_ptr<FrameCache::Frame> FrameCache::frame_of(const Slice& slice) {
     repeats_ = 0;
   }
   constexpr size_t most_frames = 1024;
-  while (!order_.empty() && (weight_ + frame->size > limit_ || order_.size() >= most_frames)) {
+  const auto give_way = [&](Order::iterator old) {
     // Memory that is used again costs no page faults.
-    if (order_.back().use_count() == 1 && order_.back()->plain.suits(frame->size))
-      frame->plain = std::move(order_.back()->plain);
-    remove(std::prev(order_.end()));
-  }
+    if (old->use_count() == 1 && (*old)->plain.suits(frame->size)) frame->plain = std::move((*old)->plain);
+    remove(old);
+  };
+  // A reader in order does not come back to a frame that it has had all of.
+  const auto spent = std::ranges::find_if(
+      order_, [](const auto& old) { return old->served >= old->size && old.use_count() == 1; });
+  if (spent != order_.end()) give_way(spent);
+  while (!order_.empty() && (weight_ + frame->size > limit_ || order_.size() >= most_frames))
+    give_way(std::prev(order_.end()));
   weight_ += frame->size;
   frames_[key] = order_.insert(order_.begin(), frame);
   return frame;
 }
 
-FrameCache::Decoded FrameCache::decode(const Slice& slice, size_t needed,
+FrameCache::Decoded FrameCache::decode(const Slice& slice, size_t needed, size_t wanted,
                                        const std::function<void(Buffer&)>& fetch) {
   const std::shared_ptr<Frame> frame = frame_of(slice);
   if (frame->decoded < needed) {
@@ -95,6 +101,7 @@ FrameCache::Decoded FrameCache::decode(const Slice& slice, size_t needed,
       frame->stored = {};
     }
   }
+  frame->served += wanted;
   return {{frame->plain.data(), frame->decoded}, frame};
 }
 

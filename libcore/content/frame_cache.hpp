@@ -21,8 +21,9 @@ class FrameCache {
     std::string_view bytes;
     std::shared_ptr<const void> owner;
   };
-  /// `fetch` fills a buffer of the frame's size, and may shorten it.
-  Decoded decode(const Slice& slice, size_t needed, const std::function<void(Buffer&)>& fetch);
+  /// The caller takes `wanted` bytes from among the first `needed`. `fetch` fills a buffer of the frame's
+  /// size, and may shorten it.
+  Decoded decode(const Slice& slice, size_t needed, size_t wanted, const std::function<void(Buffer&)>& fetch);
   void drop(const Slice& slice);
   /// The work so far.
   uint64_t bytes_decoded() const { return bytes_decoded_; }
