@@ -31,6 +31,7 @@ class PathResolver {
   Job open_;
   size_t open_bytes_ = 0;
   size_t job_size_ = 128;
+  size_t submitted_ = 0;
   OrderedQueue<Job> queue_;
 };
 
