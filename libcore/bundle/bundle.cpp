@@ -113,8 +113,6 @@ void Bundle::load_state() {
       require_feature(rows.bytes(0), name());
     features_are_known_ = true;
   }
-  if (history_ && !is_history_checked_) history_->advance(*this);
-  is_history_checked_ = true;
 }
 
 const BundleState& Bundle::fresh_state() {
@@ -151,10 +149,15 @@ void Bundle::enter_file(bool writes, std::optional<double> wait_seconds) {
 
 void Bundle::begin(bool writes, std::optional<double> wait_seconds) {
   try {
-    enter_file(writes, wait_seconds);
-    tune(writes);
-    database_.run(writes ? "BEGIN IMMEDIATE" : "BEGIN");
-    load_state();
+    for (;; end()) {
+      const HistoryMark before = history_ ? history_->last() : HistoryMark{};
+      enter_file(writes, wait_seconds);
+      tune(writes);
+      database_.run(writes ? "BEGIN IMMEDIATE" : "BEGIN");
+      load_state();
+      is_history_checked_ = is_history_checked_ || !history_ || history_->advance(*this, before);
+      if (is_history_checked_) return;
+    }
   } catch (...) {
     is_connected_ = false;
     end();

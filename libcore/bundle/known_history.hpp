@@ -26,8 +26,10 @@ void fields(auto& io, Is<HistoryMark> auto& mark) {
 /// holds only while the file goes on from there.
 class KnownHistory {
  public:
-  /// Call this within a scope of `bundle`. Throws if it is of another store, is older, or has diverged.
-  void advance(Bundle& bundle);
+  /// Call this within a scope of `bundle`, with what last() gave before that began. Throws if the bundle is
+  /// of another store, is older, or has diverged. Returns false if another connection may just have seen a
+  /// later commit, which only a new scope can tell.
+  bool advance(Bundle& bundle, const HistoryMark& before);
   HistoryMark last() const;
 
  private:

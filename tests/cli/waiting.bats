@@ -180,3 +180,20 @@ kill_at_write() {
   fails 3 "s.sf: cannot lock: No locks available" without_locks s.sf fcntl sfcat s.sf f
   fails 3 "lock: cannot lock: No locks available" without_locks s.sf.data/lock flock sfrm s.sf f
 }
+
+@test "a reader's threads may see commits in any order" {
+  noise_files src 300 100
+  sfpack s.sf src
+  for _ in {1..100}; do sfls s.sf -R --type f; done >list
+  sfcat s.sf --sha256 -T list >expected
+  touch going
+  while [[ -e going ]]; do
+    date +%N >one
+    sfpack s.sf one
+  done 3>&- &
+  writer=$!
+  for _ in {1..100}; do sfcat s.sf --sha256 -T list -j 8 | cmp - expected || break; done >problems 2>&1
+  rm going
+  wait "$writer"
+  prints "" cat problems
+}
