@@ -138,7 +138,7 @@ class StreamTool {
                               ": keeps its own data location, which is still there; sfcheck --rebuild with "
                               "--data records another"));
       }
-      while (follow_ && pause()) store.pull();
+      while (follow_ && pause()) store.pull_unless_gone();
     };
     return command;
   }

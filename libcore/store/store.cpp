@@ -191,6 +191,14 @@ void Store::pull() {
     Bundle::Writing{*bundle};
 }
 
+void Store::pull_unless_gone() {
+  try {
+    pull();
+  } catch (const BundleIsGone&) {
+    return;
+  }
+}
+
 void Store::follow() {
   if (!borrow()->can_write()) return follow_privately();
   try {

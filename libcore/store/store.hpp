@@ -51,6 +51,8 @@ class Store {
   Lease newest();
   /// Brings the bundle up to date with the log.
   void pull();
+  /// The same for a follower, whose bundle may be about to be rebuilt.
+  void pull_unless_gone();
   /// The same, unless opening the store has just done it.
   void pull_after_opening();
   /// Call this after start_writing(). It makes no request if that has just made them.

@@ -36,9 +36,12 @@ load common
   sfcheck s.sf --rebuild -q
   sfpack s.sf b
   eventually prints 2 cat mnt/b
+  sfstream pull other.sf --data s.sf.data
   rm s.sf
+  sfpack other.sf c
+  # The followers see that commit while they have no bundle.
+  sleep 0.3
   sfcheck s.sf --rebuild -q
-  sfpack s.sf c
   echo 4 >mnt/d
   eventually prints 1234 sfcat s.sf a b c d
   eventually prints "a b c d" jq -r .path stream
