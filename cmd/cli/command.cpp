@@ -34,11 +34,6 @@ void prepare_process() {
   ::mallopt(M_ARENA_MAX, static_cast<int>(arenas));
 }
 
-bool asks_for(std::span<const std::string> arguments, std::string_view flag) {
-  const auto dashes = std::ranges::find(arguments, "--");
-  return std::find(arguments.begin(), dashes, flag) != dashes;
-}
-
 std::string_view subcommand_of(const Command& command) {
   return command.name.substr(command.name.find(' ') + 1);
 }
@@ -72,11 +67,14 @@ ExitStatus dispatch(std::string_view tool, std::span<const std::string> argument
   if (completing)
     return command == nullptr || print_completions(*command, arguments, console) ? ExitStatus::ok
                                                                                  : ExitStatus::partial;
-  const bool in_full = asks_for(arguments, "--help-all");
+  const auto asks_for = [&](std::string_view flag) {
+    return command != nullptr ? command->has_flag(arguments, flag) : Command{}.has_flag(arguments, flag);
+  };
+  const bool in_full = asks_for("--help-all");
   const bool has_own_h = command != nullptr && command->option_named("-h") != nullptr;
-  if (in_full || asks_for(arguments, "--help") || (asks_for(arguments, "-h") && !has_own_h)) {
+  if (in_full || asks_for("--help") || (asks_for("-h") && !has_own_h)) {
     console.out().write(command != nullptr ? command->help(in_full) : overview(tool, commands));
-  } else if (asks_for(arguments, "--version")) {
+  } else if (asks_for("--version")) {
     console.out().print(tool, " (sftools) " SFTOOLS_VERSION "\n");
   } else if (command == nullptr) {
     throw UsageError{arguments.empty() ? "a command is missing"

@@ -44,6 +44,8 @@ struct Command {
 
   std::string help(bool in_full) const;
   const Option* option_named(std::string_view word) const;
+  /// Whether `flag` stands where an option does, and not as a value or an operand.
+  bool has_flag(std::span<const std::string> arguments, std::string_view flag) const;
   /// Calls each option's `take`, and returns the operands. Throws UsageError.
   std::vector<std::string> parse(std::span<const std::string> arguments) const;
 };

@@ -7,37 +7,59 @@
 namespace sf {
 namespace {
 
-/// A command's options in the form that getopt_long takes. Its code for a long one is above any letter.
-class OptionTable {
+/// Goes through a command line with getopt_long.
+class OptionScanner {
  public:
-  static constexpr int operand = 1;
-  static constexpr int missing_value = ':';
+  struct Found {
+    std::string_view word;
+    /// As it was typed, without a value. Empty for an operand.
+    std::string name;
+    const char* value = nullptr;
+    bool is_malformed = false;
+  };
 
-  explicit OptionTable(const std::vector<Option>& options) {
-    for (const Option& each : options) {
-      for (std::string_view names = each.names; !names.empty();) {
-        const std::string_view name = take_until(names, ',');
-        if (!name.starts_with("--")) {
-          letters_ += concat(name.substr(1), each.value.empty() ? "" : ":");
-          continue;
-        }
-        long_options_.push_back({long_names_.emplace_back(name.substr(2)).c_str(),
-                                 each.value.empty() ? no_argument : required_argument, nullptr, long_code});
-      }
+  OptionScanner(const Command& command, std::span<const std::string> arguments) : program_{command.name} {
+    words_.push_back(program_.data());
+    // getopt_long changes none of them.
+    for (const std::string& word : arguments) words_.push_back(const_cast<char*>(word.c_str()));
+    for (const Option& option : command.options) {
+      for (std::string_view names = option.names; !names.empty();)
+        declare(take_until(names, ','), !option.value.empty());
     }
     long_options_.emplace_back();
     optind = 0;
   }
 
-  /// The next code, or -1 after the last word or "--".
-  int next(std::vector<char*>& words) const {
-    return ::getopt_long(static_cast<int>(words.size()), words.data(), letters_.c_str(), long_options_.data(),
-                         nullptr);
+  /// Nothing after the last word, or at "--".
+  std::optional<Found> next() {
+    const size_t at = std::max(optind, 1);
+    const int code = ::getopt_long(static_cast<int>(words_.size()), words_.data(), letters_.c_str(),
+                                   long_options_.data(), nullptr);
+    if (code == -1) return std::nullopt;
+    const std::string_view word = words_[at];
+    if (code == operand_code) return Found{word};
+    const bool is_malformed = code == '?' || code == ':';
+    return Found{word,
+                 word.starts_with("--") ? std::string{word.substr(0, word.find('='))}
+                                        : concat('-', static_cast<char>(is_malformed ? optopt : code)),
+                 optarg, is_malformed};
   }
 
- private:
-  static constexpr int long_code = 256;
+  /// The operands behind "--", once next() has ended.
+  std::span<char* const> rest() const { return std::span{words_}.subspan(optind); }
 
+ private:
+  static constexpr int operand_code = 1;
+  static constexpr int long_option_code = 256;
+
+  void declare(std::string_view name, bool has_value) {
+    if (!name.starts_with("--")) return void(letters_ += concat(name.substr(1), has_value ? ":" : ""));
+    long_options_.push_back({long_names_.emplace_back(name.substr(2)).c_str(),
+                             has_value ? required_argument : no_argument, nullptr, long_option_code});
+  }
+
+  std::string program_;
+  std::vector<char*> words_;
   /// Operands come in their places, and errors are left to the caller.
   std::string letters_ = "-:";
   std::deque<std::string> long_names_;
@@ -65,42 +87,42 @@ void take_value(const Option& option, const std::string& value) {
 
 }  // namespace
 
+bool Command::has_flag(std::span<const std::string> arguments, std::string_view flag) const {
+  if (std::ranges::find(arguments, flag) == arguments.end()) return false;
+  for (OptionScanner scanner{*this, arguments}; const auto found = scanner.next();) {
+    if (found->word == flag) return true;
+  }
+  return false;
+}
+
 std::vector<std::string> Command::parse(std::span<const std::string> arguments) const {
-  std::string program{name};
-  std::vector<char*> words{program.data()};
-  // getopt_long changes none of them.
-  for (const std::string& word : arguments) words.push_back(const_cast<char*>(word.c_str()));
-  const OptionTable table{options};
-  std::vector<std::string> found;
+  OptionScanner scanner{*this, arguments};
+  std::vector<std::string> given;
   std::vector<std::vector<std::string>> values(options.size());
-  for (int at = 1, code = 0; (code = table.next(words)) != -1; at = optind) {
-    const std::string_view word = words[at];
-    if (code == OptionTable::operand) {
-      found.emplace_back(word);
+  while (const auto found = scanner.next()) {
+    if (found->name.empty()) {
+      given.emplace_back(found->word);
       continue;
     }
-    const bool has_failed = code == '?' || code == OptionTable::missing_value;
-    // By its name, since an abbreviation would change its meaning when an option is added.
-    const std::string given = word.starts_with("--")
-                                  ? std::string{word.substr(0, word.find('='))}
-                                  : concat('-', static_cast<char>(has_failed ? optopt : code));
-    const Option* option = option_named(given);
+    // By its whole name, since an abbreviation would change its meaning when an option is added.
+    const Option* option = option_named(found->name);
     if (option == nullptr)
-      throw UsageError{"unknown option ", word, "; put -- before an operand that starts with a dash"};
-    if (has_failed) throw UsageError{given, option->value.empty() ? " takes no value" : " needs a value"};
+      throw UsageError{"unknown option ", found->word, "; put -- before an operand that starts with a dash"};
+    if (found->is_malformed)
+      throw UsageError{found->name, option->value.empty() ? " takes no value" : " needs a value"};
     std::vector<std::string>& own = values[option - options.data()];
     if (!own.empty() && !option->value.empty() && !option->repeatable)
       throw UsageError{long_name_of(*option), " is given twice"};
-    own.emplace_back(option->value.empty() ? "" : optarg);
+    own.emplace_back(option->value.empty() ? "" : found->value);
   }
-  found.insert(found.end(), words.begin() + optind, words.end());
+  std::ranges::copy(scanner.rest(), std::back_inserter(given));
   for (size_t at = 0; at < options.size(); ++at) {
     for (const std::string& value : values[at]) take_value(options[at], value);
   }
-  if (found.size() < fewest_operands)
-    throw UsageError{found.empty() ? "an operand is missing" : "more operands are needed"};
-  if (found.size() > most_operands) throw UsageError{"one operand too many: ", found[most_operands]};
-  return found;
+  if (given.size() < fewest_operands)
+    throw UsageError{given.empty() ? "an operand is missing" : "more operands are needed"};
+  if (given.size() > most_operands) throw UsageError{"one operand too many: ", given[most_operands]};
+  return given;
 }
 
 }  // namespace sf

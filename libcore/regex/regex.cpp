@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/ids.hpp"
+#include "base/worker_pool.hpp"
 
 namespace sf {
 namespace {
@@ -40,7 +41,8 @@ struct Matcher {
   }
 
   Owned<pcre2_match_data> data{pcre2_match_data_create(2, nullptr), pcre2_match_data_free};
-  Owned<pcre2_jit_stack> stack{pcre2_jit_stack_create(32 * KiB, 64 * MiB, nullptr), pcre2_jit_stack_free};
+  Owned<pcre2_jit_stack> stack{pcre2_jit_stack_create(32 * KiB, affordable_room(64 * MiB), nullptr),
+                               pcre2_jit_stack_free};
   Owned<pcre2_match_context> context{pcre2_match_context_create(nullptr), pcre2_match_context_free};
   std::vector<int> workspace;
 };

@@ -140,3 +140,24 @@ PATTERNS
   sfpack s.sf -C src .
   agrees -cE '^(a|aa)+b'
 }
+
+@test "a pattern may look like an option" {
+  mkdir src
+  printf '%s\n' 'use --help' 'or --version' >src/a
+  sfpack s.sf -C src .
+  prints "a:use --help" sfgrep s.sf -e --help
+  prints "a:or --version" sfgrep s.sf -e --version
+}
+
+@test "a search fits any limit on addresses" {
+  not_under_sanitizer "the sanitizers reserve terabytes of addresses"
+  noise_files src 3000 7000
+  echo needle >src/last
+  sfpack s.sf -C src .
+  for limit in $(seq 80000 20000 200000); do
+    (
+      ulimit -v "$limit"
+      prints last sfgrep s.sf -l 'need*le' --jobs 2
+    )
+  done
+}
