@@ -60,7 +60,8 @@ std::shared_ptr<FrameCache::Frame> FrameCache::frame_of(const Slice& slice) {
   frame->size = slice.decoded_size();
   // Fresh memory costs as much as decoding, so a reader gets more only once most of its frames come again.
   if (met_.size() > 100'000) met_.clear();
-  repeats_ = met_.insert(key).second ? std::max(repeats_ - 1, 0) : repeats_ + 1;
+  const bool is_new = met_.insert(key).second;
+  repeats_ = is_new ? std::max(repeats_ - 1, 0) : repeats_ + 1;
   if (constexpr int many = 128; repeats_ >= many) {
     limit_ = std::min(2 * limit_, budget_);
     repeats_ = 0;
@@ -71,10 +72,10 @@ std::shared_ptr<FrameCache::Frame> FrameCache::frame_of(const Slice& slice) {
     if (old->use_count() == 1 && (*old)->plain.suits(frame->size)) frame->plain = std::move((*old)->plain);
     remove(old);
   };
-  // A reader in order does not come back to a frame that it has had all of.
+  // On its first pass, a reader in order does not come back to a frame that it has had all of.
   const auto spent = std::ranges::find_if(
       order_, [](const auto& old) { return old->served >= old->size && old.use_count() == 1; });
-  if (spent != order_.end()) give_way(spent);
+  if (is_new && spent != order_.end()) give_way(spent);
   while (!order_.empty() && (weight_ + frame->size > limit_ || order_.size() >= most_frames))
     give_way(std::prev(order_.end()));
   weight_ += frame->size;

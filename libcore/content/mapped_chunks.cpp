@@ -155,9 +155,12 @@ void MappedChunks::read_ahead(const CompactPlace& place) const noexcept {
   if (stored.empty()) return;
   const Aggregate& aggregate = *sources_[place.source].aggregate;
   const std::string_view whole = aggregate.mapping.load(std::memory_order_acquire)->bytes();
-  // Once the requests have cost as much as all of it would, it gets all. Only once, since it may not stay.
+  // Once the requests have cost as much as all of it would, it gets all, if memory can keep the others too.
   constexpr size_t bytes_worth_a_request = 48 * KiB;
-  ask_disk_for(++aggregate.requests == whole.size() / bytes_worth_a_request ? whole : stored);
+  static const uint64_t room_to_keep = ::sysconf(_SC_PHYS_PAGES) / 8 * ::sysconf(_SC_PAGESIZE);
+  const bool wants_whole = ++aggregate.requests == whole.size() / bytes_worth_a_request &&
+                           whole.size() * aggregates_.size() <= room_to_keep;
+  ask_disk_for(wants_whole ? whole : stored);
 }
 
 }  // namespace sf
