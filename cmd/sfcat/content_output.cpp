@@ -49,6 +49,14 @@ class TableReads {
     return std::ranges::all_of(reads_, &FileSet::Read::is_done);
   }
 
+  /// The same for the next paths of a list. One that is known to be long gets its table at once.
+  bool read_listed(const std::vector<std::string>& paths, const LineReader& list) {
+    // Among many, a look-up costs few rows of a table.
+    constexpr size_t paths_per_look_up = 20;
+    const uint64_t to_come = std::exchange(is_start_of_list_, false) ? list.lines_to_come() : 0;
+    return read(paths, std::max<uint64_t>(paths.size(), to_come) / paths_per_look_up);
+  }
+
   std::span<const FileSet::Read> files() const { return reads_; }
   /// Those of all the files, end to end.
   std::string_view bytes() const { return bytes_.view(); }
@@ -57,6 +65,7 @@ class TableReads {
   const Reader& reader_;
   FileSet files_;
   bool is_of_use_;
+  bool is_start_of_list_ = true;
   std::vector<FileSet::Read> reads_;
   Buffer bytes_;
 };
@@ -82,15 +91,10 @@ void write_contents(const Reader& reader, const Selection& selection, ByteRange 
   };
   ReadAhead ahead{reader, pool, {.in_order = write, .before_reuse = end_run}};
   TableReads table{reader, range};
-  bool is_first_offer = true;
   const auto from_table = [&](const std::vector<std::string>& paths, const std::function<void()>& catch_up) {
-    // Only for tiny files is finding them most of the work. Among many, a look-up costs few rows of a table.
-    constexpr size_t paths_per_look_up = 20;
+    // Only for tiny files is finding them most of the work.
     if (selection.filter != nullptr || files_seen == 0 || bytes_seen > files_seen * 2 * KiB) return false;
-    // A list that is known to be long gets its table at once.
-    const uint64_t to_come =
-        std::exchange(is_first_offer, false) ? selection.list->lines().lines_to_come() : 0;
-    if (!table.read(paths, std::max<uint64_t>(paths.size(), to_come) / paths_per_look_up)) return false;
+    if (!table.read_listed(paths, selection.list->lines())) return false;
     catch_up();
     ahead.drain();
     console.out().write(table.bytes());

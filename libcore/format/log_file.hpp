@@ -9,6 +9,9 @@
 // Segments and checkpoints share one layout: a header, an index entry per transaction, and bodies.
 namespace sf {
 
+/// A long pack commits after this many names.
+inline constexpr uint64_t usual_names_per_commit = 100'000;
+
 struct LogHeader {
   static constexpr size_t size = 40;
 

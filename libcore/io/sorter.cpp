@@ -10,9 +10,8 @@ namespace {
 
 uint64_t prefix_of(std::string_view record) {
   // A copy of a known length needs no call.
-  constexpr size_t size = sizeof(uint64_t);
-  return __builtin_bswap64(record.size() >= size ? load<uint64_t>(record.substr(0, size))
-                                                 : load<uint64_t>(record));
+  return record.size() >= sizeof(uint64_t) ? load_sortable(&record.front())
+                                           : __builtin_bswap64(load<uint64_t>(record));
 }
 
 }  // namespace

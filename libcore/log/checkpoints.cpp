@@ -103,7 +103,7 @@ void LogFolder::drop_old_history(Bundle& bundle, TxnId cutoff, bool forced) {
     // Changes take longer to replay than a snapshot's rows, so a log with expired ones goes sooner. Making a
     // snapshot costs a replay too, so one large removal is not reason enough, and neither are the commits
     // that packing so many names takes.
-    const uint64_t fewest_transactions = 64 + bundle.fresh_state().next.node.value / 100'000;
+    const uint64_t fewest_transactions = 64 + bundle.fresh_state().next.node.value / usual_names_per_commit;
     const bool has_aged = horizon > snapshot_end && last - snapshot_end >= fewest_transactions &&
                           history_size > std::max(snapshot_size / 5, MiB / 4) && log_size > bundle_size / 4;
     const bool pays = has_outgrown || has_aged;

@@ -63,7 +63,7 @@ struct PackRequest {
   ContentOptions content;
   unsigned threads = 0;
   /// A commit holds at most this many names.
-  uint64_t names_per_commit = 100'000;
+  uint64_t names_per_commit = usual_names_per_commit;
   /// If set, called as the last step before each commit, which it can stop by throwing.
   std::function<void()> before_commit;
   /// If set, nothing is changed, and this is told "add", "update" or "delete" for each name.
