@@ -33,7 +33,8 @@ Sorter SolidOrder::collect(ChunkReader& chunks, const Liveness& liveness, const 
   Sorter by_tail{48 * MiB};
   IdSet<ChunkId> taken;
   IdSet<ChunkId> young;
-  // A byte for each chunk, in pages, since most of an old store's ids are dead.
+  // A byte of the hash of the tail that each chunk was first met under. In pages, since most of an old
+  // store's ids are dead.
   constexpr uint64_t page_size = 1024;
   std::unordered_map<uint64_t, std::array<uint8_t, page_size>> tail_marks;
   std::string record;
@@ -98,6 +99,7 @@ SolidOrder::SolidOrder(ChunkReader& chunks, const Liveness& liveness, const Scop
     // each.
     const auto kind = bytes_by_kind_.find(std::string{extension_of(path)});
     const bool is_common = kind != bytes_by_kind_.end() && kind->second >= std::max(8 * MiB, all_bytes / 20);
+    // No extension is a slash.
     record += scattered_.contains(candidate.chunk) ? "/" : is_common ? extension_of(path) : "";
     ((record += '\0') += first_path) += '\0';
     append_sortable(record, sorted_.count());

@@ -39,7 +39,8 @@ class SolidOrder {
   Sorter collect(ChunkReader& chunks, const Liveness& liveness, const Scope& scope);
 
   ChunkId first_spared_;
-  /// Chunks of files with unlike paths. They lie together, or each copy would cost a reader a frame.
+  /// Chunks shared by files whose paths end differently. They lie together, or each copy would cost a reader
+  /// a frame.
   IdSet<ChunkId> scattered_;
   std::unordered_map<std::string, uint64_t> bytes_by_kind_;
   Sorter sorted_{48 * MiB};

@@ -10,7 +10,7 @@ class StatQueue {
  public:
   enum class Depth : uint8_t {
     status,
-    /// A second look at a name costs more than the first one's calls, where all links are wanted anyway.
+    /// Also a symlink's target and xattrs, for a first pack, which needs them all.
     whole_links,
     all_metadata
   };

@@ -177,8 +177,7 @@ void FileIntake::compare(StatQueue::Item& candidate) {
   }
   item.change.source = item.source.path();
   if (candidate.is_whole) {
-    item.change.entry.size = candidate.target.size();
-    item.change.entry.referent = LinkTarget{std::move(candidate.target)};
+    item.change.entry.set_target(candidate.target);
     item.change.entry.attributes.xattrs = std::move(candidate.xattrs);
     item.source = {};
   }

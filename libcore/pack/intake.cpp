@@ -154,7 +154,7 @@ PackReport Intake::finish() {
   }
   const NewData data = pipeline_->placer().cut();
   const ContentReport content = pipeline_->placer().report();
-  // While the commit before the last may still be running.
+  // Freeing it takes time, which passes unnoticed while the previous commit is still running.
   pipeline_.reset();
   PackReport report = committer_.finish(data, changes_, {doomed, unchanged_, report_.failed > 0});
   report.unchanged += report_.unchanged;

@@ -13,7 +13,7 @@ void PathResolver::add(std::string given, std::exception_ptr malformed) {
   open_bytes_ += sizeof(Answer) + 2 * given.size();
   open_.push_back({std::move(given), std::nullopt, std::move(malformed)});
   if (open_.size() < job_size_ && open_bytes_ < 6 * MiB) return;
-  // Larger jobs share more pages of the index, but their memory must pay.
+  // Larger jobs share more pages of the index, but take more memory, so they grow with the list.
   submitted_ += open_.size();
   job_size_ = std::clamp<size_t>(submitted_ / 16, std::min<size_t>(2 * job_size_, 1024), 16384);
   queue_.submit(std::exchange(open_, {}), std::exchange(open_bytes_, 0));

@@ -133,3 +133,16 @@ data_size() { sfls "$1" --aggregates --json | jq -s 'map(.size) | add'; }
   recompressed s.sf
   diff -r src mnt
 }
+
+@test "what files of different names share lies together, and versions of a file stay with their neighbours" {
+  similar_files src/v1 700
+  cp -a src/v1 src/v2
+  cp src/v1/0001.txt src/v2/early-copy.txt
+  cp src/v1/0698.txt src/v2/late-copy.txt
+  sfpack s.sf -C src .
+  sfcompact s.sf --recompress -q
+  frame_of() { sfls s.sf --locate "$1" --json | jq -c '[.aggregate, .offset]'; }
+  prints "$(frame_of v1/0001.txt)" frame_of v1/0698.txt
+  [[ $(frame_of v1/0002.txt) != "$(frame_of v1/0697.txt)" ]]
+  holds_tree s.sf src
+}
