@@ -148,7 +148,7 @@ class Decoder {
   }
   std::string_view raw(uint64_t length) {
     if (length > in_.size()) malformed();
-    const std::string_view bytes{in_.data(), length};
+    const std::string_view bytes{in_.begin(), in_.begin() + length};
     in_.remove_prefix(length);
     return bytes;
   }

@@ -42,7 +42,8 @@ inline size_t name_position(std::string_view path) {
 }
 
 inline std::string_view parent_of(std::string_view path) {
-  return {path.data(), std::max<size_t>(name_position(path), 1) - 1};
+  path.remove_suffix(path.size() + 1 - std::max<size_t>(name_position(path), 1));
+  return path;
 }
 
 inline std::string_view name_of(std::string_view path) {

@@ -31,7 +31,8 @@ class Writer::Locked {
   // The kernel's lock is not fair. Once it has been held for long, whoever waits gets time to take it.
   ~Locked() {
     const auto now = std::chrono::steady_clock::now();
-    if ((writer_.held_since_pause_ += now - since_) < std::chrono::milliseconds{150}) return;
+    writer_.held_since_pause_ += now - since_;
+    if (writer_.held_since_pause_ < std::chrono::milliseconds{150}) return;
     writer_.held_since_pause_ = {};
     writer_.next_lock_at_ = now + std::chrono::milliseconds{8};
   }
