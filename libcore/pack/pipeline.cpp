@@ -67,7 +67,8 @@ class Pipeline::Cutting final : public ContentSink {
                           .first_piece = item_.first_piece,
                           .piece_count = job_.pieces.size() - item_.first_piece});
     try {
-      streaming_->submit();
+      // Hashing here, while the data is in the cache, is quicker than a turn behind the compressions.
+      streaming_->reading_.drain_with(streaming_->take_job());
     } catch (const Error&) {
       // Wrapped, so that a failure of the store is not taken for one of the source file.
       throw StoreFailure{std::current_exception()};
@@ -133,14 +134,20 @@ void Pipeline::push(PackItem&& item, uint64_t bytes_to_read) {
   if (open_.items.size() >= job_files_ || open_.weight + open_.data.size() >= job_bytes) submit();
 }
 
-void Pipeline::submit() {
-  job_files_ = std::min(job_files_ + 8, most_job_files);
+Pipeline::Job Pipeline::take_job() {
   Job job = std::exchange(open_, {});
   if (!spare_.empty()) {
     open_ = std::move(spare_.back());
     spare_.pop_back();
   }
-  const uint64_t weight = job.weight += job.data.size();
+  job.weight += job.data.size();
+  return job;
+}
+
+void Pipeline::submit() {
+  job_files_ = std::min(job_files_ + 8, most_job_files);
+  Job job = take_job();
+  const uint64_t weight = job.weight;
   reading_.submit(std::move(job), weight);
 }
 

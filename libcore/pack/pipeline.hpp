@@ -36,6 +36,7 @@ class Pipeline {
   class Cutting;
 
   void push(PackItem&& item, uint64_t bytes_to_read);
+  Job take_job();
   void submit();
   void read_and_hash(Job& job) const;
   void place(Job& job);
