@@ -119,6 +119,9 @@ bool decompress_chunk(Codec codec, std::string_view stored, const Dictionary* di
           ZSTD_createDDict_byReference(dictionary->bytes_.data(), dictionary->bytes_.size());
     });
     digested = tables.decompression;
+    // After another dictionary, zstd would take this one for cold, and prefetch all that it refers to. That
+    // is slower for dictionaries as small as these.
+    ZSTD_decompressBegin_usingDDict(decompression_context(), digested);
   }
   return ZSTD_decompress_usingDDict(decompression_context(), into, length, stored.data(), stored.size(),
                                     digested) == length;
