@@ -139,7 +139,7 @@ std::vector<ChunkId> quarantined_in(Bundle& bundle, ChunkId first, uint64_t coun
 
 std::shared_ptr<const Dictionary> load_dictionary(Bundle& bundle, DictionaryId id) {
   auto dictionary = std::make_shared<Dictionary>(
-      bundle.database().value<std::string>("SELECT bytes FROM dictionaries WHERE id = ?", id));
+      bundle.database().blob("dictionaries", "bytes", static_cast<int64_t>(id.value)));
   if (dictionary->id() != id) throw DamageError{"dictionary ", id, " in ", bundle.name(), " is damaged"};
   return dictionary;
 }

@@ -118,6 +118,19 @@ bool Database::is_idle() const {
                               [](const auto& known) { return sqlite3_stmt_busy(known.second) != 0; });
 }
 
+std::string Database::blob(const char* table, const char* column, int64_t row) {
+  clear_backlog();
+  sqlite3_blob* opened = nullptr;
+  const int result = sqlite3_blob_open(connection_, "main", table, column, row, 0, &opened);
+  const std::unique_ptr<sqlite3_blob, int (*)(sqlite3_blob*)> blob{opened, sqlite3_blob_close};
+  if (result == SQLITE_ERROR) return {};
+  if (result != SQLITE_OK) fail();
+  std::string bytes(sqlite3_blob_bytes(opened), '\0');
+  if (sqlite3_blob_read(opened, bytes.data(), static_cast<int>(bytes.size()), 0) != SQLITE_OK) fail();
+  check_reads();
+  return bytes;
+}
+
 void Database::script(const std::string& sql) {
   clear_backlog();
   if (sqlite3_exec(connection_, sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) fail();

@@ -138,6 +138,9 @@ class Database {
     return result;
   }
 
+  /// A long value, without the copy that a query makes of it. Empty if there is none.
+  std::string blob(const char* table, const char* column, int64_t row);
+
   /// Runs several statements, none of which has parameters.
   void script(const std::string& sql);
   /// Ends the open transaction, if there is one, without keeping its changes.
