@@ -16,6 +16,9 @@ void add_file(ReadAhead& ahead, Entry& entry, ByteRange range) {
   ahead.add_failure(entry.path.empty() ? "." : std::move(entry.path), std::make_exception_ptr(error));
 }
 
+/// On average. For larger files, a mapping costs more than a table saves.
+constexpr uint64_t largest_to_map = 40 * KiB;
+
 /// Reads small files through the version's table.
 class TableReads {
  public:
@@ -26,7 +29,7 @@ class TableReads {
 
   /// Returns false unless it has read them all. They count as `look_ups` towards building the table.
   bool read(const std::vector<std::string>& paths, size_t look_ups) {
-    const FileTable* table = is_of_use_ ? files_.table_if_worthwhile(look_ups) : nullptr;
+    const FileTable* table = table_for(look_ups);
     if (table == nullptr) return false;
     constexpr uint64_t most_bytes = 16 * MiB;
     constexpr size_t paths_per_range = 128;
@@ -49,12 +52,37 @@ class TableReads {
     return std::ranges::all_of(reads_, &FileSet::Read::is_done);
   }
 
-  /// The same for the next paths of a list. One that is known to be long gets its table at once.
-  bool read_listed(const std::vector<std::string>& paths, const LineReader& list) {
-    // Among many, a look-up costs few rows of a table.
-    constexpr size_t paths_per_look_up = 20;
-    const uint64_t to_come = std::exchange(is_start_of_list_, false) ? list.lines_to_come() : 0;
-    return read(paths, std::max<uint64_t>(paths.size(), to_come) / paths_per_look_up);
+  /// Larger files go through `ahead`, which reads while others are written. Returns false, and adds none,
+  /// unless the table has them all.
+  bool add(const std::vector<std::string>& paths, size_t look_ups, ReadAhead& ahead,
+           const std::function<void()>& catch_up) {
+    const FileTable* table = table_for(look_ups);
+    if (table == nullptr) return false;
+    std::vector<Part> parts;
+    std::vector<std::string> unplaced;
+    uint64_t bytes = 0;
+    parts.reserve(paths.size());
+    table->find_many(paths, [&](size_t at, std::optional<size_t> row) {
+      if (!row) return;
+      const Part& part = parts.emplace_back(outline_of(*table, *row));
+      has_place(part) ? void(bytes += part.length) : unplaced.push_back(paths[at]);
+    });
+    table->check_reads();
+    // Those without a place are looked up by one thread.
+    if (parts.size() < paths.size() || unplaced.size() > paths.size() / 8 ||
+        bytes > paths.size() * largest_to_map)
+      return false;
+    std::vector<std::optional<Entry>> entries = reader_.find_all(unplaced);
+    if (std::ranges::count(entries, false, &std::optional<Entry>::has_value) > 0) return false;
+    catch_up();
+    if (std::exchange(table_in_use_, table) != table) {
+      ahead.drain();
+      ahead.use_places_of(table->chunks());
+    }
+    auto entry = entries.begin();
+    for (Part& part : parts)
+      has_place(part) ? ahead.add_whole(std::move(part)) : ahead.add(std::move(entry++->value()));
+    return true;
   }
 
   std::span<const FileSet::Read> files() const { return reads_; }
@@ -62,10 +90,18 @@ class TableReads {
   std::string_view bytes() const { return bytes_.view(); }
 
  private:
+  static bool has_place(const Part& part) {
+    return part.place.source != CompactPlace::nowhere || part.length == 0;
+  }
+
+  const FileTable* table_for(size_t look_ups) {
+    return is_of_use_ ? files_.table_if_worthwhile(look_ups) : nullptr;
+  }
+
   const Reader& reader_;
   FileSet files_;
   bool is_of_use_;
-  bool is_start_of_list_ = true;
+  const FileTable* table_in_use_ = nullptr;
   std::vector<FileSet::Read> reads_;
   Buffer bytes_;
 };
@@ -89,12 +125,22 @@ void write_contents(const Reader& reader, const Selection& selection, ByteRange 
     ++files_seen;
     bytes_seen += part.length;
   };
-  ReadAhead ahead{reader, pool, {.in_order = write, .before_reuse = end_run}};
   TableReads table{reader, range};
+  ReadAhead ahead{reader, pool, {.in_order = write, .before_reuse = end_run}};
+  bool is_length_counted = false;
   const auto from_table = [&](const std::vector<std::string>& paths, const std::function<void()>& catch_up) {
-    // Only for tiny files is finding them most of the work.
-    if (selection.filter != nullptr || files_seen == 0 || bytes_seen > files_seen * 2 * KiB) return false;
-    if (!table.read_listed(paths, selection.list->lines())) return false;
+    if (selection.filter != nullptr || bytes_seen > files_seen * largest_to_map) return false;
+    // A long list gets its table as soon as its files are known to be small. Among many, a look-up costs few
+    // rows of a table.
+    constexpr size_t paths_per_look_up = 20;
+    const bool counts_length = files_seen > 0 && !std::exchange(is_length_counted, true);
+    const size_t look_ups =
+        std::max<uint64_t>(paths.size(), counts_length ? selection.list->lines().lines_to_come() : 0) /
+        paths_per_look_up;
+    // For tiny files, passing them along one by one is most of the work.
+    if (files_seen == 0 || bytes_seen > files_seen * 2 * KiB)
+      return table.add(paths, look_ups, ahead, catch_up);
+    if (!table.read(paths, look_ups)) return false;
     catch_up();
     ahead.drain();
     console.out().write(table.bytes());

@@ -1,10 +1,12 @@
 #include "read/read_ahead.hpp"
 
+#include <ranges>
+
 namespace sf {
 namespace {
 
-constexpr uint64_t largest_single_part = 16 * MiB;
-constexpr uint64_t largest_spare = 2 * largest_single_part;
+constexpr uint64_t largest_whole_range = 16 * MiB;
+constexpr uint64_t largest_spare = 2 * largest_whole_range;
 constexpr uint64_t largest_usual_job = 4 * MiB;
 constexpr uint64_t bytes_per_part = sizeof(Part) + 64;
 
@@ -32,7 +34,11 @@ void ReadAhead::add(Entry entry, ByteRange range, const CompactPlace& place) {
   const uint64_t first = std::min(range.offset, size);
   const uint64_t end = first + std::min(range.length, size - first);
   const bool may_have_holes = handlers_.wants_holes && !entry.chunk && !entry.attributes.origin;
-  if (first == end || (end - first <= largest_single_part && !may_have_holes)) {
+  const bool is_whole = end - first <= largest_whole_range;
+  // In parts, all threads share it, and it needs no large buffer. But a parallel step wants it in one.
+  const bool is_held = is_whole && !handlers_.in_parallel;
+  const bool is_worth_sharing = is_held && entry.extents && end - first > largest_usual_job / 2;
+  if (first == end || (is_whole && !may_have_holes && !is_worth_sharing)) {
     return add_part({.entry = std::move(entry), .offset = first, .length = end - first, .place = place});
   }
   uint64_t reached = first;
@@ -43,12 +49,16 @@ void ReadAhead::add(Entry entry, ByteRange range, const CompactPlace& place) {
               .length = length,
               .first = offset == first,
               .last = reached == end,
-              .hole = hole});
+              .hole = hole,
+              .is_held = is_held});
   };
   const auto add_error = [&] {
     if (reached != end)
-      add_part(
-          {.entry = entry, .offset = reached, .first = reached == first, .error = std::current_exception()});
+      add_part({.entry = entry,
+                .offset = reached,
+                .first = reached == first,
+                .is_held = is_held,
+                .error = std::current_exception()});
   };
   try {
     reader_.split(entry, first, end, add_range);
@@ -66,8 +76,10 @@ void ReadAhead::add_failure(std::string path, std::exception_ptr error) {
 void ReadAhead::add_part(Part part) {
   open_bytes_ += (part.hole ? 0 : part.length) + part.entry.path.size() + bytes_per_part;
   part.serial = part.first ? ++serial_ : serial_;
+  // Earlier jobs wait for this part, and must not wait for the next range too.
+  const bool ends_wait = part.is_held && part.last && !(open_.parts.empty() ? part : open_.parts[0]).first;
   open_.parts.push_back(std::move(part));
-  if (open_.parts.size() < job_files_ && open_bytes_ < job_bytes_) return;
+  if (open_.parts.size() < job_files_ && open_bytes_ < job_bytes_ && !ends_wait) return;
   // Small jobs first, so that a short list is spread over the threads too.
   job_files_ = std::max(job_files_, std::min(2 * job_files_, handlers_.files_per_job));
   const uint64_t bytes = open_bytes_;
@@ -108,12 +120,26 @@ ReadAhead::Job ReadAhead::take_job() {
 }
 
 void ReadAhead::deliver(Job& job) {
-  for (Part& part : job.parts) {
+  const bool must_wait = !job.parts.empty() && job.parts.back().is_held && !job.parts.back().last;
+  held_.push_back(std::move(job));
+  if (must_wait) return;
+  std::vector<Job> jobs = std::exchange(held_, {});
+  auto parts = jobs | std::views::transform(&Job::parts) | std::views::join;
+  Part* start = nullptr;
+  for (Part& part : parts) {
+    if (part.first) start = &part;
+    if (part.is_held && part.error && start != nullptr && !start->error) start->error = part.error;
+  }
+  for (Part& part : parts) {
     if (dropping_ && !part.first) continue;
     dropping_ = part.error != nullptr;
     handlers_.in_order(part);
   }
   if (handlers_.before_reuse) handlers_.before_reuse();
+  for (Job& done : jobs) recycle(done);
+}
+
+void ReadAhead::recycle(Job& job) {
   // Memory that is used again costs no page faults.
   job.parts.clear();
   const size_t size = job.buffer.size();

@@ -11,7 +11,8 @@ struct ByteRange {
 };
 
 /// Reads files ahead and in parallel, and hands their parts over in the order asked.
-/// A file of up to 16 MiB comes as one part, or as several only around holes that were asked for.
+/// Of a range of up to 16 MiB, nothing comes but its error if any of it has one. With a parallel step, it
+/// comes as one part instead, unless holes are wanted.
 class ReadAhead {
  public:
   struct Handlers {
@@ -26,10 +27,12 @@ class ReadAhead {
   };
   ReadAhead(const Reader& reader, WorkerPool& pool, Handlers handlers);
 
-  /// Call this before anything is added. `mapped` outlives this.
+  /// Call this while nothing is on its way. `mapped` outlives this.
   void use_places_of(const MappedChunks& mapped) { mapped_ = &mapped; }
   /// An entry that is no file comes as one empty part. A `place` is for a whole file of one chunk.
   void add(Entry entry, ByteRange range = {}, const CompactPlace& place = {});
+  /// A part that is all of its file.
+  void add_whole(Part part) { add_part(std::move(part)); }
   /// Passes an error through, in its place.
   void add_failure(std::string path, std::exception_ptr error);
   /// Hands over everything that was added.
@@ -44,6 +47,7 @@ class ReadAhead {
   Job take_job();
   void adapt_to_frames(uint64_t job_bytes);
   void deliver(Job& job);
+  void recycle(Job& job);
 
   const Reader& reader_;
   Handlers handlers_;
@@ -58,6 +62,8 @@ class ReadAhead {
   uint64_t bytes_asked_ = 0;
   uint64_t frame_bytes_before_;
   bool dropping_ = false;
+  /// Jobs that are read, and wait for the rest of their last range.
+  std::vector<Job> held_;
   std::vector<Job> spare_;
   std::vector<Buffer> large_spare_;
   OrderedQueue<Job> queue_;

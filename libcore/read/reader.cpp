@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "bundle/nodes.hpp"
 #include "read/origins.hpp"
 
 namespace sf {
@@ -130,22 +131,45 @@ void Reader::read_many(std::span<Part> parts, Buffer& buffer, const MappedChunks
   read_in_place(parts, mapped);
 }
 
+void Reader::complete_outlines(std::span<Part* const> parts) const {
+  if (std::ranges::none_of(parts, &Part::is_outline)) return;
+  read([&](Bundle& bundle) {
+    for (Part* part : parts) {
+      if (!part->is_outline) continue;
+      std::optional<Entry> entry = find_entry(bundle, part->entry.path, txn());
+      if (!entry) {
+        part->error = std::make_exception_ptr(ExpiredError{part->entry.path, ": has been purged"});
+      } else if (entry->size != part->entry.size) {
+        part->error = std::make_exception_ptr(
+            DamageError{"the bundle is damaged (this file has changed within one version)"});
+      } else {
+        part->entry = std::move(*entry);
+      }
+    }
+  });
+}
+
 void Reader::read_in_place(std::span<Part> parts, const MappedChunks* mapped) const {
   const std::vector<MappedRead> tried =
       mapped != nullptr ? read_mapped(parts, *mapped) : std::vector<MappedRead>{};
-  ReadPlan plan;
+  std::vector<Part*> unread;
   for (Part& part : parts) {
-    if (!has_bytes(part) || (!tried.empty() && tried[&part - parts.data()].is_done)) continue;
+    if (has_bytes(part) && (tried.empty() || !tried[&part - parts.data()].is_done)) unread.push_back(&part);
+  }
+  complete_outlines(unread);
+  ReadPlan plan;
+  for (Part* part : unread) {
+    if (part->error) continue;
     try {
-      if (part.entry.attributes.origin) {
-        sources_->origins.read(part, writable_bytes(part));
+      if (part->entry.attributes.origin) {
+        sources_->origins.read(*part, writable_bytes(*part));
       } else {
-        plan_part(part, chunks(), plan);
+        plan_part(*part, chunks(), plan);
       }
     } catch (const DamageError&) {
-      part.error = std::current_exception();
+      part->error = std::current_exception();
     } catch (const ExpiredError&) {
-      part.error = std::current_exception();
+      part->error = std::current_exception();
     }
   }
   plan.carry_out(chunks());

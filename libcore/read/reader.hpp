@@ -14,7 +14,8 @@ struct Part {
   uint64_t length = 0;
   bool first = true;  ///< of the parts that were asked for together
   bool last = true;
-  bool hole = false;  ///< all zeros, and so without `bytes`
+  bool hole = false;     ///< all zeros, and so without `bytes`
+  bool is_held = false;  ///< by a ReadAhead, until all the parts that were asked for with it are read
   std::string_view bytes;
   std::exception_ptr error;
   /// What a parallel step has made of the bytes, for the step that follows in order.
@@ -23,6 +24,8 @@ struct Part {
   uint64_t serial = 0;
   /// Where a whole file of one chunk is likely to lie, if the caller knows.
   CompactPlace place;
+  /// The entry has only what a table tells: a file's path and size. The reader finds the rest if it must.
+  bool is_outline = false;
 
   /// Gives a hole as zeros, in pieces.
   void visit_bytes(const std::function<void(std::string_view)>& take) const;
@@ -59,6 +62,8 @@ class Reader : public Version {
   ChunkReader& chunks() const;
 
  private:
+  void complete_outlines(std::span<Part* const> parts) const;
+
   struct Sources;
   std::shared_ptr<Sources> sources_;
 };

@@ -4,6 +4,14 @@
 
 namespace sf {
 
+Part outline_of(const FileTable& table, size_t row) {
+  const TableRow& file = table.row(row);
+  return {.entry = {.path = std::string{table.path(row)}, .size = file.size},
+          .length = file.size,
+          .place = file.place,
+          .is_outline = true};
+}
+
 void read_whole_files(const Reader& reader, std::span<Part> parts) {
   reader.read_in_place(parts);
   for (const Part& part : parts) {
@@ -61,28 +69,18 @@ void FileSet::read_mapped(std::span<Read> reads) {
 void FileSet::read(std::span<Read> reads) {
   read_mapped(reads);
   const FileTable& files = table();
-  std::vector<std::string> paths;
+  std::vector<Part> parts;
   size_t misses = 0;
   for (const Read& read : reads) {
     if (read.is_done) continue;
-    paths.emplace_back(files.path(read.row));
-    misses += static_cast<size_t>(files.row(read.row).place.source != CompactPlace::nowhere);
+    Part& part = parts.emplace_back(outline_of(files, read.row));
+    // The table may have been cut since the caller made room.
+    part.bytes = {read.into, part.length = part.entry.size = read.size};
+    misses += static_cast<size_t>(part.place.source != CompactPlace::nowhere);
   }
   files.check_reads();
-  if (paths.empty()) return;
+  if (parts.empty()) return;
   const Reader& reader = reader_();
-  std::vector<std::optional<Entry>> entries = reader.find_all(paths);
-  std::vector<Part> parts;
-  for (const Read& read : reads) {
-    if (read.is_done) continue;
-    std::optional<Entry>& entry = entries[parts.size()];
-    const uint64_t size = read.size;
-    if (!entry) throw ExpiredError{files.path(read.row), ": has been purged"};
-    if (entry->size != size)
-      throw DamageError{files.path(read.row),
-                        ": the bundle is damaged (this file has changed within one version)"};
-    parts.push_back({.entry = std::move(*entry), .length = size, .bytes = {read.into, size}});
-  }
   read_whole_files(reader, parts);
   if (misses > 0 && !reader.store().is_remote()) renew_places(misses);
 }

@@ -62,6 +62,8 @@ class FileSet {
   std::atomic<uint64_t> misses_ = 0;
 };
 
+/// A part for the whole of a file.
+Part outline_of(const FileTable& table, size_t row);
 /// Reads whole files into the room that their parts point at. Throws the first error, with the file's name.
 void read_whole_files(const Reader& reader, std::span<Part> parts);
 

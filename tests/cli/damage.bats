@@ -24,6 +24,21 @@ two_aggregates() {
   sfcheck s.sf --quick -q
 }
 
+@test "no part comes out of a damaged file of up to 16 MiB" {
+  local name
+  mkdir src
+  for name in a b c; do noise 9000000 >src/$name; done
+  sfpack s.sf -C src .
+  flip_byte s.sf.data/aggregates/0/0/1.sfa 17000000
+  fails 4 "b: s.sf.data" sfcat s.sf a b c
+  cat src/{a,c} | cmp - .stdout
+  fails 4 "b: s.sf.data" sfcat s.sf --tar
+  prints "a c" tar -tf .stdout
+  fails 4 "b: s.sf.data" sfcat s.sf --batch <<<$'b\nc'
+  head -1 .stdout | grep -q '^error '
+  { echo 9000000 && cat src/c && echo; } | cmp - <(tail -n +2 .stdout)
+}
+
 @test "damage in a large file leaves the extracted copy that was there" {
   noise 20000000 >large
   sfpack s.sf large

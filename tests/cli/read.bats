@@ -167,13 +167,20 @@ assert server.wait() == 4
 END
 }
 
-@test "a long list of tiny files is read in its order, around what is missing or damaged" {
-  noise_files src 30000 20
-  sfpack s.sf -C src .
-  sfls s.sf | shuf --random-source=<(seq 999999) >list
-  (cd src && xargs cat) <list >expected
-  sfcat s.sf -T list | cmp - expected
-  damage s.sf "$(sed -n 29000p list)"
-  fails 4 "absent" sfcat s.sf -T <(sed 22000iabsent list)
-  sed 29000d list | (cd src && xargs cat) | cmp - .stdout
+@test "a long list is read in its order, around what is missing or damaged" {
+  local size
+  for size in 20 3000; do
+    rm -rf src s.sf*
+    noise_files src 30000 "$size"
+    noise 3000000 >src/large
+    : >src/empty
+    sfpack s.sf -C src .
+    { sfls s.sf | grep ^f | shuf --random-source=<(seq 999999) && printf '%s\n' large empty f00000; } >list
+    (cd src && xargs cat) <list >expected
+    sfcat s.sf -T list | cmp - expected
+    damage s.sf "$(sed -n 29000p list)"
+    fails 4 "absent" sfcat s.sf -T <(sed 22000iabsent list)
+    grep -qF "$(sed -n 29000p list): s.sf.data/aggregates/" .stderr
+    sed 29000d list | (cd src && xargs cat) | cmp - .stdout
+  done
 }
