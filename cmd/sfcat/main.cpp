@@ -143,6 +143,7 @@ class CatTool {
       write_contents(reader, selection, range_.value_or(ByteRange{}), pool, *console_);
     }
     note_if_cut(list, *console_);
+    store.leave_connections_open();
   }
 
   void visit_trees(const Reader& reader, const Selection& selection, WorkerPool& pool,

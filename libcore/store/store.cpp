@@ -117,6 +117,12 @@ std::optional<LogEnd> Store::make_bundle(IfAbsent if_absent) {
   return paired_ && storage->is_remote() ? std::optional{std::move(end)} : std::nullopt;
 }
 
+void Store::leave_connections_open() {
+  static auto& left = *new std::vector<std::unique_ptr<Bundle>>;
+  const std::lock_guard lock{pool_mutex_};
+  std::ranges::move(std::exchange(pool_, {}), std::back_inserter(left));
+}
+
 Store::Lease::~Lease() {
   if (!pooled_) return;
   const std::lock_guard lock{store_.pool_mutex_};

@@ -68,6 +68,8 @@ class Store {
 
   Storage& storage() { return *storage_; }
   const std::string& data_location() const { return storage_->location(); }
+  /// For a reader whose process is about to end. Closing its connections is a good part of a short run.
+  void leave_connections_open();
   bool is_remote() const { return storage_->is_remote(); }
   Log log() { return {*storage_, id_}; }
   const StoreId& id() const { return id_; }
