@@ -5,6 +5,11 @@
 #include <algorithm>
 
 namespace sf {
+namespace {
+
+constexpr int longest_value = 16 * MiB;
+
+}  // namespace
 
 Rows::~Rows() {
   sqlite3_reset(statement_);
@@ -84,7 +89,7 @@ void Database::connect() {
   sqlite3_db_config(connection_, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
   allow_views(false);
   sqlite3_drop_modules(connection_, nullptr);
-  sqlite3_limit(connection_, SQLITE_LIMIT_LENGTH, 16 * MiB);
+  sqlite3_limit(connection_, SQLITE_LIMIT_LENGTH, longest_value);
 }
 
 Database::~Database() {
@@ -123,8 +128,9 @@ std::string Database::blob(const char* table, const char* column, int64_t row) {
   sqlite3_blob* opened = nullptr;
   const int result = sqlite3_blob_open(connection_, "main", table, column, row, 0, &opened);
   const std::unique_ptr<sqlite3_blob, int (*)(sqlite3_blob*)> blob{opened, sqlite3_blob_close};
-  if (result == SQLITE_ERROR) return {};
-  if (result != SQLITE_OK) fail();
+  check_reads();
+  if (result != SQLITE_OK && result != SQLITE_ERROR) fail();
+  if (result != SQLITE_OK || sqlite3_blob_bytes(opened) > longest_value) return {};
   std::string bytes(sqlite3_blob_bytes(opened), '\0');
   if (sqlite3_blob_read(opened, bytes.data(), static_cast<int>(bytes.size()), 0) != SQLITE_OK) fail();
   check_reads();

@@ -138,7 +138,7 @@ class Database {
     return result;
   }
 
-  /// A long value, without the copy that a query makes of it. Empty if there is none.
+  /// A long value, without the copy that a query makes of it. Empty if there is none, or if it is too long.
   std::string blob(const char* table, const char* column, int64_t row);
 
   /// Runs several statements, none of which has parameters.
