@@ -72,7 +72,7 @@ class TableReads {
     if (parts.size() < paths.size() || unplaced.size() > paths.size() / 8 ||
         bytes > paths.size() * largest_to_map)
       return false;
-    std::vector<std::optional<Entry>> entries = reader_.find_all(unplaced);
+    std::vector<std::optional<Entry>> entries = reader_.as_far_as_kept().find_all(unplaced);
     if (std::ranges::count(entries, false, &std::optional<Entry>::has_value) > 0) return false;
     catch_up();
     if (std::exchange(table_in_use_, table) != table) {
@@ -133,14 +133,15 @@ void write_contents(const Reader& reader, const Selection& selection, ByteRange 
     // A long list gets its table as soon as its files are known to be small. Among many, a look-up costs few
     // rows of a table.
     constexpr size_t paths_per_look_up = 20;
-    const bool counts_length = files_seen > 0 && !std::exchange(is_length_counted, true);
-    const size_t look_ups =
-        std::max<uint64_t>(paths.size(), counts_length ? selection.list->lines().lines_to_come() : 0) /
-        paths_per_look_up;
+    const size_t look_ups = paths.size() / paths_per_look_up;
+    if (files_seen == 0)
+      return table.add(paths, std::min(look_ups, FileSet::look_ups_for_cached_table), ahead, catch_up);
+    const size_t to_come = std::exchange(is_length_counted, true)
+                               ? 0
+                               : selection.list->lines().lines_to_come() / paths_per_look_up;
     // For tiny files, passing them along one by one is most of the work.
-    if (files_seen == 0 || bytes_seen > files_seen * 2 * KiB)
-      return table.add(paths, look_ups, ahead, catch_up);
-    if (!table.read(paths, look_ups)) return false;
+    if (bytes_seen > files_seen * 2 * KiB) return table.add(paths, look_ups + to_come, ahead, catch_up);
+    if (!table.read(paths, look_ups + to_come)) return false;
     catch_up();
     ahead.drain();
     console.out().write(table.bytes());

@@ -36,16 +36,12 @@ void PathResolver::look_up(Job& job) const {
   version_.store().read([&](Bundle& bundle) {
     for (Answer* answer : sorted | std::views::values) {
       try {
-        const bool normal = is_normal_path(answer->given);
-        const std::string parsed = normal ? "" : EntryPath::parse(answer->given).str();
-        answer->entry = normal || !parsed.empty()
-                            ? find_entry(bundle, normal ? answer->given : parsed, version_.txn())
-                            : root_entry();
+        answer->entry = is_normal_path(answer->given)
+                            ? version_.find_in(bundle, answer->given)
+                            : version_.find_in(bundle, EntryPath::parse(answer->given).str());
       } catch (const PathError&) {
         answer->malformed = std::current_exception();
       }
-      // A row that is found is right even if others of its version have expired. An absence is not.
-      if (!answer->entry) version_.check_whole(bundle);
     }
   });
 }

@@ -61,8 +61,9 @@ void ReadAhead::add(Entry entry, ByteRange range, const CompactPlace& place) {
                 .error = std::current_exception()});
   };
   try {
-    reader_.split(entry, first, end, add_range);
-  } catch (const MissingError&) {
+    constexpr uint64_t hole_worth_a_part = 256 * KiB;
+    reader_.split(entry, first, end, add_range, handlers_.wants_holes ? 1 : hole_worth_a_part);
+  } catch (const DamageError&) {
     add_error();
   } catch (const ExpiredError&) {
     add_error();

@@ -2,7 +2,6 @@
 
 #include <deque>
 
-#include "bundle/nodes.hpp"
 #include "read/origins.hpp"
 
 namespace sf {
@@ -133,12 +132,12 @@ void Reader::read_many(std::span<Part> parts, Buffer& buffer, const MappedChunks
 
 void Reader::complete_outlines(std::span<Part* const> parts) const {
   if (std::ranges::none_of(parts, &Part::is_outline)) return;
-  read([&](Bundle& bundle) {
+  store().read([&](Bundle& bundle) {
     for (Part* part : parts) {
       if (!part->is_outline) continue;
-      std::optional<Entry> entry = find_entry(bundle, part->entry.path, txn());
+      std::optional<Entry> entry = find_in(bundle, part->entry.path);
       if (!entry) {
-        part->error = std::make_exception_ptr(ExpiredError{part->entry.path, ": has been purged"});
+        part->error = std::make_exception_ptr(PathError{"has been purged"});
       } else if (entry->size != part->entry.size) {
         part->error = std::make_exception_ptr(
             DamageError{"the bundle is damaged (this file has changed within one version)"});
@@ -211,7 +210,7 @@ void Reader::locate(const Entry& file,
 }
 
 void Reader::split(const Entry& file, uint64_t offset, uint64_t end,
-                   const std::function<void(uint64_t, uint64_t, bool)>& visit) const {
+                   const std::function<void(uint64_t, uint64_t, bool)>& visit, uint64_t smallest_hole) const {
   uint64_t reached = offset;
   const auto emit = [&](uint64_t until, bool hole) {
     if (until > offset) visit(offset, until - offset, hole);
@@ -226,7 +225,7 @@ void Reader::split(const Entry& file, uint64_t offset, uint64_t end,
     const std::vector<Extent> page = chunks().extents_of(file, reached, end, page_size);
     more = page.size() == page_size;
     for (const Extent& extent : page) {
-      if (extent.offset > reached) {
+      if (extent.offset >= reached + smallest_hole) {
         emit(reached, false);
         emit(extent.offset, true);
       }

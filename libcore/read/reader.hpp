@@ -48,9 +48,11 @@ class Reader : public Version {
   /// A range that lies within the file. Valid until `buffer` is changed. Throws what keeps it from being
   /// read.
   std::string_view read_range(const Entry& file, uint64_t offset, size_t length, Buffer& buffer) const;
-  /// Splits a range of a file into holes and parts of a few megabytes that end where chunks do.
+  /// Splits a range of a file into holes and parts of a few megabytes that end where chunks do. Smaller holes
+  /// lie within the parts.
   void split(const Entry& file, uint64_t offset, uint64_t end,
-             const std::function<void(uint64_t offset, uint64_t length, bool hole)>& visit) const;
+             const std::function<void(uint64_t offset, uint64_t length, bool hole)>& visit,
+             uint64_t smallest_hole = 1) const;
   /// Tells where each piece of a packed file lies. Throws DamageError at one that lies nowhere.
   void locate(const Entry& file,
               const std::function<void(uint64_t offset, const ChunkLocation&)>& visit) const;

@@ -19,6 +19,8 @@ void read_whole_files(const Reader& reader, std::span<Part> parts) {
       if (part.error) std::rethrow_exception(part.error);
     } catch (const DamageError& error) {
       throw DamageError{part.entry.path, ": ", error.what()};
+    } catch (const PathError& purged) {
+      throw ExpiredError{part.entry.path, ": ", purged.what()};
     }
   }
 }
@@ -40,9 +42,8 @@ const FileTable* FileSet::table_if_worthwhile(size_t look_ups) {
   // A look-up without the table costs as much as some thirty of its rows. Finding one that is cached costs a
   // fortieth of building it.
   constexpr uint64_t rows_per_look_up = 300;
-  constexpr uint64_t always_cheap = 16;
   const uint64_t before = look_ups_.fetch_add(look_ups);
-  if (before + look_ups < always_cheap) return nullptr;
+  if (before + look_ups < look_ups_for_cached_table) return nullptr;
   try {
     if (look_ups_before_table_ == 0) {
       look_ups_before_table_ = 1 + reader_().read([](Bundle& bundle) {
@@ -54,9 +55,11 @@ const FileTable* FileSet::table_if_worthwhile(size_t look_ups) {
     return before + look_ups < look_ups_before_table_ ? nullptr : &table();
   } catch (const DamageError&) {
     // The paths that are wanted may lie outside the damage.
-    look_ups_before_table_ = UINT64_MAX;
-    return nullptr;
+  } catch (const ExpiredError&) {
+    // Or among the rows that have not expired.
   }
+  look_ups_before_table_ = UINT64_MAX;
+  return nullptr;
 }
 
 void FileSet::read_mapped(std::span<Read> reads) {

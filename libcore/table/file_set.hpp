@@ -27,6 +27,8 @@ class FileSet {
   /// For a caller that is about to look up this many paths: the table, once so many look-ups have been made
   /// without one that it pays. Reading one file of a hundred million must not list them all.
   const FileTable* table_if_worthwhile(size_t look_ups);
+  /// So many make it look for a table that the cache has.
+  static constexpr size_t look_ups_for_cached_table = 16;
 
   struct Read {
     size_t row = 0;

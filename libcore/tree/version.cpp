@@ -62,6 +62,13 @@ std::optional<Entry> Version::find(std::string_view path) const {
   return read([&](Bundle& bundle) { return find_entry(bundle, path, txn_); });
 }
 
+std::optional<Entry> Version::find_in(Bundle& bundle, std::string_view path) const {
+  std::optional<Entry> entry = path.empty() ? root_entry() : find_entry(bundle, path, txn_);
+  // A row that is found is right even if others of its version have expired. An absence is not.
+  if (!entry) check_whole(bundle);
+  return entry;
+}
+
 std::vector<std::optional<Entry>> Version::find_all(const std::vector<std::string>& paths) const {
   std::vector<std::optional<Entry>> entries;
   entries.reserve(paths.size());

@@ -40,6 +40,8 @@ class Version {
   void check_whole(Bundle& bundle) const;
 
   std::optional<Entry> find(std::string_view path) const;
+  /// The same within a scope of the store's. It needs the version to be whole only if it finds nothing.
+  std::optional<Entry> find_in(Bundle& bundle, std::string_view path) const;
   /// The entry at each path, read under one lock.
   std::vector<std::optional<Entry>> find_all(const std::vector<std::string>& paths) const;
   /// The root as it was packed, if it was.

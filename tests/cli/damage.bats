@@ -37,6 +37,10 @@ two_aggregates() {
   fails 4 "b: s.sf.data" sfcat s.sf --batch <<<$'b\nc'
   head -1 .stdout | grep -q '^error '
   { echo 9000000 && cat src/c && echo; } | cmp - <(tail -n +2 .stdout)
+  flip_byte s.sf.data/aggregates/0/0/1.sfa 17000000
+  sqlite3 s.sf "UPDATE extents SET length = length + 1 WHERE list = 2 AND offset = 0"
+  fails 4 "b: s.sf: the bundle is damaged" sfcat s.sf a b c
+  cat src/{a,c} | cmp - .stdout
 }
 
 @test "damage in a large file leaves the extracted copy that was there" {

@@ -184,3 +184,23 @@ END
     sed 29000d list | (cd src && xargs cat) | cmp - .stdout
   done
 }
+
+# Reads `list` into `out`, and runs a command while the pipe is full.
+read_list_around() {
+  sfcat s.sf -j 2 -T list 2>errors | { dd bs=1M count=20 iflag=fullblock status=none && "$@" >&2 && cat; } >out
+  echo "${PIPESTATUS[0]}" >status
+}
+
+@test "a long list goes on when its version expires, or one of its files is purged" {
+  noise_files src 30000 3000
+  sfpack s.sf -C src . --aggregate-size 2M
+  sfls s.sf | sed 1d >list
+  read_list_around sh -c 'sfrm s.sf f00000 && sfcompact s.sf --expire-now --threshold 0'
+  prints 0 cat status errors
+  (cd src && xargs cat) <list | cmp - out
+  rm -r s.sf* && sfpack s.sf -C src . --aggregate-size 2M
+  read_list_around sfrm s.sf --purge f28000
+  prints 1 cat status
+  grep -q f28000 errors
+  grep -v f28000 list | (cd src && xargs cat) | cmp - out
+}
