@@ -59,8 +59,16 @@ int run_tool(std::string_view tool, int argc, char** argv,
 template <class Tool>
 int run_tool(std::string_view name, int argc, char** argv) {
   std::optional<Tool> tool;
-  return run_tool(name, argc, argv,
-                  [&](Console& console) { return std::vector<Command>{tool.emplace().describe(console)}; });
+  return run_tool(name, argc, argv, [&](Console& console) {
+    auto described = tool.emplace().describe(console);
+    if constexpr (std::is_same_v<decltype(described), Command>) {
+      std::vector<Command> commands;
+      commands.push_back(std::move(described));
+      return commands;
+    } else {
+      return described;
+    }
+  });
 }
 
 /// Prints the words that could stand for the last of `words`. Returns false if file names should be offered.

@@ -125,6 +125,8 @@ bool Database::is_idle() const {
 
 std::string Database::blob(const char* table, const char* column, int64_t row) {
   clear_backlog();
+  // Its pages then go through memory that has been touched, which spares a short run their faults.
+  sqlite3_db_release_memory(connection_);
   sqlite3_blob* opened = nullptr;
   const int result = sqlite3_blob_open(connection_, "main", table, column, row, 0, &opened);
   const std::unique_ptr<sqlite3_blob, int (*)(sqlite3_blob*)> blob{opened, sqlite3_blob_close};
