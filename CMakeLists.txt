@@ -38,7 +38,7 @@ if(SFTOOLS_SANITIZE)
   add_compile_definitions(_GLIBCXX_ASSERTIONS XXH_NO_INLINE_HINTS=1)
 else()
   # Scripts call the tools in loops, and each shared library adds to the start.
-  # What is linked statically stays hidden, so that libcurl and libarchive keep to their own libcrypto and zstd.
+  # What is linked statically stays hidden, so that libcurl and libarchive keep to their own zstd.
   add_link_options(-static-libstdc++ LINKER:--exclude-libs,ALL)
   # Python ends threads with the system's unwinder, so the module must use that one.
   add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-static-libgcc>)
@@ -74,7 +74,7 @@ function(sf_dependency name header)
   target_include_directories(${name} SYSTEM INTERFACE "${headers}")
 endfunction()
 
-sf_dependency(crypto openssl/sha.h LIBRARY crypto STATIC)
+sf_dependency(crypto openssl/sha.h)
 sf_dependency(curl curl/curl.h)
 sf_dependency(pcre2 pcre2.h LIBRARY pcre2-8 STATIC)
 sf_dependency(pugixml pugixml.hpp LIBRARY pugixml STATIC)
@@ -113,7 +113,7 @@ function(sf_folder folder)
   endforeach()
 endfunction()
 
-sf_folder(libcore/base USES Threads::Threads NEEDS crypto rapidjson xxhash APART sha256.cpp hash_avx2.cpp)
+sf_folder(libcore/base USES Threads::Threads ${CMAKE_DL_LIBS} NEEDS crypto rapidjson xxhash APART sha256.cpp hash_avx2.cpp)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set_source_files_properties(libcore/base/hash_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
 endif()
@@ -123,7 +123,7 @@ sf_folder(libcore/format USES base NEEDS rapidjson zstd)
 target_compile_options(format PRIVATE "$<$<CXX_COMPILER_ID:Clang>:-fdelayed-template-parsing;-Wno-delayed-template-parsing-in-cxx20>")
 # It also adds to a null pointer before it grows an empty stack.
 target_compile_options(format PRIVATE $<$<BOOL:${SFTOOLS_FUZZ}>:-fno-sanitize=pointer-overflow>)
-sf_folder(libcore/storage USES format io NEEDS curl pugixml ${CMAKE_DL_LIBS})
+sf_folder(libcore/storage USES format io NEEDS crypto curl pugixml)
 sf_folder(libcore/pages USES io)
 sf_folder(libcore/bundle USES format pages NEEDS sqlite)
 sf_folder(libcore/log USES bundle storage)

@@ -18,7 +18,6 @@ function(sf_install_licence destination folder conda_package debian_package)
 endfunction()
 
 function(sf_install_licences destination)
-  sf_install_licence("${destination}" "${crypto_INCLUDE}" openssl libssl-dev)
   sf_install_licence("${destination}" "${pcre2_INCLUDE}" pcre2 libpcre2-dev)
   sf_install_licence("${destination}" "${pugixml_INCLUDE}" pugixml libpugixml-dev)
   sf_install_licence("${destination}" "${rapidjson_INCLUDE}" rapidjson rapidjson-dev)

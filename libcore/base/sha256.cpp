@@ -1,27 +1,42 @@
-// The low-level calls link only SHA-256 itself. EVP would add the provider machinery, and a millisecond, to
-// every start.
+// EVP would cost a tiny file more than its digest does, and the first one a millisecond.
 #define OPENSSL_API_COMPAT 10101
 #include <openssl/sha.h>
 
 #include "base/hash.hpp"
+#include "base/shared_library.hpp"
 
 namespace sf {
+namespace {
+
+struct Sha256Functions {
+  SharedLibrary library = load_libcrypto();
+  SF_LOADED(SHA256_Init);
+  SF_LOADED(SHA256_Update);
+  SF_LOADED(SHA256_Final);
+};
+
+const Sha256Functions& libcrypto() {
+  static const Sha256Functions loaded;
+  return loaded;
+}
+
+}  // namespace
 
 struct Sha256Builder::State : SHA256_CTX {};
 
 Sha256Builder::Sha256Builder() : state_{std::make_unique<State>()} {
-  SHA256_Init(state_.get());
+  libcrypto().SHA256_Init(state_.get());
 }
 
 Sha256Builder::~Sha256Builder() = default;
 
 void Sha256Builder::add(std::string_view bytes) {
-  SHA256_Update(state_.get(), bytes.data(), bytes.size());
+  libcrypto().SHA256_Update(state_.get(), bytes.data(), bytes.size());
 }
 
 Sha256 Sha256Builder::finish() {
   Sha256 digest;
-  SHA256_Final(reinterpret_cast<unsigned char*>(digest.data()), state_.get());
+  libcrypto().SHA256_Final(reinterpret_cast<unsigned char*>(digest.data()), state_.get());
   return digest;
 }
 

@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "base/hash.hpp"
-#include "storage/shared_library.hpp"
+#include "base/shared_library.hpp"
 
 namespace sf {
 namespace {
@@ -23,7 +23,7 @@ constexpr size_t longest_body = 64 * MiB;
 struct Curl {
   Curl() { global_init(CURL_GLOBAL_DEFAULT); }
 
-  SharedLibrary library{libcurl_name};
+  SharedLibrary library = load_libcurl();
   SF_CURL(global_init);
   SF_CURL(easy_init);
   SF_CURL(easy_reset);

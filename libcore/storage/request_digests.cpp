@@ -7,29 +7,22 @@
 #include <openssl/sha.h>
 
 #include "base/buffer.hpp"
-#include "storage/shared_library.hpp"
+#include "base/coding.hpp"
+#include "base/hash.hpp"
+#include "base/shared_library.hpp"
 
 namespace sf {
 namespace {
 
-// A process holds one library of each name. If we loaded the system's libcrypto first, a libcurl that comes
-// with a newer one could no longer be loaded. So take whichever libcurl brings.
-SharedLibrary find_libcrypto() {
-  const SharedLibrary curl{libcurl_name};
-  return curl.has("MD5_Init") ? curl : SharedLibrary{"libcrypto.so.3"};
-}
-
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name that is declared.
-#define SF_CRYPTO(name) decltype(&::name) name = library.function<decltype(&::name)>(#name)
-
 struct Crypto {
-  SharedLibrary library = find_libcrypto();
-  SF_CRYPTO(EVP_sha256);
-  SF_CRYPTO(EVP_Digest);
-  SF_CRYPTO(HMAC);
-  SF_CRYPTO(MD5_Init);
-  SF_CRYPTO(MD5_Update);
-  SF_CRYPTO(MD5_Final);
+  // If the system's libcrypto came first, a libcurl that needs a newer one could no longer be loaded.
+  SharedLibrary curl = load_libcurl();
+  SharedLibrary library = load_libcrypto();
+  SF_LOADED(EVP_sha256);
+  SF_LOADED(HMAC);
+  SF_LOADED(MD5_Init);
+  SF_LOADED(MD5_Update);
+  SF_LOADED(MD5_Final);
 };
 
 const Crypto& crypto() {
@@ -44,12 +37,9 @@ unsigned char* unsigned_bytes(std::string& digest) {
 }  // namespace
 
 std::string sha256(std::string_view bytes) {
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  if (crypto().EVP_Digest(bytes.data(), bytes.size(), unsigned_bytes(digest), nullptr, crypto().EVP_sha256(),
-                          nullptr) != 1) {
-    throw Error{"cannot sign a request: libcrypto refuses SHA-256"};
-  }
-  return digest;
+  // For the order in which the libraries are loaded.
+  crypto();
+  return std::string{bytes_of(sha256_of(bytes))};
 }
 
 std::string hmac_sha256(std::string_view key, std::string_view bytes) {

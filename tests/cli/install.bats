@@ -30,7 +30,7 @@ works_from() {
   dpkg-deb -x package/sftools_*.deb root
   works_from root/usr
   [[ -s root/usr/share/zsh/vendor-completions/_sftools ]]
-  grep -q Apache root/usr/share/doc/sftools/licences/openssl/*
+  grep -q "Yann Collet" root/usr/share/doc/sftools/licences/xxhash/*
   for library in libarchive libfuse3 libcurl4 libc6; do dpkg-deb -f package/sftools_*.deb Depends | grep -q "$library"; done
 }
 

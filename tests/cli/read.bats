@@ -136,13 +136,11 @@ small_store() {
   fails 3 diverged sfpack copy/s.sf g --data s.sf.data
 }
 
-@test "a local read loads neither libcurl, libarchive nor libfuse" {
+@test "a local read loads none of libcurl, libcrypto, libarchive and libfuse" {
   small_store
   LD_DEBUG=files sfcat s.sf train/1.jpg 2>loaded
   grep -q libc.so loaded
-  run ! grep -E 'lib(curl|archive|fuse)[0-9]*\.so' loaded
-  # conda has no static libcrypto.
-  [[ -n ${CONDA_PREFIX:-} ]] || run ! grep libcrypto loaded
+  run ! grep -E 'lib(curl|crypto|archive|fuse)[0-9]*\.so' loaded
 }
 
 @test "--batch gives the same answers once it uses a table" {
