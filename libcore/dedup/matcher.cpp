@@ -1,5 +1,6 @@
 #include "dedup/matcher.hpp"
 
+#include <bitset>
 #include <unordered_set>
 
 namespace sf {
@@ -11,6 +12,7 @@ class BatchTable {
   explicit BatchTable(std::span<const Fingerprint> batch)
       : batch_{batch}, slots_(std::bit_ceil(8 * batch.size() + 1)), found_(batch.size()) {
     for (uint32_t at = 0; at < batch.size(); ++at) {
+      may_have_[bit_of(batch[at])] = true;
       if (uint32_t& slot = slot_of(batch[at]); slot == 0) {
         slot = at + 1;
         ++unmatched_;
@@ -25,6 +27,7 @@ class BatchTable {
                const std::function<bool(ChunkId)>& usable) {
     bool matched = false;
     for (size_t at = 0; at < fingerprints.size(); ++at) {
+      if (!may_have_[bit_of(fingerprints[at])]) continue;
       const uint32_t slot = slot_of(fingerprints[at]);
       matched |= slot != 0;
       if (slot == 0 || found_[slot - 1] || (usable && !usable(first + at))) continue;
@@ -40,6 +43,8 @@ class BatchTable {
   }
 
  private:
+  static uint16_t bit_of(Fingerprint fingerprint) { return static_cast<uint16_t>(fingerprint); }
+
   uint32_t& slot_of(const Fingerprint& fingerprint) {
     for (size_t at = static_cast<size_t>(fingerprint);; ++at) {
       uint32_t& slot = slots_[at & (slots_.size() - 1)];
@@ -48,6 +53,8 @@ class BatchTable {
   }
 
   std::span<const Fingerprint> batch_;
+  /// Nearly all of a container is not in the batch, and this tells so without a mispredicted branch.
+  std::bitset<UINT16_MAX + 1> may_have_;
   std::vector<uint32_t> slots_;
   std::vector<ChunkId> found_;
   size_t unmatched_ = 0;
