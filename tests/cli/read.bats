@@ -173,7 +173,8 @@ END
     noise 3000000 >src/large
     : >src/empty
     sfpack s.sf -C src .
-    { sfls s.sf | grep ^f | shuf --random-source=<(seq 999999) && printf '%s\n' large empty f00000; } >list
+    sfls s.sf | grep ^f | shuf --random-source=<(seq 999999) >list
+    printf '%s\n' large empty f00000 >>list
     (cd src && xargs cat) <list >expected
     sfcat s.sf -T list | cmp - expected
     damage s.sf "$(sed -n 29000p list)"
@@ -185,7 +186,11 @@ END
 
 # Reads `list` into `out`, and runs a command while the pipe is full.
 read_list_around() {
-  sfcat s.sf -j 2 -T list 2>errors | { dd bs=1M count=20 iflag=fullblock status=none && "$@" >&2 && cat; } >out
+  sfcat s.sf -j 2 -T list 2>errors | {
+    dd bs=1M count=20 iflag=fullblock status=none
+    "$@" >&2
+    cat
+  } >out
   echo "${PIPESTATUS[0]}" >status
 }
 
@@ -196,7 +201,8 @@ read_list_around() {
   read_list_around sh -c 'sfrm s.sf f00000 && sfcompact s.sf --expire-now --threshold 0'
   prints 0 cat status errors
   (cd src && xargs cat) <list | cmp - out
-  rm -r s.sf* && sfpack s.sf -C src . --aggregate-size 2M
+  rm -r s.sf*
+  sfpack s.sf -C src . --aggregate-size 2M
   read_list_around sfrm s.sf --purge f28000
   prints 1 cat status
   grep -q f28000 errors
