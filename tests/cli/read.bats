@@ -204,7 +204,12 @@ read_list_around() {
   rm -r s.sf*
   sfpack s.sf -C src . --aggregate-size 2M
   read_list_around sfrm s.sf --purge f28000
-  prints 1 cat status
-  grep -q f28000 errors
-  grep -v f28000 list | (cd src && xargs cat) | cmp - out
+  # The reader still has the file if it had mapped its aggregate.
+  if grep -q f28000 errors; then
+    prints 1 cat status
+    sed -i /f28000/d list
+  else
+    prints 0 cat status
+  fi
+  (cd src && xargs cat) <list | cmp - out
 }
