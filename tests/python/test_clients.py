@@ -142,3 +142,9 @@ def test_the_manuals_examples():
         Path("example.py").write_text(script)
         tool(sys.executable, "example.py")
     assert Path("checkpoint.pt").exists()
+
+
+def test_the_training_loop_ends_the_same_after_kills_a_lost_store_and_a_cut_one():
+    page = (HERE / "../../man/sftools-python.3.md").read_text()
+    Path("loop.py").write_text(re.findall(r"^```python\n(.*?)^```$", page, re.M | re.S)[0])
+    tool(sys.executable, HERE / "troubled_training.py")
