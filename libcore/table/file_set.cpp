@@ -55,10 +55,11 @@ const FileTable* FileSet::table_if_worthwhile(size_t look_ups) {
     return before + look_ups < look_ups_before_table_ ? nullptr : &table();
   } catch (const DamageError&) {
     // The paths that are wanted may lie outside the damage.
+    look_ups_before_table_ = UINT64_MAX;
   } catch (const ExpiredError&) {
     // Or among the rows that have not expired.
+    look_ups_before_table_ = UINT64_MAX;
   }
-  look_ups_before_table_ = UINT64_MAX;
   return nullptr;
 }
 
