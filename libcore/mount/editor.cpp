@@ -300,9 +300,11 @@ void FileSystemEditor::make_room(bool frees) {
   is_short_of_room_ = has_news_ = true;
   if (frees) {
     tree_.store().release_reserve();
-  } else if (has_changed_) {
-    merge();
+    return;
   }
+  // A merge that is under way has cleared has_changed_, but gives room back only at its end.
+  const std::lock_guard after_any_merge{merging_};
+  if (has_changed_) merge();
 }
 
 }  // namespace sf

@@ -65,7 +65,7 @@ class FileSystemEditor {
   ContentOptions content_;
   Observer& observer_;
   SpoolDirectory spool_;
-  std::mutex merging_;
+  std::recursive_mutex merging_;
   /// Ids that a commit has set aside, so that a new node has its lasting inode number at once.
   NodeId next_id_;
   NodeId end_id_;

@@ -173,3 +173,23 @@ reads() { (cd "$(dirname "$3")" && setpriv --reuid "$1" --regid "$2" --clear-gro
   prints kept sfcat disk/s.sf small
   sfcheck disk/s.sf -q
 }
+
+@test "a write to a full disk waits for the merge that is giving room back" {
+  needs_fuse
+  mount_tmpfs disk 8m
+  sfpack disk/s.sf -T /dev/null
+  start strace -f -o trace -e trace=unlink,unlinkat -e inject=unlink,unlinkat:delay_enter=500000 \
+    sfmount disk/s.sf mnt --foreground --writable --merge-interval 1h
+  eventually mountpoint -q mnt
+  exec {after}>mnt/after
+  fails 1 "No space left" dd if=/dev/urandom of=mnt/huge bs=64K
+  huge=$(stat -c %i mnt/huge)
+  cat /dev/zero >disk/filler 2>/dev/null || true
+  rm mnt/huge
+  eventually grep -q "files/$huge\"" trace
+  noise 2000000 >&"$after"
+  exec {after}>&-
+  rm disk/filler
+  unmount disk/s.sf
+  [ "$(sfcat disk/s.sf after | wc -c)" = 2000000 ]
+}
