@@ -260,33 +260,46 @@ void ChunkReader::fetch_range(std::span<const Located> reads) {
   }
 }
 
+FrameCache::Fetch ChunkReader::fetcher_of(const Slice& slice, bool may_use_copies) {
+  return [this, &slice, may_use_copies](Buffer& stored) {
+    const RemoteAggregates::Span span{slice.offset, slice.frame_size};
+    if (!may_use_copies || !remote_.value().read(slice.aggregate, {&span, 1}, stored.data()))
+      stored.resize(
+          store_.storage().read(aggregate_name(slice.aggregate), span.offset, stored.data(), span.length));
+  };
+}
+
+void ChunkReader::decode_next_frame(const Slice& slice) {
+  if (store_.is_remote() || !frames_.should_decode_next(slice)) return;
+  try {
+    const SliceHandle next = slice_of(slice.first + slice.chunks.size());
+    if (next && next->is_solid()) frames_.decode_ahead(*next, fetcher_of(*next, false));
+  } catch (const Error&) {
+    // It is reported to whoever reads that frame.
+    return;
+  }
+}
+
 void ChunkReader::fetch_frame(std::span<const Located> reads, bool may_use_copies) {
   const Slice& slice = *reads[0].slice;
   const std::string name = aggregate_name(slice.aggregate);
-  const RemoteAggregates::Span span{slice.offset, slice.frame_size};
-  size_t needed = 0;
-  size_t wanted = 0;
-  for (const Located& read : reads) {
-    needed = std::max<size_t>(needed, read.place().offset + read.place().length);
-    wanted += read.place().length;
-  }
-  const FrameCache::Decoded frame = frames_.decode(slice, needed, wanted, [&](Buffer& stored) {
-    if (!may_use_copies || !remote_.value().read(slice.aggregate, {&span, 1}, stored.data()))
-      stored.resize(store_.storage().read(name, span.offset, stored.data(), span.length));
-  });
+  std::vector<ChunkPlace> places;
+  places.reserve(reads.size());
+  for (const Located& read : reads) places.push_back(read.place());
   std::exception_ptr damage;
-  for (const Located& read : reads) {
-    const std::optional<std::string_view> bytes = chunk_in_frame(read.place(), frame.bytes);
-    if (bytes && read.read->into != nullptr) bytes->copy(read.read->into, bytes->size());
-    if (!bytes && !damage)
-      damage = std::make_exception_ptr(
-          DamageError{store_.storage().describe(name), " is damaged in the frame at offset ", slice.offset});
-    read.read->error = bytes ? nullptr : damage;
-  }
-  if (!damage) return;
+  frames_.read(slice, places, fetcher_of(slice, may_use_copies),
+               [&](size_t at, std::optional<std::string_view> bytes) {
+                 ChunkRead& read = *reads[at].read;
+                 if (bytes && read.into != nullptr) bytes->copy(read.into, bytes->size());
+                 if (!bytes && !damage)
+                   damage = std::make_exception_ptr(DamageError{
+                       store_.storage().describe(name), " is damaged in the frame at offset ", slice.offset});
+                 read.error = bytes ? nullptr : damage;
+               });
+  if (!damage) return decode_next_frame(slice);
   frames_.drop(slice);
   if (!may_use_copies) return;
-  remote_.value().distrust(slice.aggregate, span);
+  remote_.value().distrust(slice.aggregate, {slice.offset, slice.frame_size});
   fetch_frame(reads, false);
 }
 

@@ -80,6 +80,8 @@ class ChunkReader {
   void fetch_range(std::span<const Located> reads);
   /// Returns false unless all the chunks came from copies, or with them, and are right.
   bool fetch_with_copies(std::span<const Located> reads);
+  FrameCache::Fetch fetcher_of(const Slice& slice, bool may_use_copies);
+  void decode_next_frame(const Slice& slice);
   void fetch_frame(std::span<const Located> reads, bool may_use_copies);
   static bool decode(const Located& read, std::string_view stored);
 

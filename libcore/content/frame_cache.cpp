@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "base/coding.hpp"
+
 namespace sf {
 
 /// Room for a frame. In pages of the usual size, faults would take as long as the decoding.
@@ -39,7 +41,9 @@ struct FrameCache::Frame {
   std::optional<FrameDecoder> decoder;
   /// What lies before this never changes, and so can be read without the mutex.
   std::atomic<size_t> decoded = 0;
-  std::atomic<size_t> served = 0;
+  /// Guarded by the mutex of the cache.
+  ServedPages served;
+  bool has_led_on = false;
 };
 
 void FrameCache::remove(Order::iterator frame) {
@@ -48,16 +52,23 @@ void FrameCache::remove(Order::iterator frame) {
   order_.erase(frame);
 }
 
-std::shared_ptr<FrameCache::Frame> FrameCache::frame_of(const Slice& slice) {
+std::shared_ptr<FrameCache::Frame> FrameCache::frame_for(const Slice& slice,
+                                                         std::span<const ChunkPlace> chunks) {
   const Key key{slice.aggregate, slice.offset};
   const std::lock_guard lock{mutex_};
-  if (const auto known = frames_.find(key); known != frames_.end()) {
-    order_.splice(order_.begin(), order_, known->second);
-    return order_.front();
-  }
+  const auto known = frames_.find(key);
+  if (known != frames_.end()) order_.splice(order_.begin(), order_, known->second);
+  const std::shared_ptr<Frame> frame =
+      known != frames_.end() ? order_.front() : add_frame(key, slice.decoded_size());
+  for (const ChunkPlace& chunk : chunks) frame->served.add(chunk);
+  return frame;
+}
+
+std::shared_ptr<FrameCache::Frame> FrameCache::add_frame(const Key& key, size_t size) {
   auto frame = std::make_shared<Frame>();
   frame->key = key;
-  frame->size = slice.decoded_size();
+  frame->size = size;
+  frame->served = ServedPages{size};
   // Fresh memory costs as much as decoding, so a reader gets more only once most of its frames come again.
   if (met_.size() > 100'000) met_.clear();
   const bool is_new = met_.insert(key).second;
@@ -72,10 +83,19 @@ std::shared_ptr<FrameCache::Frame> FrameCache::frame_of(const Slice& slice) {
     if (old->use_count() == 1 && (*old)->plain.suits(frame->size)) frame->plain = std::move((*old)->plain);
     remove(old);
   };
-  // On its first pass, a reader in order does not come back to a frame that it has had all of.
-  const auto spent = std::ranges::find_if(
-      order_, [](const auto& old) { return old->served >= old->size && old.use_count() == 1; });
-  if (is_new && spent != order_.end()) give_way(spent);
+  // On its first pass, a reader in order does not come back for what it has had of a frame.
+  const auto spent = std::find_if(order_.rbegin(), order_.rend(), [](const auto& old) {
+    return old.use_count() == 1 && old->decoded == old->size && old->served.share() >= 0.875;
+  });
+  if (is_new && spent != order_.rend()) {
+    const Frame& old = **spent;
+    FrameRemnant remnant{{old.plain.data(), old.size}, old.served};
+    if (const size_t weight = remnant.size(); weight > 0)
+      remnants_.insert(encode(old.key.first, old.key.second), std::move(remnant), weight);
+    give_way(std::prev(spent.base()));
+    constexpr unsigned most_credit = 4;
+    credit_ = std::min(credit_ + 1, most_credit);
+  }
   while (!order_.empty() && (weight_ + frame->size > limit_ || order_.size() >= most_frames))
     give_way(std::prev(order_.end()));
   weight_ += frame->size;
@@ -83,27 +103,60 @@ std::shared_ptr<FrameCache::Frame> FrameCache::frame_of(const Slice& slice) {
   return frame;
 }
 
-FrameCache::Decoded FrameCache::decode(const Slice& slice, size_t needed, size_t wanted,
-                                       const std::function<void(Buffer&)>& fetch) {
-  const std::shared_ptr<Frame> frame = frame_of(slice);
-  if (frame->decoded < needed) {
-    const std::lock_guard lock{frame->mutex};
-    if (!frame->decoder && frame->decoded == 0) {
-      frame->stored.resize(slice.frame_size);
-      fetch(frame->stored);
-      if (!frame->plain.suits(frame->size)) frame->plain = FrameMemory{frame->size};
-      frame->decoder.emplace(frame->stored.view(), frame->plain.data(), frame->size);
-    }
-    const size_t before = frame->decoded;
-    if (frame->decoder) frame->decoded = frame->decoder->decode_until(needed);
-    bytes_decoded_ += frame->decoded - before;
-    if (frame->decoded == frame->size) {
-      frame->decoder.reset();
-      frame->stored = {};
-    }
+void FrameCache::decode(Frame& frame, const Slice& slice, size_t needed, const Fetch& fetch) {
+  if (frame.decoded >= needed) return;
+  const std::lock_guard lock{frame.mutex};
+  if (!frame.decoder && frame.decoded == 0) {
+    frame.stored.resize(slice.frame_size);
+    fetch(frame.stored);
+    if (!frame.plain.suits(frame.size)) frame.plain = FrameMemory{frame.size};
+    frame.decoder.emplace(frame.stored.view(), frame.plain.data(), frame.size);
   }
-  frame->served += wanted;
-  return {{frame->plain.data(), frame->decoded}, frame};
+  const size_t before = frame.decoded;
+  if (frame.decoder) frame.decoded = frame.decoder->decode_until(needed);
+  bytes_decoded_ += frame.decoded - before;
+  if (frame.decoded == frame.size) {
+    frame.decoder.reset();
+    frame.stored = {};
+  }
+}
+
+void FrameCache::read(const Slice& slice, std::span<const ChunkPlace> chunks, const Fetch& fetch,
+                      const Take& take) {
+  size_t done = 0;
+  if (const auto remnant = remnants_.find(encode(slice.aggregate, slice.offset))) {
+    for (std::optional<std::string_view> bytes; done < chunks.size() && (bytes = remnant->find(chunks[done]));
+         ++done)
+      take(done, bytes);
+  }
+  if (done == chunks.size()) return;
+  const std::shared_ptr<Frame> frame = frame_for(slice, chunks.subspan(done));
+  size_t needed = 0;
+  for (const ChunkPlace& chunk : chunks.subspan(done))
+    needed = std::max<size_t>(needed, chunk.offset + chunk.length);
+  decode(*frame, slice, needed, fetch);
+  for (; done < chunks.size(); ++done)
+    take(done, chunk_in_frame(chunks[done], {frame->plain.data(), frame->decoded}));
+}
+
+bool FrameCache::should_decode_next(const Slice& slice) {
+  const std::lock_guard lock{mutex_};
+  const auto known = frames_.find({slice.aggregate, slice.offset});
+  if (known == frames_.end() || credit_ == 0) return false;
+  Frame& frame = **known->second;
+  if (frame.size > limit_ / 16 || frame.served.share() < 0.25 || std::exchange(frame.has_led_on, true))
+    return false;
+  --credit_;
+  return true;
+}
+
+void FrameCache::decode_ahead(const Slice& slice, const Fetch& fetch) {
+  std::unique_lock lock{mutex_};
+  const Key key{slice.aggregate, slice.offset};
+  if (met_.contains(key) || frames_.contains(key)) return;
+  const std::shared_ptr<Frame> frame = add_frame(key, slice.decoded_size());
+  lock.unlock();
+  decode(*frame, slice, frame->size, fetch);
 }
 
 void FrameCache::drop(const Slice& slice) {

@@ -6,7 +6,8 @@
 #include <map>
 #include <set>
 
-#include "format/slice.hpp"
+#include "base/shared_cache.hpp"
+#include "content/frame_remnant.hpp"
 
 namespace sf {
 
@@ -16,14 +17,16 @@ class FrameCache {
  public:
   explicit FrameCache(size_t budget) : budget_{budget}, limit_{std::min<size_t>(budget, 64 * MiB)} {}
 
-  struct Decoded {
-    /// Less than was needed if the frame is damaged.
-    std::string_view bytes;
-    std::shared_ptr<const void> owner;
-  };
-  /// The caller takes `wanted` bytes from among the first `needed`. `fetch` fills a buffer of the frame's
-  /// size, and may shorten it.
-  Decoded decode(const Slice& slice, size_t needed, size_t wanted, const std::function<void(Buffer&)>& fetch);
+  /// Gets the position of a chunk among those asked for, and its verified bytes, or nothing if it is damaged.
+  using Take = std::function<void(size_t, std::optional<std::string_view>)>;
+  /// Fills a buffer of the frame's size, and may shorten it.
+  using Fetch = std::function<void(Buffer&)>;
+  void read(const Slice& slice, std::span<const ChunkPlace> chunks, const Fetch& fetch, const Take& take);
+  /// True once for a frame that is being read in order. Threads that meet an undecoded frame together must
+  /// take turns at it, so the caller had better decode the following one while the others are busy with this
+  /// one.
+  bool should_decode_next(const Slice& slice);
+  void decode_ahead(const Slice& slice, const Fetch& fetch);
   void drop(const Slice& slice);
   /// The work so far.
   uint64_t bytes_decoded() const { return bytes_decoded_; }
@@ -33,7 +36,10 @@ class FrameCache {
   struct Frame;
   using Order = std::list<std::shared_ptr<Frame>>;
 
-  std::shared_ptr<Frame> frame_of(const Slice& slice);
+  /// Notes that the chunks are served.
+  std::shared_ptr<Frame> frame_for(const Slice& slice, std::span<const ChunkPlace> chunks);
+  std::shared_ptr<Frame> add_frame(const Key& key, size_t size);
+  void decode(Frame& frame, const Slice& slice, size_t needed, const Fetch& fetch);
   void remove(Order::iterator frame);
 
   size_t budget_;
@@ -41,10 +47,13 @@ class FrameCache {
   std::mutex mutex_;
   std::set<Key> met_;
   int repeats_ = 0;
+  /// Each frame that has been read through pays for one that is decoded ahead.
+  unsigned credit_ = 0;
   size_t weight_ = 0;
   /// The latest first.
   Order order_;
   std::map<Key, Order::iterator> frames_;
+  SharedCache<std::string, FrameRemnant> remnants_{16 * MiB};
   std::atomic<uint64_t> bytes_decoded_ = 0;
 };
 
