@@ -80,6 +80,7 @@ WorkerPool::~WorkerPool() {
     stopping_ = true;
   }
   wake_.notify_all();
+  wake_spare_.notify_all();
   for (std::thread& thread : threads_) thread.join();
 }
 
@@ -95,7 +96,7 @@ void WorkerPool::post(std::function<void()> task) {
 void WorkerPool::start_thread_if_useful() {
   if (stopping_ || threads_.size() >= std::min<size_t>(wanted_, running_ + tasks_.size())) return;
   try {
-    threads_.emplace_back([this] { work(); });
+    threads_.emplace_back([this, number = threads_.size()] { work(number); });
   } catch (const std::system_error&) {
     // Under a process limit, the threads that exist do the work.
     if (threads_.empty()) throw;
@@ -103,10 +104,14 @@ void WorkerPool::start_thread_if_useful() {
   }
 }
 
-void WorkerPool::work() {
+void WorkerPool::work(size_t number) {
   std::unique_lock lock{mutex_};
   for (;;) {
-    wake_.wait(lock, [&] { return stopping_ || (!tasks_.empty() && running_ < wanted_); });
+    while (!stopping_ && (tasks_.empty() || number >= wanted_)) {
+      // Spare threads sleep apart. If all took turns, each would find its buffers out of the cache.
+      if (number >= wanted_ && !tasks_.empty()) wake_.notify_one();
+      (number < wanted_ ? wake_ : wake_spare_).wait(lock);
+    }
     if (tasks_.empty()) return;
     std::function<void()> task = std::move(tasks_.front());
     tasks_.pop_front();
@@ -120,7 +125,7 @@ void WorkerPool::work() {
     if (slept) {
       wanted_ = std::min(wanted_.load() + 2, limit_);
       start_thread_if_useful();
-      wake_.notify_one();
+      wake_spare_.notify_all();
     } else if (wanted_ > cores_) {
       --wanted_;
     }

@@ -24,7 +24,7 @@ class WorkerPool {
   unsigned active_threads() const { return wanted_; }
 
  private:
-  void work();
+  void work(size_t number);
   void start_thread_if_useful();
 
   unsigned cores_;
@@ -34,6 +34,7 @@ class WorkerPool {
   bool stopping_ = false;
   std::mutex mutex_;
   std::condition_variable wake_;
+  std::condition_variable wake_spare_;
   std::deque<std::function<void()>> tasks_;
   std::vector<std::thread> threads_;
 };

@@ -92,6 +92,26 @@ TEST(OrderedQueue, FinishesInOrderAndPassesErrorsOn) {
   EXPECT_TRUE(std::ranges::is_sorted(finished));
 }
 
+TEST(WorkerPool, RunsEveryTaskWhileItGrowsAndShrinks) {
+  WorkerPool pool{0};
+  for (int round = 0; round < 5; ++round) {
+    // Sleeping tasks add threads, and quick ones take them away again.
+    for (const int milliseconds : {3, 0, 0, 0}) {
+      constexpr int tasks = 12;
+      std::vector<std::future<void>> done;
+      for (int at = 0; at < tasks; ++at) {
+        auto task = std::make_shared<std::packaged_task<void()>>(
+            [=] { std::this_thread::sleep_for(std::chrono::milliseconds{milliseconds}); });
+        done.push_back(task->get_future());
+        pool.post([task] { (*task)(); });
+        if (at % 3 == 0) done.back().wait_for(std::chrono::seconds{1});
+      }
+      for (const auto& task : done)
+        ASSERT_EQ(task.wait_for(std::chrono::seconds{60}), std::future_status::ready);
+    }
+  }
+}
+
 TEST(Values, AreReadAsUsersTypeThem) {
   EXPECT_EQ(parse_size("1.5K"), 1536U);
   EXPECT_EQ(parse_size("64MiB"), parse_size("64m"));
