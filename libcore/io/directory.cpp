@@ -71,11 +71,13 @@ std::shared_ptr<const KnownDirectory> KnownDirectory::of(const File& directory) 
 }
 
 std::shared_ptr<const KnownDirectory> KnownDirectory::of(const File& directory, const KnownDirectory& parent,
-                                                         std::string_view name) {
+                                                         std::string_view name,
+                                                         std::weak_ptr<const File> held) {
   const FileIdentity identity = FileIdentity::of(directory.status());
-  return std::make_shared<KnownDirectory>(KnownDirectory{
-      directory.name(), join_path(parent.resolved, name == "." ? "" : name), identity,
-      identity.device == parent.identity.device ? parent.volume : VolumeTraits::of(directory)});
+  return std::make_shared<KnownDirectory>(
+      KnownDirectory{directory.name(), join_path(parent.resolved, name == "." ? "" : name), identity,
+                     identity.device == parent.identity.device ? parent.volume : VolumeTraits::of(directory),
+                     std::move(held)});
 }
 
 File KnownDirectory::open() const {
@@ -89,10 +91,11 @@ File KnownDirectory::open() const {
 
 const File& DirectoryCache::open(const std::shared_ptr<const KnownDirectory>& directory) {
   if (directory != known_) {
-    file_ = directory->open();
+    std::shared_ptr<const File> held = directory->held.lock();
+    file_ = held ? std::move(held) : std::make_shared<const File>(directory->open());
     known_ = directory;
   }
-  return file_;
+  return *file_;
 }
 
 const File& ConfinedTree::directory(std::string_view path, Missing missing) {
