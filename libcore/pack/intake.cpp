@@ -7,7 +7,7 @@
 namespace sf {
 namespace {
 
-constexpr size_t changes_in_memory = 12 * MiB;
+constexpr size_t changes_in_memory = 24 * MiB;
 constexpr uint64_t bytes_per_commit = GiB;
 
 }  // namespace
@@ -154,8 +154,8 @@ PackReport Intake::finish() {
   }
   const NewData data = pipeline_->placer().cut();
   const ContentReport content = pipeline_->placer().report();
-  // Freeing it takes time, which passes unnoticed while the previous commit is still running.
-  pipeline_.reset();
+  // Freeing it takes time, which passes unnoticed beside the last commit.
+  const std::future<void> freeing = std::async([&] { pipeline_.reset(); });
   PackReport report = committer_.finish(data, changes_, {doomed, unchanged_, report_.failed > 0});
   report.unchanged += report_.unchanged;
   report.failed += report_.failed;

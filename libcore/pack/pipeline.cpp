@@ -61,19 +61,19 @@ class Pipeline::Cutting final : public ContentSink {
   }
 
   void pass_on() {
-    const std::string tail{job_.data.view().substr(uncut_)};
     job_.items.push_back({.previous = item_.previous,
                           .continues = true,
                           .first_piece = item_.first_piece,
                           .piece_count = job_.pieces.size() - item_.first_piece});
+    Job full = streaming_->take_job();
+    job_.data.append(full.data.view().substr(uncut_));
     try {
       // Hashing here, while the data is in the cache, is quicker than a turn behind the compressions.
-      streaming_->reading_.drain_with(streaming_->take_job());
+      streaming_->reading_.drain_with(std::move(full));
     } catch (const Error&) {
       // Wrapped, so that a failure of the store is not taken for one of the source file.
       throw StoreFailure{std::current_exception()};
     }
-    job_.data.append(tail);
     item_.first_piece = uncut_ = 0;
     passed_on_ = true;
   }
