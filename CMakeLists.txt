@@ -40,6 +40,8 @@ else()
   # Scripts call the tools in loops, and each shared library adds to the start.
   # What is linked statically stays hidden, so that libcurl and libarchive keep to their own zstd.
   add_link_options(-static-libstdc++ LINKER:--exclude-libs,ALL)
+  # Sorted by name, the functions that a short run needs lie on fewer pages.
+  add_link_options(LINKER:--sort-section=name)
   # Python ends threads with the system's unwinder, so the module must use that one.
   add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-static-libgcc>)
 endif()
