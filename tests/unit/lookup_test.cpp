@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "content/slice_cache.hpp"
+#include "read/reader.hpp"
 #include "support/workspace.hpp"
 #include "table/path_index.hpp"
 
@@ -24,6 +25,25 @@ TEST(PathIndex, FindsEachRow) {
                 row < rows ? std::optional{row} : std::nullopt);
     }
   }
+}
+
+TEST(Reader, CompletesOutlinesOrSaysWhyItCannot) {
+  const Workspace workspace;
+  put(workspace.address(), {{"kept", "content"}, {"resized", "longer"}});
+  Store store{workspace.address()};
+  std::vector<Part> parts;
+  for (const auto& [path, size] : {std::pair{"kept", 7U}, {"purged", 3U}, {"resized", 2U}}) {
+    parts.push_back({.entry = {.path = path, .attributes = {.mode = S_IFREG}, .size = size},
+                     .length = size,
+                     .is_outline = true});
+  }
+  Buffer buffer;
+  Reader{store}.read_many(parts, buffer);
+  EXPECT_FALSE(parts[0].error);
+  EXPECT_EQ(parts[0].bytes, "content");
+  ASSERT_TRUE(parts[1].error && parts[2].error);
+  EXPECT_EQ(message_of(parts[1].error), "has been purged");
+  EXPECT_THROW(std::rethrow_exception(parts[2].error), DamageError);
 }
 
 constexpr uint32_t chunks_per_slice = 10;
