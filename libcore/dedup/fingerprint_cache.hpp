@@ -22,7 +22,7 @@ inline uint64_t provisional_position_of(ChunkId chunk) {
 /// The fingerprints of containers, of which a bounded number stay in memory.
 class FingerprintCache {
  public:
-  /// Empty where the container is gone .
+  /// Empty where the container is gone.
   using Fingerprints = std::shared_ptr<const std::vector<Fingerprint>>;
 
   FingerprintCache(ChunkReader& chunks, size_t budget) : chunks_{chunks}, cache_{budget} {}
@@ -44,7 +44,6 @@ class FingerprintCache {
 };
 
 /// Reads the fingerprints of every container of the store, ahead and in parallel, and visits them in order.
-
 void scan_fingerprints(ChunkReader& chunks, WorkerPool& pool, ChunkId end,
                        const std::function<void(const Slice&, std::vector<Fingerprint>&)>& visit);
 

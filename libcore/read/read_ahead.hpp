@@ -31,8 +31,8 @@ class ReadAhead {
   void use_places_of(const MappedChunks& mapped) { mapped_ = &mapped; }
   /// An entry that is no file comes as one empty part. A `place` is for a whole file of one chunk.
   void add(Entry entry, ByteRange range = {}, const CompactPlace& place = {});
-  /// A part that is all of its file.
-  void add_whole(Part part) { add_part(std::move(part)); }
+  /// For a caller that has made the part itself.
+  void add_part(Part part);
   /// Passes an error through, in its place.
   void add_failure(std::string path, std::exception_ptr error);
   /// Hands over everything that was added.
@@ -43,7 +43,6 @@ class ReadAhead {
     std::vector<Part> parts;
     Buffer buffer;
   };
-  void add_part(Part part);
   Job take_job();
   void adapt_to_frames(uint64_t job_bytes);
   void deliver(Job& job);
