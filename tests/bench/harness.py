@@ -38,8 +38,8 @@ def duration(seconds: float) -> str:
 
 
 class Bench:
-    def __init__(self, memory: Path, disk: Path, only: str) -> None:
-        self.memory, self.disk, self.only = memory, disk, only
+    def __init__(self, memory: Path, disk: Path, only: str, runs: int = 0) -> None:
+        self.memory, self.disk, self.only, self.runs = memory, disk, only, runs
         self.work = memory / "work"
         self.ratios: list[Ratio] = []
 
@@ -98,9 +98,9 @@ class Bench:
         if len(jobs) > 1 and not jobs[0].brief:
             self.once(jobs[0])
         times: list[list[float]] = [[] for _ in jobs]
-        for _ in range(MOST_RUNS):
+        for _ in range(self.runs or MOST_RUNS):
             for job, taken in zip(jobs, times):
-                if sum(taken) < ENOUGH_SECONDS:
+                if self.runs or sum(taken) < ENOUGH_SECONDS:
                     taken.append(self.once(job))
         return [statistics.median(taken) for taken in times]
 
