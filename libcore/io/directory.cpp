@@ -71,13 +71,11 @@ std::shared_ptr<const KnownDirectory> KnownDirectory::of(const File& directory) 
 }
 
 std::shared_ptr<const KnownDirectory> KnownDirectory::of(const File& directory, const KnownDirectory& parent,
-                                                         std::string_view name,
-                                                         std::weak_ptr<const File> held) {
+                                                         std::string_view name) {
   const FileIdentity identity = FileIdentity::of(directory.status());
-  return std::make_shared<KnownDirectory>(
-      KnownDirectory{directory.name(), join_path(parent.resolved, name == "." ? "" : name), identity,
-                     identity.device == parent.identity.device ? parent.volume : VolumeTraits::of(directory),
-                     std::move(held)});
+  return std::make_shared<KnownDirectory>(KnownDirectory{
+      directory.name(), join_path(parent.resolved, name == "." ? "" : name), identity,
+      identity.device == parent.identity.device ? parent.volume : VolumeTraits::of(directory)});
 }
 
 File KnownDirectory::open() const {
@@ -91,11 +89,10 @@ File KnownDirectory::open() const {
 
 const File& DirectoryCache::open(const std::shared_ptr<const KnownDirectory>& directory) {
   if (directory != known_) {
-    std::shared_ptr<const File> held = directory->held.lock();
-    file_ = held ? std::move(held) : std::make_shared<const File>(directory->open());
+    file_ = directory->open();
     known_ = directory;
   }
-  return *file_;
+  return file_;
 }
 
 const File& ConfinedTree::directory(std::string_view path, Missing missing) {

@@ -16,20 +16,18 @@ File open_directory(const std::string& path, int flags = O_PATH);
 /// Makes the directory and those above it, as far as they are missing, and opens it.
 File make_directories(const std::string& path);
 
-/// A directory that was seen once and can be opened again, so that no descriptor need be held in between.
+/// A directory that was seen once and can be opened again, so that no descriptor is held in between.
 struct KnownDirectory {
   std::string path;
   /// From the root, without symlinks.
   std::string resolved;
   FileIdentity identity;
   VolumeTraits volume;
-  /// For as long as a walk keeps it open.
-  std::weak_ptr<const File> held;
 
   static std::shared_ptr<const KnownDirectory> of(const File& directory);
   /// For a directory that was opened as `name` in `parent`, without following a symlink.
   static std::shared_ptr<const KnownDirectory> of(const File& directory, const KnownDirectory& parent,
-                                                  std::string_view name, std::weak_ptr<const File> held = {});
+                                                  std::string_view name);
   /// Fails if the path now leads elsewhere, as it does when a directory was swapped for a symlink.
   File open() const;
 };
@@ -41,7 +39,7 @@ class DirectoryCache {
 
  private:
   std::shared_ptr<const KnownDirectory> known_;
-  std::shared_ptr<const File> file_;
+  File file_;
 };
 
 /// Opens directories beneath a root without following a symlink, so nothing outside the root is reached.

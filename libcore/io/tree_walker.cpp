@@ -1,12 +1,8 @@
 #include "io/tree_walker.hpp"
 
 #include <dirent.h>
-#include <unistd.h>
-
-#include <deque>
 
 #include "base/entry_path.hpp"
-#include "base/worker_pool.hpp"
 #include "io/sorter.hpp"
 
 namespace sf {
@@ -22,32 +18,15 @@ struct WalkLevel {
   Sorter names{24 * MiB};
 };
 
-/// Keeps the last directories open, which spares those who take their files a lookup of the whole path.
-class RecentDirectories {
- public:
-  std::shared_ptr<const File> hold(File directory) {
-    // Once threads share the table of descriptors, each doubling of it stalls for milliseconds.
-    if (held_.empty()) ::close(::fcntl(directory.descriptor(), F_DUPFD_CLOEXEC, 2 * most_ - 1));
-    if (held_.size() == most_) held_.pop_front();
-    return held_.emplace_back(std::make_shared<const File>(std::move(directory)));
-  }
-
- private:
-  size_t most_ = std::clamp<size_t>(descriptor_limit() / 32, 1, 256);
-  std::deque<std::shared_ptr<const File>> held_;
-};
-
 std::optional<WalkLevel> list_level(const SourceName& source, const std::string& path,
-                                    const TreeVisitor& visitor, RecentDirectories& recent) {
+                                    const TreeVisitor& visitor) {
   std::optional<WalkLevel> level;
   try {
-    const auto directory =
-        recent.hold(DirectoryCache{}
-                        .open(source.directory)
-                        .open_at(source.name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
-    level.emplace(KnownDirectory::of(*directory, *source.directory, source.name, directory), path);
+    const File directory =
+        source.directory->open().open_at(source.name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    level.emplace(KnownDirectory::of(directory, *source.directory, source.name), path);
     if (!visitor.enters(source, path, level->directory->identity)) return std::nullopt;
-    read_directory(*directory, [&](const char* name, unsigned char type) {
+    read_directory(directory, [&](const char* name, unsigned char type) {
       if (visitor.follow && (type == DT_LNK || type == DT_UNKNOWN)) {
         for (const char* slash : {"", "/"}) level->names.add(concat(name, slash, link_mark));
         return;
@@ -95,8 +74,7 @@ std::string SourceName::path() const {
 
 void walk_tree(const SourceName& top, const std::string& path, const TreeVisitor& visitor) {
   std::vector<WalkLevel> levels;
-  RecentDirectories recent;
-  if (auto level = list_level(top, path, visitor, recent)) levels.push_back(std::move(*level));
+  if (auto level = list_level(top, path, visitor)) levels.push_back(std::move(*level));
   while (!levels.empty()) {
     WalkLevel& level = levels.back();
     std::optional<std::string_view> name = level.names.next();
@@ -120,7 +98,7 @@ void walk_tree(const SourceName& top, const std::string& path, const TreeVisitor
     if (!contents) {
       visitor.found(std::move(source), std::move(child));
     } else if (child.size() <= EntryPath::max_length) {
-      if (auto deeper = list_level(source, child, visitor, recent)) levels.push_back(std::move(*deeper));
+      if (auto deeper = list_level(source, child, visitor)) levels.push_back(std::move(*deeper));
     }
   }
 }

@@ -31,8 +31,7 @@ struct TreeVisitor {
 };
 
 /// Visits everything beneath `top`, if that is a directory, in the byte order of the paths, which are
-/// given as if `top` were at `path`. It follows no symlink by itself, and holds a bounded number of
-/// descriptors however deep the tree is.
+/// given as if `top` were at `path`. It follows no symlink by itself, and holds no descriptor between calls.
 void walk_tree(const SourceName& top, const std::string& path, const TreeVisitor& visitor);
 
 }  // namespace sf

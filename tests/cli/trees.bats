@@ -233,3 +233,22 @@ for letter in itertools.cycle(b"abc"):
   prints 1 sfcat s.sf "$target/other/f"
   sfcheck s.sf -q
 }
+
+@test "a directory that is swapped during a walk costs no file, and proves nothing" {
+  files src/a/p/f=1 src/a/q/f=2
+  sfpack s.sf -C src .
+  # Runs a tool, and swaps src/a for a copy and empties the old one while the tool lists src/a/p.
+  with_swap() {
+    rm -rf old trace
+    cp -a src/a new
+    start strace -f -o trace -e trace=getdents64 -e inject=getdents64:delay_enter=1500000:when=1 -P "$PWD/src/a/p" "$@"
+    eventually grep -q getdents64 trace
+    mv src/a old
+    mv new src/a
+    find old -type f -delete
+    wait "$!"
+  }
+  fails 1 "Stale file handle" with_swap sfpack s.sf -C src . --delete
+  prints 12 sfcat s.sf a/p/f a/q/f
+  fails 1 "Stale file handle" with_swap sfcheck s.sf --against src
+}
