@@ -274,7 +274,7 @@ void ChunkReader::decode_next_frame(const Slice& slice) {
   try {
     const SliceHandle next = slice_of(slice.first + slice.chunks.size());
     if (next && next->is_solid()) frames_.decode_ahead(*next, fetcher_of(*next, false));
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     // It is reported to whoever reads that frame.
     return;
   }

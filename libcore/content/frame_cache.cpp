@@ -43,6 +43,7 @@ struct FrameCache::Frame {
   std::atomic<size_t> decoded = 0;
   /// Guarded by the mutex of the cache.
   ServedPages served;
+  size_t requests = 0;
   bool has_led_on = false;
 };
 
@@ -60,6 +61,7 @@ std::shared_ptr<FrameCache::Frame> FrameCache::frame_for(const Slice& slice,
   if (known != frames_.end()) order_.splice(order_.begin(), order_, known->second);
   const std::shared_ptr<Frame> frame =
       known != frames_.end() ? order_.front() : add_frame(key, slice.decoded_size());
+  ++frame->requests;
   for (const ChunkPlace& chunk : chunks) frame->served.add(chunk);
   return frame;
 }
@@ -144,7 +146,9 @@ bool FrameCache::should_decode_next(const Slice& slice) {
   const auto known = frames_.find({slice.aggregate, slice.offset});
   if (known == frames_.end() || credit_ == 0) return false;
   Frame& frame = **known->second;
-  if (frame.size > limit_ / 16 || frame.served.share() < 0.25 || std::exchange(frame.has_led_on, true))
+  // Threads that each ask for a whole frame never meet.
+  if (frame.requests < 2 || frame.size > limit_ / 16 || frame.served.share() < 0.25 ||
+      std::exchange(frame.has_led_on, true))
     return false;
   --credit_;
   return true;

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/shared_cache.hpp"
+#include "base/worker_pool.hpp"
 #include "content/frame_remnant.hpp"
 
 namespace sf {
@@ -53,7 +54,7 @@ class FrameCache {
   /// The latest first.
   Order order_;
   std::map<Key, Order::iterator> frames_;
-  SharedCache<std::string, FrameRemnant> remnants_{16 * MiB};
+  SharedCache<std::string, FrameRemnant> remnants_{affordable_room(16 * MiB)};
   std::atomic<uint64_t> bytes_decoded_ = 0;
 };
 

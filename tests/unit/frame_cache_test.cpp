@@ -79,6 +79,9 @@ TEST(FrameCache, OnlyAReaderThatHasGoneThroughAFrameDecodesAhead) {
   const uint64_t decoded = cache.bytes_decoded();
   third.expect_all_but(cache, SIZE_MAX);
   EXPECT_EQ(cache.bytes_decoded(), decoded);
+  const TestFrame whole{4};
+  cache.read(*whole.slice, whole.slice->chunks, whole.fetcher(), [](size_t, auto) {});
+  EXPECT_FALSE(cache.should_decode_next(*whole.slice));
 }
 
 }  // namespace
