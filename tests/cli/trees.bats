@@ -235,13 +235,17 @@ for letter in itertools.cycle(b"abc"):
 }
 
 @test "a directory that is swapped during a walk costs no file, and proves nothing" {
-  files src/a/p/f=1 src/a/q/f=2
+  files src/top=0 src/a/p/f=1 src/a/q/f=2
+  # The walk is then still under way when the names in src/a are looked at.
+  mkdir src/z
+  (cd src/z && seq 20000 | xargs touch)
   sfpack s.sf -C src .
   # Runs a tool, and swaps src/a for a copy and empties the old one while the tool lists src/a/p.
   with_swap() {
     rm -rf old trace
     cp -a src/a new
-    start strace -f -o trace -e trace=getdents64 -e inject=getdents64:delay_enter=1500000:when=1 -P "$PWD/src/a/p" "$@"
+    start strace -f --seccomp-bpf -o trace -e trace=getdents64 -e inject=getdents64:delay_enter=2000000:when=1 \
+      -P "$PWD/src/a/p" "$@"
     eventually grep -q getdents64 trace
     mv src/a old
     mv new src/a
