@@ -66,8 +66,8 @@ size_t affordable_room(size_t wanted) {
   return std::min(wanted, most);
 }
 
-WorkerPool::WorkerPool(unsigned threads)
-    : cores_{threads != 0 ? threads : std::min(usable_cores(), most_cores_used)} {
+WorkerPool::WorkerPool(unsigned threads, Caller caller)
+    : caller_{caller}, cores_{threads != 0 ? threads : std::min(usable_cores(), most_cores_used)} {
   // A thread holds up to four descriptors, and half of the limit is left to the rest of the program.
   const auto affordable = static_cast<unsigned>(std::clamp<size_t>(descriptor_limit() / 8, 3, 1024) - 2);
   limit_ = std::min(threads != 0 ? threads : threads_for_slow_io, affordable);
@@ -105,6 +105,9 @@ void WorkerPool::start_thread_if_useful() {
 }
 
 void WorkerPool::work(size_t number) {
+  // A policy that the user has chosen stays.
+  if (const sched_param usual{}; caller_ == Caller::busy && ::sched_getscheduler(0) == SCHED_OTHER)
+    ::sched_setscheduler(0, SCHED_BATCH, &usual);
   std::unique_lock lock{mutex_};
   for (;;) {
     while (!stopping_ && (tasks_.empty() || number >= wanted_)) {

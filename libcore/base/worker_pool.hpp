@@ -14,8 +14,10 @@ namespace sf {
 /// Runs tasks on one thread a core, and on more while tasks sleep on a disk or a network.
 class WorkerPool {
  public:
+  /// A thread that wakes does not interrupt a busy caller, which all the others would soon wait for.
+  enum class Caller : uint8_t { waiting, busy };
   /// `threads` fixes the number; 0 lets it adapt.
-  explicit WorkerPool(unsigned threads);
+  explicit WorkerPool(unsigned threads, Caller caller = Caller::waiting);
   ~WorkerPool();
 
   /// `task` must not throw.
@@ -27,6 +29,7 @@ class WorkerPool {
   void work(size_t number);
   void start_thread_if_useful();
 
+  Caller caller_;
   unsigned cores_;
   unsigned limit_;
   std::atomic<unsigned> wanted_;

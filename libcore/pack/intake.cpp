@@ -7,8 +7,12 @@
 namespace sf {
 namespace {
 
-constexpr size_t changes_in_memory = 24 * MiB;
 constexpr uint64_t bytes_per_commit = GiB;
+
+/// It holds the changes of one commit, unless their paths are long.
+SpillBuffer buffer_for_changes() {
+  return SpillBuffer{affordable_room(24 * MiB)};
+}
 
 }  // namespace
 
@@ -17,8 +21,8 @@ Intake::Intake(Writer& writer, const PackRequest& request, Observer& observer)
       observer_{observer},
       // Rows that a compaction has expired meanwhile only make this run read more.
       base_{Version{writer.store()}.as_far_as_kept()},
-      changes_{changes_in_memory},
-      pool_{request.threads},
+      changes_{buffer_for_changes()},
+      pool_{request.threads, WorkerPool::Caller::busy},
       pipeline_{std::make_unique<Pipeline>(writer.store(), writer.is_rehearsal() ? nullptr : &writer, pool_,
                                            request.content, request.remove_source,
                                            [this](PackItem& item) { receive(item); })},
@@ -120,7 +124,7 @@ void Intake::receive(PackItem& item) {
     return;
   change_count_ = 0;
   NewData data = pipeline_->placer().cut();
-  committer_.start(std::move(data), std::exchange(changes_, SpillBuffer{changes_in_memory}));
+  committer_.start(std::move(data), std::exchange(changes_, buffer_for_changes()));
 }
 
 void Intake::spared(std::string_view path) {
