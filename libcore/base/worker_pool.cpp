@@ -70,7 +70,11 @@ WorkerPool::WorkerPool(unsigned threads, Caller caller)
     : caller_{caller}, cores_{threads != 0 ? threads : std::min(usable_cores(), most_cores_used)} {
   // A thread holds up to four descriptors, and half of the limit is left to the rest of the program.
   const auto affordable = static_cast<unsigned>(std::clamp<size_t>(descriptor_limit() / 8, 3, 1024) - 2);
-  limit_ = std::min(threads != 0 ? threads : threads_for_slow_io, affordable);
+  // Each also takes addresses for its stack and its buffers.
+  constexpr size_t addresses_per_thread = size_t{64} << 20;
+  const auto most = static_cast<unsigned>(std::clamp<size_t>(address_limit() / addresses_per_thread, cores_,
+                                                             std::max(cores_, threads_for_slow_io)));
+  limit_ = std::min(threads != 0 ? threads : most, affordable);
   wanted_ = cores_ = std::min(cores_, limit_);
 }
 

@@ -146,3 +146,18 @@ data_size() { sfls "$1" --aggregates --json | jq -s 'map(.size) | add'; }
   [[ $(frame_of v1/0002.txt) != "$(frame_of v1/0697.txt)" ]]
   holds_tree s.sf src
 }
+
+@test "under a limit on addresses, threads that wait are not joined by more" {
+  not_under_sanitizer "the sanitizer needs terabytes of addresses"
+  mkdir src
+  seq 3000000 | split -l 5000 -d -a 4 - src/
+  sfpack s.sf src
+  sfcompact s.sf -q --recompress --level 1
+  (
+    ulimit -v 400000
+    strace -f -o trace -e trace=clone,clone3,pread64 -e inject=pread64:delay_enter=3000 \
+      taskset -c "$(awk '/Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)" sfcat s.sf --tar >out.tar
+  )
+  [ "$(grep -c 'clone3\?(' trace)" -le 8 ]
+  diff <(tar -xOf out.tar) <(seq 3000000)
+}
