@@ -159,7 +159,7 @@ PackReport Intake::finish() {
   const NewData data = pipeline_->placer().cut();
   const ContentReport content = pipeline_->placer().report();
   // Freeing it takes time, which passes unnoticed beside the last commit.
-  const std::future<void> freeing = std::async([&] { pipeline_.reset(); });
+  [[maybe_unused]] const auto freeing = std::async([&] { pipeline_.reset(); });
   PackReport report = committer_.finish(data, changes_, {doomed, unchanged_, report_.failed > 0});
   report.unchanged += report_.unchanged;
   report.failed += report_.failed;
