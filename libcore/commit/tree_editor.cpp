@@ -36,17 +36,25 @@ void TreeEditor::add(NodeChange&& change) {
   if (change.op == NodeOp::move && change.entry.is_directory()) gap_.reset();
   if (is_inside(gap_, change.entry.path)) gap_->first = change.entry.path;
   if (change.entry.is_directory() && change.op == NodeOp::create) {
-    if (constexpr size_t most_kept = 1024; new_directories_.size() == most_kept) forget_directories();
-    new_directories_[change.entry.path] = change.entry.id;
+    remember_directory(change.entry.path, change.entry.id);
   } else if (change.entry.is_directory() && change.op != NodeOp::update) {
     forget_directories();
   }
   transaction_.add(std::move(change));
 }
 
+void TreeEditor::remember_directory(const std::string& path, NodeId id) {
+  // Paths mostly come in order, so the directories above this one are needed again.
+  if (constexpr size_t most_kept = 1024; known_directories_.size() >= most_kept) {
+    std::erase_if(known_directories_, [&](const auto& known) { return !is_beneath(path, known.first); });
+    if (known_directories_.size() > most_kept / 2) known_directories_.clear();
+  }
+  known_directories_[path] = id;
+}
+
 NodeId TreeEditor::directory(std::string_view path, const Entry& model) {
   if (path == parent_path_) return parent_id_;
-  if (const auto made = new_directories_.find(path); made != new_directories_.end()) {
+  if (const auto made = known_directories_.find(path); made != known_directories_.end()) {
     parent_path_ = path;
     return parent_id_ = made->second;
   }
@@ -57,6 +65,7 @@ NodeId TreeEditor::directory(std::string_view path, const Entry& model) {
     if (!found) continue;
     if (!found->is_directory()) throw PathError{reached, " is not a directory in the store"};
     id = found->id;
+    remember_directory(std::string{reached}, id);
     break;
   }
   Entry implied{

@@ -55,8 +55,9 @@ class TreeEditor {
   NodeId insert(NodeId parent, Entry&& entry);
   void add(NodeChange&& change);
   NodeChange removal_of(const Entry& entry);
+  void remember_directory(const std::string& path, NodeId id);
   void forget_directories() {
-    new_directories_.clear();
+    known_directories_.clear();
     parent_path_.clear();
     parent_id_ = root_node;
   }
@@ -65,8 +66,8 @@ class TreeEditor {
   Bundle& bundle_;
   std::string parent_path_;
   NodeId parent_id_ = root_node;
-  /// Those that were made last. A look-up of one would have to wait until all rows are inserted.
-  std::map<std::string, NodeId, std::less<>> new_directories_;
+  /// Those that were made or found last. A look-up of one would have to wait until all rows are inserted.
+  std::map<std::string, NodeId, std::less<>> known_directories_;
   /// No entry lies strictly between these bounds, which spares paths that arrive in order their look-ups.
   std::optional<PathRange> gap_;
 };
