@@ -88,11 +88,15 @@ File KnownDirectory::open() const {
 }
 
 const File& DirectoryCache::open(const std::shared_ptr<const KnownDirectory>& directory) {
-  if (directory != known_) {
-    file_ = directory->open();
-    known_ = directory;
+  const auto known =
+      std::ranges::find(open_, directory, [](const auto& each) -> auto& { return each.first; });
+  if (known != open_.end()) {
+    std::rotate(known, known + 1, open_.end());
+  } else {
+    if (open_.size() == most_) open_.erase(open_.begin());
+    open_.emplace_back(directory, directory->open());
   }
-  return file_;
+  return open_.back().second;
 }
 
 const File& ConfinedTree::directory(std::string_view path, Missing missing) {

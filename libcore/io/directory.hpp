@@ -32,14 +32,20 @@ struct KnownDirectory {
   File open() const;
 };
 
-/// Keeps the directory last asked for open.
+/// Keeps the directories last asked for open. It does not notice if one is swapped meanwhile.
 class DirectoryCache {
  public:
+  /// For one batch of a walk, which returns to a directory after each of its subdirectories.
+  static constexpr size_t for_a_batch = 3;
+
+  explicit DirectoryCache(size_t most = 1) : most_{most} {}
+  /// Valid until the next call.
   const File& open(const std::shared_ptr<const KnownDirectory>& directory);
 
  private:
-  std::shared_ptr<const KnownDirectory> known_;
-  File file_;
+  size_t most_;
+  /// The latest last.
+  std::vector<std::pair<std::shared_ptr<const KnownDirectory>, File>> open_;
 };
 
 /// Opens directories beneath a root without following a symlink, so nothing outside the root is reached.

@@ -8,7 +8,7 @@ namespace sf {
 namespace {
 
 void look_at(std::vector<StatQueue::Item>& items, StatQueue::Depth depth) {
-  DirectoryCache directories;
+  DirectoryCache directories{DirectoryCache::for_a_batch};
   for (StatQueue::Item& item : items) {
     try {
       const File& directory = directories.open(item.source.directory);
