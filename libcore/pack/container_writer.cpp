@@ -43,6 +43,9 @@ ChunkId ContainerWriter::add(std::string_view bytes, uint32_t checksum, bool lar
       std::tie(open.plain, open.container.bytes) = std::move(spare_.back());
       spare_.pop_back();
     }
+    // A run that has filled one container will fill more, and growing by steps would copy each to fresh
+    // pages.
+    if (containers_ > 2) open.plain.reserve(container_limit_);
   }
   open.chunks.push_back({.offset = static_cast<uint32_t>(open.plain.size()),
                          .length = static_cast<uint32_t>(bytes.size()),

@@ -9,6 +9,7 @@ constexpr uint64_t job_bytes = MiB;
 constexpr size_t most_job_files = 256;
 /// Larger files are read by the adding thread, a piece at a time.
 constexpr uint64_t largest_worker_read = 4 * MiB;
+constexpr uint64_t largest_job = job_bytes + largest_worker_read;
 
 }  // namespace
 
@@ -157,8 +158,10 @@ void Pipeline::drain() {
 }
 
 void Pipeline::read_and_hash(Job& job) const {
-  DirectoryCache directories;
-  job.data.reserve(job.weight);
+  DirectoryCache directories{DirectoryCache::for_a_batch};
+  // A buffer that has to grow starts on fresh pages.
+  job.data.reserve(job.weight > job_bytes / 2 ? std::max(job.weight, affordable_room(largest_job))
+                                              : job.weight);
   for (PackItem& item : job.items) {
     if (!item.source.directory) continue;
     Cutting sink{job, item, small_file_limit_, nullptr};
@@ -186,7 +189,7 @@ void Pipeline::deliver(Job& job) {
     item.change.extents.swap(extents_);
     if (!item.continues) extents_.clear();
   }
-  if (spare_.size() >= 4 || job.data.size() > 4 * job_bytes) return;
+  if (spare_.size() >= 16 || job.data.size() > largest_job) return;
   job.items.clear();
   job.pieces.clear();
   job.data.resize(0);
