@@ -172,6 +172,8 @@ class Copy {
     const Holdings holdings = list_holdings(*destination_);
     const TxnId head = report_.txn = holdings.log.last();
     const TxnId last = state.state().head;
+    // Another run may have started the copy since this one looked.
+    if (!has_store_ && head) check_destination();
     if (!has_store_ && head)
       throw DamageError{destination_->location(), ": has a log but no ", store_info_name};
     refuse_other_history(state, holdings);

@@ -235,10 +235,10 @@ void DirectoryStorage::check_unused() {
   read_directory(root, [&](const std::string& name, unsigned char) {
     has_other_use = has_other_use || (name != "lost+found" && !is_own_beginning(root, name));
   });
-  // Another writer may have started the store meanwhile.
+  const bool has_log = find(segments_folder) || find(checkpoints_folder);
+  // Last, since another writer may start the store at any moment.
   if (find(store_info_name)) return;
-  if (find(segments_folder) || find(checkpoints_folder))
-    throw DamageError{root_, ": has a log but no ", store_info_name};
+  if (has_log) throw DamageError{root_, ": has a log but no ", store_info_name};
   if (has_other_use) throw Error{root_, ": is not empty, and is not the data location of a store"};
 }
 

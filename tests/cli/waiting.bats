@@ -197,3 +197,14 @@ kill_at_write() {
   wait "$writer"
   prints "" cat problems
 }
+
+@test "a store that another writer starts at the same moment is not taken for a damaged one" {
+  files a=1 b=2
+  mkdir data
+  start strace -f -o trace -e trace=%%stat -e inject=%%stat:delay_enter=2000000:when=1 -P "$PWD/data/log/segments" \
+    sfpack one.sf --data "$PWD/data" a
+  eventually grep -q segments trace
+  sfpack two.sf --data "$PWD/data" b
+  wait "$!"
+  prints 12 sfcat data a b
+}
