@@ -7,6 +7,7 @@
 #include <zstd.h>
 
 #include <bit>
+#include <optional>
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
@@ -37,6 +38,52 @@ size_t checked(size_t result) {
   if (ZSTD_isError(result) != 0) throw Error{"cannot compress: ", ZSTD_getErrorName(result)};
   return result;
 }
+
+/// Decodes the next header or block of a frame, with no buffer between. Returns how many bytes that gave, or
+/// nothing if the frame is over or damaged.
+std::optional<size_t> decode_step(ZSTD_DCtx* context, std::string_view& rest, char* into, size_t room) {
+  const size_t needed = ZSTD_nextSrcSizeToDecompress(context);
+  if (needed == 0 || needed > rest.size()) return std::nullopt;
+  const size_t produced = ZSTD_decompressContinue(context, into, room, rest.data(), needed);
+  if (ZSTD_isError(produced) != 0) return std::nullopt;
+  rest.remove_prefix(needed);
+  return produced;
+}
+
+/// A copy of a dictionary, with room behind it. zstd decodes there a seventh faster than elsewhere, since
+/// every match then lies in one stretch of memory.
+class DictionaryWindow {
+ public:
+  bool pays_for(const Dictionary& dictionary, size_t length) const {
+    // Later bytes seldom refer to the dictionary, and all must be copied out.
+    constexpr size_t longest = 256 * KiB;
+    constexpr size_t bytes_copied_for_one_decoded = 16;
+    return length <= longest &&
+           (held_ == dictionary.id() || length * bytes_copied_for_one_decoded >= dictionary.bytes().size());
+  }
+
+  /// `context` must have begun a frame with `dictionary`.
+  bool decode(ZSTD_DCtx* context, const Dictionary& dictionary, std::string_view frame, char* into,
+              size_t length) {
+    // zstd is slower where it cannot write past the end of a match.
+    constexpr size_t slack = 64;
+    const size_t start = dictionary.bytes().size();
+    bytes_.resize(start + length + slack);
+    if (std::exchange(held_, dictionary.id()) != dictionary.id())
+      dictionary.bytes().copy(bytes_.data(), start);
+    ZSTD_insertBlock(context, bytes_.data(), start);
+    size_t end = start;
+    while (const auto produced = decode_step(context, frame, bytes_.data() + end, bytes_.size() - end))
+      end += *produced;
+    if (end != start + length || !frame.empty() || ZSTD_nextSrcSizeToDecompress(context) != 0) return false;
+    std::copy_n(bytes_.data() + start, length, into);
+    return true;
+  }
+
+ private:
+  Buffer bytes_;
+  DictionaryId held_;
+};
 
 }  // namespace
 
@@ -111,6 +158,7 @@ Codec compress_chunk(std::string_view data, int level, const Dictionary* diction
 bool decompress_chunk(Codec codec, std::string_view stored, const Dictionary* dictionary, char* into,
                       size_t length) {
   if (codec == Codec::raw) return stored.size() == length && stored.copy(into, length) == length;
+  ZSTD_DCtx* context = decompression_context();
   const ZSTD_DDict* digested = nullptr;
   if (dictionary != nullptr) {
     Dictionary::Tables& tables = *dictionary->tables_;
@@ -120,11 +168,14 @@ bool decompress_chunk(Codec codec, std::string_view stored, const Dictionary* di
     });
     digested = tables.decompression;
     // After another dictionary, zstd would take this one for cold, and prefetch all that it refers to. That
-    // is slower for dictionaries as small as these.
-    ZSTD_decompressBegin_usingDDict(decompression_context(), digested);
+    // is slower for dictionaries as small as these, so the frame is begun twice.
+    ZSTD_decompressBegin_usingDDict(context, digested);
+    if (thread_local DictionaryWindow window; window.pays_for(*dictionary, length)) {
+      ZSTD_decompressBegin_usingDDict(context, digested);
+      return window.decode(context, *dictionary, stored, into, length);
+    }
   }
-  return ZSTD_decompress_usingDDict(decompression_context(), into, length, stored.data(), stored.size(),
-                                    digested) == length;
+  return ZSTD_decompress_usingDDict(context, into, length, stored.data(), stored.size(), digested) == length;
 }
 
 bool looks_random(std::string_view data) {
@@ -163,16 +214,12 @@ FrameDecoder::~FrameDecoder() {
   ZSTD_freeDCtx(static_cast<ZSTD_DCtx*>(context_));
 }
 
-// Block by block, and with no buffer between.
 size_t FrameDecoder::decode_until(size_t wanted) {
-  auto* context = static_cast<ZSTD_DCtx*>(context_);
-  while (decoded_ < wanted) {
-    const size_t needed = ZSTD_nextSrcSizeToDecompress(context);
-    if (needed == 0 || needed > rest_.size()) break;
-    const size_t produced =
-        ZSTD_decompressContinue(context, into_ + decoded_, length_ - decoded_, rest_.data(), needed);
-    rest_.remove_prefix(ZSTD_isError(produced) != 0 ? rest_.size() : needed);
-    decoded_ += ZSTD_isError(produced) != 0 ? 0 : produced;
+  while (decoded_ < wanted && !rest_.empty()) {
+    const auto produced =
+        decode_step(static_cast<ZSTD_DCtx*>(context_), rest_, into_ + decoded_, length_ - decoded_);
+    if (!produced) rest_ = {};
+    decoded_ += produced.value_or(0);
   }
   return decoded_;
 }

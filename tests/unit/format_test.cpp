@@ -22,6 +22,29 @@ TEST(Codec, LeavesRawWhatDoesNotCompress) {
   EXPECT_LT(out.size(), 550U);
 }
 
+TEST(Codec, DecodesAnyLengthWithDictionariesInTurnAndRefusesAnyOther) {
+  const std::array<Dictionary, 2> dictionaries{Dictionary{noise(40'000, 1)}, Dictionary{noise(9'000, 2)}};
+  for (const size_t length : {300, 1'000, 3'000, 200, 140'000, 300'000, 250}) {
+    for (const size_t which : {0, 0, 1, 0, 1}) {
+      const Dictionary& dictionary = dictionaries.at(which);
+      std::string plain = dictionary.bytes().substr(length % 1000, 5'000) + std::string(length, 'x');
+      plain.resize(length);
+      Buffer stored;
+      ASSERT_EQ(compress_chunk(plain, 1, &dictionary, stored), Codec::zstd);
+      const auto decoded = [&](std::string_view frame, size_t wanted) -> std::optional<std::string> {
+        std::string bytes(wanted, '\0');
+        if (!decompress_chunk(Codec::zstd, frame, &dictionary, bytes.data(), wanted)) return std::nullopt;
+        return bytes;
+      };
+      EXPECT_EQ(decoded(stored.view(), length), plain);
+      EXPECT_FALSE(decoded(stored.view(), length - 1));
+      EXPECT_FALSE(decoded(stored.view(), length + 1));
+      EXPECT_FALSE(decoded(stored.view(0, stored.size() - 1), length));
+      EXPECT_FALSE(decoded(std::string{stored.view()} + "x", length));
+    }
+  }
+}
+
 TEST(LogBody, AnyFlippedBitIsNoticed) {
   std::string bytes;
   BodyWriter writer{0, [&](uint64_t, std::string_view more) { bytes += more; }};
