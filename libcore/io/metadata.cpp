@@ -43,14 +43,14 @@ bool is_known_to_lack_xattrs(const File& directory, const std::string& name) {
 #if defined(__x86_64__) || defined(__aarch64__)
   constexpr long listxattrat = 465;
   static std::atomic<bool> has_call = true;
-  if (!has_call) return false;
-  const long size =
-      ::syscall(listxattrat, directory.descriptor(), name.c_str(), AT_SYMLINK_NOFOLLOW, nullptr, size_t{0});
-  if (size < 0 && (errno == ENOSYS || errno == EPERM)) has_call = false;
-  return size == 0;
-#else
-  return false;
+  if (has_call) {
+    const long size =
+        ::syscall(listxattrat, directory.descriptor(), name.c_str(), AT_SYMLINK_NOFOLLOW, nullptr, size_t{0});
+    if (size >= 0 || (errno != ENOSYS && errno != EPERM)) return size == 0;
+    has_call = false;
+  }
 #endif
+  return ::llistxattr(join_path(directory.name(), name).c_str(), nullptr, 0) == 0;
 }
 
 }  // namespace
@@ -150,10 +150,9 @@ std::string path_through(const File& directory, const std::string& name) {
 }
 
 std::string read_xattrs(const File& directory, const std::string& name) {
+  // The way through /proc is several times slower than the directory's path, which may now lead elsewhere.
   if (is_known_to_lack_xattrs(directory, name)) return {};
-  // The way through /proc is several times slower.
-  const bool is_short = directory.name().size() + name.size() + 1 < PATH_MAX;
-  const std::string path = is_short ? join_path(directory.name(), name) : path_through(directory, name);
+  const std::string path = path_through(directory, name);
   return collect_xattrs(
       directory, name, [&](char* into, size_t size) { return ::llistxattr(path.c_str(), into, size); },
       [&](const char* key, char* into, size_t size) { return ::lgetxattr(path.c_str(), key, into, size); });

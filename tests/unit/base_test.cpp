@@ -1,8 +1,11 @@
+#include <sys/xattr.h>
+
 #include "base/base64.hpp"
 #include "base/ordered_queue.hpp"
 #include "base/quoting.hpp"
 #include "bundle/scratch_map.hpp"
 #include "cli/values.hpp"
+#include "io/metadata.hpp"
 #include "io/sorter.hpp"
 #include "support/workspace.hpp"
 
@@ -20,6 +23,21 @@ TEST(EntryPath, RefusesWhatCouldBeMistaken) {
        {std::string{}, std::string{"a/../b"}, std::string{"a\0b", 3}, std::string(70000, 'x')}) {
     EXPECT_THROW(EntryPath::parse(given), PathError);
   }
+}
+
+TEST(Xattrs, AreNotTakenFromADirectoryThatHasTakenThePath) {
+  const Workspace workspace;
+  const auto make = [&](std::string_view value) {
+    const File inner = make_directories(workspace.path("outer/inner"));
+    return ::setxattr(inner.name().c_str(), "user.a", value.data(), value.size(), 0) == 0;
+  };
+  if (!make("first")) GTEST_SKIP() << "the file system has no extended attributes";
+  const File outer = open_directory(workspace.path("outer"));
+  const std::string before = read_xattrs(outer, "inner");
+  ASSERT_EQ(::rename(workspace.path("outer").c_str(), workspace.path("moved").c_str()), 0);
+  ASSERT_TRUE(make("second"));
+  EXPECT_NE(before.find("first"), std::string::npos);
+  EXPECT_EQ(read_xattrs(outer, "inner"), before);
 }
 
 TEST(Quoting, AnyBytesSurviveAndNoControlCharacterIsShown) {
