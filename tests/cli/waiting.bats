@@ -208,3 +208,15 @@ kill_at_write() {
   wait "$!"
   prints 12 sfcat data a b
 }
+
+@test "a copy that another run starts at the same moment is not taken for a damaged one" {
+  files a=1
+  sfpack s.sf a
+  mkdir copy
+  start strace -f -o trace -e trace=openat -e inject=openat:delay_enter=2000000:when=1 -P "$PWD/copy/lock" \
+    sfcopy s.sf "$PWD/copy"
+  eventually grep -q lock trace
+  sfcopy s.sf "$PWD/copy"
+  wait "$!"
+  prints 1 sfcat copy a
+}
