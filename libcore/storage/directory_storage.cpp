@@ -218,9 +218,11 @@ void DirectoryStorage::visit_uploads(
 
 // What a writer leaves that dies while it starts a store.
 bool DirectoryStorage::is_own_beginning(const File& root, const std::string& name) const {
-  const struct stat status = status_at(root, name);
-  if (name == lock_name) return S_ISREG(status.st_mode) && status.st_size == 0;
-  bool is_own = name == uploads_folder && S_ISDIR(status.st_mode) && status_at_if_exists(root, lock_name);
+  const std::optional<struct stat> status = status_at_if_exists(root, name);
+  // Another writer may have removed it since it was listed.
+  if (!status) return true;
+  if (name == lock_name) return S_ISREG(status->st_mode) && status->st_size == 0;
+  bool is_own = name == uploads_folder && S_ISDIR(status->st_mode) && status_at_if_exists(root, lock_name);
   if (is_own)
     visit_uploads(
         [&](const std::string& upload, const struct stat&) { is_own &= is_unfinished_name(upload); });
