@@ -5,6 +5,17 @@
 #include "base/coding.hpp"
 
 namespace sf {
+namespace {
+
+constexpr size_t most_frames = 1024;
+constexpr size_t most_frames_remembered = 100'000;
+/// Shares of a frame that have been served.
+constexpr double share_when_read_through = 0.875;
+constexpr double share_when_read_in_order = 0.25;
+/// In a cache that holds fewer, decoding ahead would push out those in use.
+constexpr size_t fewest_frames_to_decode_ahead = 16;
+
+}  // namespace
 
 /// Room for a frame. In pages of the usual size, faults would take as long as the decoding.
 class FrameMemory {
@@ -72,14 +83,13 @@ std::shared_ptr<FrameCache::Frame> FrameCache::add_frame(const Key& key, size_t 
   frame->size = size;
   frame->served = ServedPages{size};
   // Fresh memory costs as much as decoding, so a reader gets more only once most of its frames come again.
-  if (met_.size() > 100'000) met_.clear();
+  if (met_.size() > most_frames_remembered) met_.clear();
   const bool is_new = met_.insert(key).second;
   repeats_ = is_new ? std::max(repeats_ - 1, 0) : repeats_ + 1;
   if (constexpr int many = 128; repeats_ >= many) {
     limit_ = std::min(2 * limit_, budget_);
     repeats_ = 0;
   }
-  constexpr size_t most_frames = 1024;
   const auto give_way = [&](Order::iterator old) {
     // Memory that is used again costs no page faults.
     if (old->use_count() == 1 && (*old)->plain.suits(frame->size)) frame->plain = std::move((*old)->plain);
@@ -87,7 +97,8 @@ std::shared_ptr<FrameCache::Frame> FrameCache::add_frame(const Key& key, size_t 
   };
   // On its first pass, a reader in order does not come back for what it has had of a frame.
   const auto spent = std::find_if(order_.rbegin(), order_.rend(), [](const auto& old) {
-    return old.use_count() == 1 && old->decoded == old->size && old->served.share() >= 0.875;
+    return old.use_count() == 1 && old->decoded == old->size &&
+           old->served.share() >= share_when_read_through;
   });
   if (is_new && spent != order_.rend()) {
     const Frame& old = **spent;
@@ -147,8 +158,8 @@ bool FrameCache::should_decode_next(const Slice& slice) {
   if (known == frames_.end() || credit_ == 0) return false;
   Frame& frame = **known->second;
   // Threads that each ask for a whole frame never meet.
-  if (frame.requests < 2 || frame.size > limit_ / 16 || frame.served.share() < 0.25 ||
-      std::exchange(frame.has_led_on, true))
+  if (frame.requests < 2 || frame.size > limit_ / fewest_frames_to_decode_ahead ||
+      frame.served.share() < share_when_read_in_order || std::exchange(frame.has_led_on, true))
     return false;
   --credit_;
   return true;

@@ -158,8 +158,9 @@ PackReport Intake::finish() {
   }
   const NewData data = pipeline_->placer().cut();
   const ContentReport content = pipeline_->placer().report();
-  // Freeing it takes time, which passes unnoticed beside the last commit.
-  [[maybe_unused]] const auto freeing = std::async([&] { pipeline_.reset(); });
+  // Freeing a pipeline that has been full takes time, which passes unnoticed beside the last commit.
+  std::future<void> freeing;
+  if (content.bytes_read >= 16 * MiB) freeing = std::async([&] { pipeline_.reset(); });
   PackReport report = committer_.finish(data, changes_, {doomed, unchanged_, report_.failed > 0});
   report.unchanged += report_.unchanged;
   report.failed += report_.failed;

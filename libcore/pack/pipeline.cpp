@@ -159,9 +159,9 @@ void Pipeline::drain() {
 
 void Pipeline::read_and_hash(Job& job) const {
   DirectoryCache directories{DirectoryCache::for_a_batch};
-  // A buffer that has to grow starts on fresh pages.
-  job.data.reserve(job.weight > job_bytes / 2 ? std::max(job.weight, affordable_room(largest_job))
-                                              : job.weight);
+  // A buffer that has to grow starts on fresh pages, so one that is well filled gets room for any later job.
+  const bool is_well_filled = job.weight > job_bytes / 2;
+  job.data.reserve(std::max(job.weight, is_well_filled ? affordable_room(largest_job) : 0));
   for (PackItem& item : job.items) {
     if (!item.source.directory) continue;
     Cutting sink{job, item, small_file_limit_, nullptr};

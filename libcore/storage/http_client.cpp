@@ -17,6 +17,7 @@ namespace {
 
 constexpr size_t longest_body = 64 * MiB;
 
+// As SF_LOADED, but for a member without the prefix: curl.h has macros of the full names.
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name that is declared.
 #define SF_CURL(name) decltype(&curl_##name) name = library.function<decltype(&curl_##name)>("curl_" #name)
 
