@@ -213,9 +213,9 @@ kill_at_write() {
   files a=1
   sfpack s.sf a
   mkdir copy
-  start strace -f -o trace -e trace=openat -e inject=openat:delay_enter=2000000:when=1 -P "$PWD/copy/lock" \
+  start strace -f -o trace -e trace=openat -e inject=openat:delay_enter=2000000:when=1 -P "$PWD/copy" \
     sfcopy s.sf "$PWD/copy"
-  eventually grep -q lock trace
+  eventually grep -q copy trace
   sfcopy s.sf "$PWD/copy"
   wait "$!"
   prints 1 sfcat copy a
