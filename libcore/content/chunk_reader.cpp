@@ -57,6 +57,11 @@ ChunkReader::SliceHandle ChunkReader::slice_of(ChunkId chunk) {
   return slice ? slice : store_.read([&](Bundle& bundle) { return slice_of(chunk, bundle); });
 }
 
+ChunkReader::SliceHandle ChunkReader::glance_at_slice(ChunkId chunk) {
+  SliceHandle slice = slices_.find(chunk);
+  return slice ? slice : store_.read([&](Bundle& bundle) { return load_slice(chunk, bundle); });
+}
+
 ChunkReader::SliceHandle ChunkReader::part_of_slice(ChunkId chunk, Bundle* bundle) {
   if (SliceHandle known = slices_.find_part(chunk)) return known;
   const auto load = [&](Bundle& from) { return load_for_parts(chunk, from); };

@@ -44,6 +44,8 @@ class ChunkReader {
   SliceHandle slice_of(ChunkId chunk);
   /// The same, for a caller that is within a scope of `bundle`.
   SliceHandle slice_of(ChunkId chunk, Bundle& bundle);
+  /// The same for a caller that keeps what it needs: the slice does not enter the cache.
+  SliceHandle glance_at_slice(ChunkId chunk);
   /// The same, but it may have only `chunk`, which is quicker at random in a very large store.
   SliceHandle part_of_slice(ChunkId chunk, Bundle* bundle);
   /// Reads neighbours together. An error is a DamageError, or an ExpiredError for a file that has been freed.

@@ -7,6 +7,7 @@
 #include <chrono>
 
 #include "base/crew.hpp"
+#include "base/prefetch.hpp"
 #include "content/chunk_location.hpp"
 
 namespace sf {
@@ -145,9 +146,8 @@ void MappedChunks::prefetch(const CompactPlace& place) const noexcept {
   constexpr size_t cache_line = 64;
   constexpr size_t most_bytes = 1024;
   const std::string_view stored = stored_bytes(place);
-  for (size_t at = 0; at < std::min(stored.size(), most_bytes); at += cache_line)
-    __builtin_prefetch(&stored[at]);
-  if (!stored.empty()) __builtin_prefetch(&stored.back());
+  for (size_t at = 0; at < std::min(stored.size(), most_bytes); at += cache_line) prefetch_line(&stored[at]);
+  if (!stored.empty()) prefetch_line(&stored.back());
 }
 
 void MappedChunks::read_ahead(const CompactPlace& place) const noexcept {

@@ -19,7 +19,7 @@ std::vector<Fingerprint> FingerprintCache::load(ChunkId first) {
     provisional_.read(offset, reinterpret_cast<char*>(fingerprints.data()), count * sizeof(Fingerprint));
     return fingerprints;
   }
-  const ChunkReader::SliceHandle slice = chunks_.slice_of(first);
+  const ChunkReader::SliceHandle slice = chunks_.glance_at_slice(first);
   return slice && slice->first == first ? fingerprints_of(slice->chunks) : std::vector<Fingerprint>{};
 }
 

@@ -6,6 +6,9 @@
 namespace sf {
 namespace {
 
+/// A large index lies outside the processor's caches.
+constexpr size_t prefetch_distance = 16;
+
 /// The fingerprints of one batch, and the chunks found for them so far.
 class BatchTable {
  public:
@@ -22,14 +25,14 @@ class BatchTable {
 
   bool complete() const { return unmatched_ == 0; }
 
-  /// Returns whether the container has any of the batch.
-  bool look_in(ChunkId first, std::span<const Fingerprint> fingerprints,
-               const std::function<bool(ChunkId)>& usable) {
-    bool matched = false;
+  /// Returns how many of the container's chunks are in the batch.
+  size_t look_in(ChunkId first, std::span<const Fingerprint> fingerprints,
+                 const std::function<bool(ChunkId)>& usable) {
+    size_t matched = 0;
     for (size_t at = 0; at < fingerprints.size(); ++at) {
       if (!may_have_[bit_of(fingerprints[at])]) continue;
       const uint32_t slot = slot_of(fingerprints[at]);
-      matched |= slot != 0;
+      matched += static_cast<size_t>(slot != 0);
       if (slot == 0 || found_[slot - 1] || (usable && !usable(first + at))) continue;
       found_[slot - 1] = first + at;
       --unmatched_;
@@ -66,8 +69,10 @@ void Matcher::add_container(ChunkId first, std::span<const Fingerprint> fingerpr
   std::vector<Fingerprint> present;
   std::ranges::remove_copy(fingerprints, std::back_inserter(present), Fingerprint{});
   const std::vector<Hook> hooks = choose_hooks(present, std::max(options_.sample, 1U));
-  for (const Hook hook : hooks) index_.prefetch(hook.key);
-  for (const Hook hook : hooks) index_.insert(hook, static_cast<uint32_t>(containers_.size()));
+  for (size_t at = 0; at < hooks.size(); ++at) {
+    if (at + prefetch_distance < hooks.size()) index_.prefetch(hooks[at + prefetch_distance].key);
+    index_.insert(hooks[at], static_cast<uint32_t>(containers_.size()));
+  }
   if (!containers_.empty()) successors_[containers_.back().value] = first;
   containers_.push_back(first);
 }
@@ -92,8 +97,10 @@ std::vector<ChunkId> Matcher::choose_champions(std::vector<ChunkId> hits) const 
 std::vector<ChunkId> Matcher::match(std::span<const Fingerprint> batch, std::vector<ChunkId> suggested,
                                     const std::function<bool(ChunkId)>& usable) {
   std::vector<uint32_t> numbers;
-  for (const Fingerprint& fingerprint : batch) index_.prefetch(hook_key(fingerprint));
-  for (const Fingerprint& fingerprint : batch) index_.probe(hook_key(fingerprint), numbers);
+  for (size_t at = 0; at < batch.size(); ++at) {
+    if (at + prefetch_distance < batch.size()) index_.prefetch(hook_key(batch[at + prefetch_distance]));
+    index_.probe(hook_key(batch[at]), numbers);
+  }
   for (const uint32_t number : numbers) suggested.push_back(containers_[number]);
   std::vector<ChunkId> candidates = choose_champions(std::move(suggested));
   const bool follows_runs = report().sample > 1 && options_.champions == 0;
@@ -102,11 +109,14 @@ std::vector<ChunkId> Matcher::match(std::span<const Fingerprint> batch, std::vec
 
   BatchTable table{batch};
   std::unordered_set<uint64_t> tried;
+  // In a large store, many a batch of small files meets a fingerprint by chance. That is no run to follow.
+  constexpr size_t fewest_to_meet_by_chance = 64;
+  const size_t matches_of_a_run = batch.size() < fewest_to_meet_by_chance ? 1 : 2;
   for (size_t at = 0; at < candidates.size() && !table.complete(); ++at) {
     const ChunkId container = candidates[at];
-    if (!tried.insert(container.value).second ||
-        !table.look_in(container, *cache_.of_container(container), usable) || !follows_runs)
-      continue;
+    if (!tried.insert(container.value).second) continue;
+    const size_t matches = table.look_in(container, *cache_.of_container(container), usable);
+    if (!follows_runs || matches < matches_of_a_run) continue;
     remember(container);
     // Large and small files fill containers side by side, so a run may go on in any of the next few, now or
     // in a later batch.

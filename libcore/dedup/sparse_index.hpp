@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/prefetch.hpp"
 #include "format/hooks.hpp"
 
 namespace sf {
@@ -16,8 +17,7 @@ class SparseIndex {
 
   void insert(Hook hook, uint32_t container);
   void prefetch(uint64_t key) const {
-    if (const Row& row = rows_[key >> 32]; !row.slots.empty())
-      __builtin_prefetch(&row.slots[row.column_of(key)]);
+    if (const Row& row = rows_[key >> 32]; !row.slots.empty()) prefetch_line(&row.slots[row.column_of(key)]);
   }
   void probe(uint64_t key, std::vector<uint32_t>& containers) const;
 

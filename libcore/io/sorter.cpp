@@ -4,6 +4,7 @@
 #include <future>
 
 #include "base/coding.hpp"
+#include "base/prefetch.hpp"
 
 namespace sf {
 namespace {
@@ -81,7 +82,7 @@ class Sorter::Runs {
     constexpr size_t distance = 8;
     const std::vector<Key>& keys = leaving_.keys;
     for (size_t at = 0; at < keys.size(); ++at) {
-      if (at + distance < keys.size()) __builtin_prefetch(leaving_.record_of(keys[at + distance]).data());
+      if (at + distance < keys.size()) prefetch_line(leaving_.record_of(keys[at + distance]).data());
       file_.add_record(leaving_.record_of(keys[at]));
     }
     readers_.emplace_back(file_, first, file_.size());

@@ -1,5 +1,6 @@
 #include "table/file_table.hpp"
 
+#include "base/prefetch.hpp"
 #include "bundle/catalog.hpp"
 
 namespace sf {
@@ -56,12 +57,12 @@ void FileTable::find_many(std::span<const std::string> paths,
   for (size_t first = 0; first < paths.size(); first += group_size) {
     const std::span group = std::span{starts}.first(std::min(group_size, paths.size() - first));
     for (size_t at = 0; at < group.size(); ++at)
-      __builtin_prefetch(group[at] = index_.start_of(paths[first + at]));
+      prefetch_line(group[at] = index_.start_of(paths[first + at]));
     for (const uint32_t* start : group) {
-      if (const uint32_t number = *start; number != 0) __builtin_prefetch(&rows_[number - 1]);
+      if (const uint32_t number = *start; number != 0) prefetch_line(&rows_[number - 1]);
     }
     for (const uint32_t* start : group) {
-      if (const uint32_t number = *start; number != 0) __builtin_prefetch(path(number - 1).data());
+      if (const uint32_t number = *start; number != 0) prefetch_line(path(number - 1).data());
     }
     for (size_t at = 0; at < group.size(); ++at) take(first + at, find_from(group[at], paths[first + at]));
   }

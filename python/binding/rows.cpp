@@ -1,5 +1,7 @@
 #include "binding/rows.hpp"
 
+#include "base/prefetch.hpp"
+
 namespace sf {
 namespace {
 
@@ -35,7 +37,7 @@ py::object FileRows::read_row(size_t row) {
 
 py::list FileRows::read_rows(std::vector<FileSet::Read>& reads) {
   const FileTable& files = table();
-  for (const FileSet::Read& read : reads) __builtin_prefetch(&files.row(read.row));
+  for (const FileSet::Read& read : reads) prefetch_line(&files.row(read.row));
   py::list contents{reads.size()};
   for (size_t at = 0; at < reads.size(); ++at) {
     reads[at].size = files.row(reads[at].row).size;
