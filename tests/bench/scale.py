@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from harness import Bench, duration
-from jobs import client_python
+from jobs import DROP_CACHES, client_python
 
 GENERATOR = Path(__file__).with_name("generate_tar.py")
 MEMORY_LIMIT = 400
@@ -108,7 +108,9 @@ AT_EVERY_SIZE = (
 Results = dict[str, tuple[float, float]]
 
 
-def run_tools(bench: Bench, files: int, per_directory: int, names: Iterable[str] = EVERY_TOOL) -> Results:
+def run_tools(
+    bench: Bench, files: int, per_directory: int, names: Iterable[str] = EVERY_TOOL, cold: bool = False
+) -> Results:
     archive = bench.disk / f"corpus/{files}-{per_directory}.tar.zst"
     if not archive.exists():
         archive.parent.mkdir(exist_ok=True)
@@ -119,7 +121,7 @@ def run_tools(bench: Bench, files: int, per_directory: int, names: Iterable[str]
         if name == "sfcat -T, shuffled":
             measure(bench, f"sfls s.sf -R --type f | shuf -n {files // 5} >list")
         # No job finds the tables of another, or waits for its writes.
-        measure(bench, "rm -rf cache copy; sync")
+        measure(bench, f"rm -rf cache copy; {DROP_CACHES if cold else 'sync'}")
         results[name] = measure(bench, EVERY_TOOL[name])
     return results
 
@@ -146,7 +148,10 @@ def scale(bench: Bench) -> None:
         small, large = (run_tools(bench, files, 2000) for files in (1_000_000, 10_000_000))
         report_growth(bench, 10_000_000, large, small, MEMORY_LIMIT)
     if bench.wants("100,000,000 files"):
-        small, large = (run_tools(bench, files, 2000, AT_EVERY_SIZE) for files in (10_000_000, 100_000_000))
+        # The larger store does not stay in the page cache, so neither may start there.
+        small, large = (
+            run_tools(bench, files, 2000, AT_EVERY_SIZE, cold=True) for files in (10_000_000, 100_000_000)
+        )
         report_growth(bench, 100_000_000, large, small, LARGEST_MEMORY_LIMIT)
     if bench.wants("One directory"):
         results = run_tools(bench, 2_000_000, 2_000_000)
