@@ -10,6 +10,7 @@
 #include "compact/recompress.hpp"
 #include "compact/rewriter.hpp"
 #include "log/checkpoints.hpp"
+#include "store/user_bundles.hpp"
 
 namespace sf {
 namespace {
@@ -131,6 +132,7 @@ class Compaction {
   }
 
   void finish_purge(TxnId purge, bool is_all_rewritten) {
+    remove_cached_names(store_.id(), store_.path());
     const auto has_orphans = [&] {
       return std::ranges::any_of(
           list_aggregates(store_.storage(), request_), [&](const StoredAggregate& stored) {

@@ -161,7 +161,6 @@ void purge_paths(Store& store, const RemoveRequest& request, unsigned threads, O
     content.report_other_names(observer);
   }
   compact(store, {.keeps_history = true, .threads = threads}, observer);
-  remove_cached_names(store.id(), store.path());
   for (const std::string& bundle : bundles_with_spool(store))
     observer.skipped(spool_location(bundle),
                      "may hold purged files, since a writable mount keeps its changes there");

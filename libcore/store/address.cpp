@@ -1,53 +1,12 @@
 #include "store/address.hpp"
 
-#include <unistd.h>
-
 #include "base/entry_path.hpp"
-#include "bundle/bundle.hpp"
 #include "format/names.hpp"
 #include "io/directory.hpp"
 #include "io/metadata.hpp"
-#include "io/unfinished.hpp"
-#include "io/user_directory.hpp"
+#include "store/user_bundles.hpp"
 
 namespace sf {
-namespace {
-
-std::string bundle_directory(const StoreAddress& address) {
-  const std::string own = user_directory(address.has_lasting_files ? UserFiles::state : UserFiles::cache);
-  try {
-    if (!own.empty()) {
-      std::string directory = make_private_directory(make_private_directory(own) + "/bundles");
-      if (::access(directory.c_str(), W_OK) != 0) throw IoError{"write", directory, errno};
-      return directory;
-    }
-  } catch (const Error&) {
-    // A job's home may be read-only, or somebody else's.
-    if (address.has_lasting_files) throw;
-  }
-  if (address.has_lasting_files)
-    throw Error{address.bundle,
-                ": needs HOME or XDG_STATE_HOME to keep its state in; or make a bundle with sfstream pull"};
-  return make_private_directory(
-      concat(resolved_path(temporary_directory()), "/sftools-bundles-", ::geteuid()));
-}
-
-void remove_unused_bundles(const std::string& directory) {
-  constexpr int64_t two_months = int64_t{60} * 86400;
-  const File folder = open_directory(directory, O_RDONLY);
-  read_directory(folder, [&](const char* name, unsigned char) {
-    const auto status = status_at_if_exists(folder, name);
-    if (status && std::max(status->st_atime, status->st_mtime) + two_months < Timestamp::now().seconds)
-      ::unlinkat(folder.descriptor(), name, 0);
-  });
-}
-
-std::string bundle_name(const StoreId& store, const std::string& location) {
-  return concat(to_hex(bytes_of(store)), '-', to_hex(bytes_of(hash64(location))), ".sf");
-}
-
-}  // namespace
-
 StoreAddress anchored(StoreAddress address) {
   for (std::string* path : {&address.bundle, &address.data, &address.cache.directory}) {
     if (!path->empty() && !is_url(*path) && !path->starts_with('/'))
@@ -102,38 +61,9 @@ StoreAddress with_bundle(StoreAddress address, bool may_start) {
   }
   if (!address.found_store)
     throw IoError{"find a store in it", is_remote ? storage.location() : address.bundle, ENOENT};
-  const std::string directory = bundle_directory(address);
   address.data = storage.location();
-  address.bundle = join_path(directory, bundle_name(address.found_store->id, address.data));
-  if (status_if_exists(address.bundle) && !Bundle::is_bundle(address.bundle))
-    ::unlink(address.bundle.c_str());
-  const std::array<timespec, 2> used_now{{{0, UTIME_NOW}, {0, UTIME_OMIT}}};
-  if (::utimensat(AT_FDCWD, address.bundle.c_str(), used_now.data(), 0) != 0 && !address.has_lasting_files)
-    remove_unused_bundles(directory);
+  address.bundle = provide_bundle_path(address, address.found_store->id);
   return address;
-}
-
-std::string lasting_bundle(const StoreId& store, const std::string& location) {
-  const std::string own = user_directory(UserFiles::state);
-  return own.empty() ? ""
-                     : concat(own, "/bundles/",
-                              bundle_name(store, is_url(location) ? location : resolved_path(location)));
-}
-
-void remove_cached_names(const StoreId& store, const std::string& kept) {
-  const std::string cache = user_directory(UserFiles::cache);
-  // A table's name does not tell its store, so all go.
-  for (const auto& [folder, start] :
-       {std::pair{cache + "/bundles", to_hex(bytes_of(store))}, {cache + "/tables", ""}}) {
-    const File directory{cache.empty() ? -1 : ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC),
-                         folder};
-    if (!directory) continue;
-    read_directory(directory, [&, &own = start](const std::string& name, unsigned char) {
-      if (name.starts_with(own) && !is_unfinished_name(name) &&
-          !join_path(directory.name(), name).starts_with(kept))
-        ::unlinkat(directory.descriptor(), name.c_str(), 0);
-    });
-  }
 }
 
 }  // namespace sf

@@ -44,9 +44,4 @@ std::shared_ptr<Storage> storage_for(const StoreAddress& address, const std::str
 /// Does nothing if another writer starts one first.
 void start_store(Storage& storage, const Patience& patience, const std::string& info_json);
 
-/// The path that with_bundle() gives with `has_lasting_files`, or none. This makes nothing.
-std::string lasting_bundle(const StoreId& store, const std::string& location);
-/// Removes what the user's cache has of a store's names, except for the bundle at `kept`.
-void remove_cached_names(const StoreId& store, const std::string& kept);
-
 }  // namespace sf

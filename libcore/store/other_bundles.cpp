@@ -1,5 +1,7 @@
 #include "store/other_bundles.hpp"
 
+#include "store/user_bundles.hpp"
+
 namespace sf {
 
 std::optional<std::string> bundle_beside(const Store& store) {

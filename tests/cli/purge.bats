@@ -73,8 +73,13 @@ store_with_secrets() {
   prints 1 sfcat s.sf folder/a
 }
 
-@test "a purge that is killed is finished by the next compaction" {
+@test "a purge that is killed is finished by the next compaction, in the user's caches too" {
   store_with_secrets
+  export TMPDIR=$PWD/.cache/tmp
+  mkdir -p "$TMPDIR"
+  sfls s.sf.data
+  XDG_CACHE_HOME='' HOME='' sfls s.sf.data
+  [[ $(traces diary) == *sftools-bundles-* && $(traces diary) == *sftools/bundles/* ]]
   run -137 strace -f -o /dev/null -P "$PWD/s.sf.data/aggregates/0/0/1.sfa" -e inject=unlink,unlinkat:signal=KILL \
     sfrm "$PWD/s.sf" --purge -r private
   [[ -n $(traces hunter2) ]]
