@@ -7,6 +7,7 @@
 #include <zstd.h>
 
 #include <bit>
+#include <cerrno>
 #include <optional>
 
 #include "base/error.hpp"
@@ -71,6 +72,7 @@ class DictionaryWindow {
     bytes_.resize(start + length + slack);
     if (std::exchange(held_, dictionary.id()) != dictionary.id())
       dictionary.bytes().copy(bytes_.data(), start);
+    // The copy becomes the history right before the output, so matches use it and not the original.
     ZSTD_insertBlock(context, bytes_.data(), start);
     size_t end = start;
     while (const auto produced = decode_step(context, frame, bytes_.data() + end, bytes_.size() - end))
@@ -163,16 +165,20 @@ bool decompress_chunk(Codec codec, std::string_view stored, const Dictionary* di
   if (dictionary != nullptr) {
     Dictionary::Tables& tables = *dictionary->tables_;
     std::call_once(tables.decompression_made, [&] {
+      errno = 0;
       tables.decompression =
           ZSTD_createDDict_byReference(dictionary->bytes_.data(), dictionary->bytes_.size());
+      // Otherwise a null means a malformed dictionary, whose chunks then count as damaged.
+      if (tables.decompression == nullptr && errno == ENOMEM) throw std::bad_alloc{};
     });
     digested = tables.decompression;
-    // After another dictionary, zstd would take this one for cold, and prefetch all that it refers to. That
-    // is slower for dictionaries as small as these, so the frame is begun twice.
+    // zstd takes a dictionary for cold if the frame before used another, and then prefetches, which is slower
+    // for ones this small. Beginning the frame twice hides the change.
     ZSTD_decompressBegin_usingDDict(context, digested);
     if (thread_local DictionaryWindow window; window.pays_for(*dictionary, length)) {
       ZSTD_decompressBegin_usingDDict(context, digested);
-      return window.decode(context, *dictionary, stored, into, length);
+      // zstd documents insertBlock for bare blocks only, so the plain call has the last word on damage.
+      if (window.decode(context, *dictionary, stored, into, length)) return true;
     }
   }
   return ZSTD_decompress_usingDDict(context, into, length, stored.data(), stored.size(), digested) == length;

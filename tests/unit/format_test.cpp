@@ -45,6 +45,30 @@ TEST(Codec, DecodesAnyLengthWithDictionariesInTurnAndRefusesAnyOther) {
   }
 }
 
+TEST(Codec, ADamagedFrameDoesNotHarmTheNext) {
+  std::string samples;
+  std::vector<size_t> sizes;
+  for (size_t row = 0; row < 500; ++row) {
+    const std::string sample = concat("row ", row, " has the weight ", row * row, ", as most rows do\n");
+    samples += sample;
+    sizes.push_back(sample.size());
+  }
+  const auto dictionary = Dictionary::train(samples, sizes, 2000);
+  ASSERT_TRUE(dictionary);
+  const std::string plain = samples.substr(0, 4000);
+  Buffer sound;
+  ASSERT_EQ(compress_chunk(plain, 1, dictionary.get(), sound), Codec::zstd);
+  std::string decoded(plain.size(), '\0');
+  for (size_t at = 0; at < sound.size(); ++at) {
+    std::string damaged{sound.view()};
+    damaged[at] ^= 0x55;
+    decompress_chunk(Codec::zstd, damaged, dictionary.get(), decoded.data(), decoded.size());
+    ASSERT_TRUE(
+        decompress_chunk(Codec::zstd, sound.view(), dictionary.get(), decoded.data(), decoded.size()));
+    ASSERT_EQ(decoded, plain);
+  }
+}
+
 TEST(LogBody, AnyFlippedBitIsNoticed) {
   std::string bytes;
   BodyWriter writer{0, [&](uint64_t, std::string_view more) { bytes += more; }};
