@@ -48,8 +48,14 @@ class StoreFileSystem(AbstractFileSystem):  # type: ignore[misc]
         super().__init__(**options)
         if fo is None:
             raise ValueError("the URL needs its store, as in sf://PATH::BUNDLE")
-        if target_protocol not in (None, "file", "local") and "://" not in str(fo):
-            fo = f"{target_protocol}://{fo}"
+        if target_protocol not in (None, "file", "local"):
+            if target_options:
+                raise ValueError(
+                    f"sftools cannot use storage options for {target_protocol}; "
+                    "it takes S3's endpoint and keys from the AWS variables or profiles"
+                )
+            if "://" not in str(fo):
+                fo = f"{target_protocol}://{fo}"
         self.store = (
             fo
             if isinstance(fo, _store.Store)

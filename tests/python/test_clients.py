@@ -131,6 +131,9 @@ def test_zarr_and_pandas_through_fsspec():
         pandas.read_csv("sf://tables/1.csv::arrays.sf")
     with pytest.raises(OSError, match="read-only"):
         system.open("new", "wb")
+    with pytest.raises(ValueError, match="AWS variables") as refusal:
+        fsspec.filesystem("sf", fo="127.0.0.1:1/a", target_protocol="http", target_options={"key": "hunter2"})
+    assert "hunter2" not in str(refusal.value)
 
 
 def test_the_manuals_examples():
