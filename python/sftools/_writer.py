@@ -29,6 +29,7 @@ class Writer:
         if tag == "":
             raise ValueError("a tag cannot be empty")
         self._pack = _core.Writer(bundle, data or "", tag or "", message or "", force, shared or "", wait)
+        self._has_ended = False
         self.txn: int | None = None
         """The version that holds the files, once the writer is closed."""
 
@@ -53,13 +54,14 @@ class Writer:
 
     def abort(self) -> None:
         """Ends without a tag, and without the files that are not committed yet."""
+        self._has_ended = True
         self._pack.abandon()
 
     def __enter__(self) -> Writer:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        if kind is None:
+        if kind is None and not self._has_ended:
             self.close()
         else:
             self.abort()

@@ -76,6 +76,13 @@ def test_threads_share_a_writer_and_a_forked_child_leaves_it_alone():
     assert dict(sftools.open("s.sf")) == {str(number): b"%d" % number * 9999 for number in range(2000)}
 
 
+def test_a_with_block_may_abort():
+    with sftools.Writer("s.sf", tag="v1") as writer:
+        writer.write("a", b"1")
+        writer.abort()
+    assert writer.txn is None and "a" not in sftools.open("s.sf")
+
+
 def test_memory_is_bounded():
     script = """
 import os, sftools
