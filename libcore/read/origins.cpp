@@ -1,11 +1,9 @@
 #include "read/origins.hpp"
 
-#include <linux/magic.h>
-#include <sys/vfs.h>
-
 #include "bundle/catalog.hpp"
 #include "io/directory.hpp"
 #include "io/metadata.hpp"
+#include "io/volume.hpp"
 #include "read/origin_store.hpp"
 
 namespace sf {
@@ -21,7 +19,7 @@ void read_plain_file(const File& root, const Layout& layout, const Part& part, c
     if (!S_ISREG(status.st_mode) || now.size != part.entry.size || now.mtime != layout.mtime)
       throw changed_at_origin(root.name());
     if (layout.stamp == 0 || now.stamp() == layout.stamp) return;
-    if (!may_invent_stamps(directory)) throw changed_at_origin(root.name());
+    if (VolumeTraits::of(directory).has_own_metadata) throw changed_at_origin(root.name());
     throw DamageError{changed_at_origin(root.name()).what(),
                       ", or that file system does not keep inode numbers; scan it again, or pack it"};
   };
@@ -39,15 +37,6 @@ struct Origins::Opened {
   std::shared_ptr<Storage> bucket;
   std::optional<OriginStore> store;
 };
-
-bool may_invent_stamps(const File& directory) {
-  constexpr uint32_t exfat_magic = 0x2011bab0;  // older headers lack it
-  constexpr uint32_t fuse_magic = 0x65735546;
-  struct statfs system{};
-  if (::fstatfs(directory.descriptor(), &system) != 0) return false;
-  const auto kind = static_cast<uint32_t>(system.f_type);
-  return kind == fuse_magic || kind == exfat_magic || kind == MSDOS_SUPER_MAGIC;
-}
 
 Origins::Origins(Store& store) : store_{store} {}
 Origins::~Origins() = default;

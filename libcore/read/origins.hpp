@@ -6,9 +6,6 @@
 
 namespace sf {
 
-/// Whether the file system is of a kind that may make up its inode numbers and ctimes.
-bool may_invent_stamps(const File& directory);
-
 /// Reads imported files from where the user said that they are. Safe to use from several threads.
 class Origins {
  public:

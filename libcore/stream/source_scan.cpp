@@ -4,6 +4,7 @@
 #include "io/metadata.hpp"
 #include "io/sorter.hpp"
 #include "io/stat_queue.hpp"
+#include "io/volume.hpp"
 #include "read/origins.hpp"
 #include "storage/storage.hpp"
 #include "stream/replayer.hpp"
@@ -69,7 +70,7 @@ void scan_directory(const std::string& location, unsigned threads, Observer& obs
              visit(contents);
            }});
   queue.drain();
-  if (has_files && !has_ctimes && may_invent_stamps(root)) {
+  if (has_files && !has_ctimes && !VolumeTraits::of(root).has_own_metadata) {
     observer.note(concat(
         location,
         ": this file system shows no ctimes, so a change that keeps a file's size and mtime may go unseen"));
