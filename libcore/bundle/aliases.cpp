@@ -2,6 +2,13 @@
 
 namespace sf {
 
+NodeId find_alias(Bundle& bundle, OriginId origin, NodeId foreign) {
+  return bundle.database().value<NodeId>(
+      "SELECT iif(?2 - foreign_id < count, local_id + (?2 - foreign_id), 0) FROM aliases"
+      " WHERE origin = ?1 AND foreign_id <= ?2 ORDER BY foreign_id DESC",
+      origin, foreign);
+}
+
 std::vector<NodeId> find_foreign_ids(Bundle& bundle, OriginId origin, NodeId local, NodeId limit) {
   std::vector<NodeId> found;
   Rows rows = bundle.database().query(

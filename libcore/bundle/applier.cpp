@@ -1,6 +1,7 @@
 #include "bundle/applier.hpp"
 
 #include "bundle/catalog.hpp"
+#include "bundle/nodes.hpp"
 #include "bundle/schema.hpp"
 
 namespace sf {
@@ -197,10 +198,12 @@ void Applier::carry_out(const Redirect& redirect) {
 }
 
 void Applier::redirect_rows() {
-  bundle_.state().reference_sum += database_.value<int64_t>(
-      "SELECT sum(new % 65521 - old % 65521) FROM (SELECT content AS chunk FROM nodes WHERE typeof(content) "
-      "= 'integer'"
-      " UNION ALL SELECT chunk FROM extents) CROSS JOIN temp.redirects ON old = chunk");
+  bundle_.state().reference_sum +=
+      database_.value<int64_t>("SELECT sum(new %" SF_IN_SQL(SF_WEIGHT_MODULUS) " - old %" SF_IN_SQL(
+          SF_WEIGHT_MODULUS) ") FROM (SELECT content AS chunk FROM nodes WHERE typeof(content) "
+                             "= 'integer'"
+                             " UNION ALL SELECT chunk FROM extents) CROSS JOIN temp.redirects ON old = "
+                             "chunk");
   database_.run(
       "UPDATE nodes SET content = (SELECT new FROM temp.redirects WHERE old = content)"
       " WHERE typeof(content) = 'integer' AND content IN (SELECT old FROM temp.redirects)");

@@ -228,20 +228,6 @@ std::optional<Entry> find_root(Bundle& bundle, TxnId at) {
   return set ? std::optional{set->root} : std::nullopt;
 }
 
-std::vector<std::string> volume_stamps_beneath(Bundle& bundle, std::string_view directory, TxnId at) {
-  const PathRange range = PathRange::beneath(directory);
-  Rows rows = bundle.database().query(
-      "SELECT path FROM nodes WHERE path >= ?2 AND path < ?3 AND stamp BETWEEN ?4 AND ?5 AND born <= ?1 AND "
-      "(died IS NULL "
-      "OR died > ?1)",
-      at, range.first, range.end, Entry::first_volume_stamp, Entry::last_volume_stamp);
-  // Every blob sorts after every text.
-  if (range.end.empty()) rows.bind(3, Blob{});
-  std::vector<std::string> paths;
-  while (rows.next()) paths.emplace_back(rows.bytes(0));
-  return paths;
-}
-
 std::vector<Tag> all_tags(Bundle& bundle) {
   return all_of<Tag>(bundle.database().query("SELECT name, txn FROM tags ORDER BY name"));
 }
@@ -304,13 +290,6 @@ std::vector<Origin> origins_in_use(Bundle& bundle) {
                                           origin.id, S_IFMT, S_IFREG);
   });
   return origins;
-}
-
-NodeId find_alias(Bundle& bundle, OriginId origin, NodeId foreign) {
-  return bundle.database().value<NodeId>(
-      "SELECT iif(?2 - foreign_id < count, local_id + (?2 - foreign_id), 0) FROM aliases"
-      " WHERE origin = ?1 AND foreign_id <= ?2 ORDER BY foreign_id DESC",
-      origin, foreign);
 }
 
 void dump_records(Bundle& bundle, const Emit& emit) {

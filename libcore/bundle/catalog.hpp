@@ -73,9 +73,6 @@ bool has_token(Bundle& bundle, std::string_view token);
 /// The root as it was packed, if it was. It has no id.
 std::optional<Entry> find_root(Bundle& bundle, TxnId at);
 
-/// The entries whose stamp may be a volume's.
-std::vector<std::string> volume_stamps_beneath(Bundle& bundle, std::string_view directory, TxnId at);
-
 std::vector<Tag> all_tags(Bundle& bundle);
 /// In ascending order.
 std::vector<TxnId> tagged_versions(Bundle& bundle);
@@ -97,8 +94,6 @@ void check_counters(Bundle& bundle);
 std::vector<Origin> all_origins(Bundle& bundle);
 /// Those from which a kept version has a file.
 std::vector<Origin> origins_in_use(Bundle& bundle);
-/// The node that a stream's id stands for, or 0.
-NodeId find_alias(Bundle& bundle, OriginId origin, NodeId foreign);
 
 /// The whole content of the bundle as the records of a snapshot, in an order that depends only on that
 /// content.

@@ -69,8 +69,7 @@ void MirrorLedger::set_complete_at(TxnId txn) {
 }
 
 std::optional<HistoryMark> MirrorLedger::history() {
-  // Release 1.0 may have gone further since, without a word in this table.
-  Rows row = database_.query("SELECT h.txn, h.digest FROM history h, mirror m WHERE h.txn >= m.txn");
+  Rows row = database_.query("SELECT txn, digest FROM history");
   if (!row.next()) return std::nullopt;
   HistoryMark history;
   row.read(history.txn, history.digest);

@@ -4,9 +4,11 @@
 
 #include "bundle/catalog.hpp"
 #include "bundle/expiry_sql.hpp"
+#include "bundle/nodes.hpp"
 
 // reference_weight of a row of nodes.
-#define SF_NODE_WEIGHT "iif(typeof(content) = 'integer', abs(content) % 65521, 0) + 1"
+#define SF_NODE_WEIGHT \
+  "iif(typeof(content) = 'integer', abs(content) %" SF_IN_SQL(SF_WEIGHT_MODULUS) ", 0) + 1"
 
 #define SF_CURRENT_IN_RANGE " WHERE path >= ?1 AND path < ?2 AND +died IS NULL"
 
@@ -280,8 +282,8 @@ void NodeEditor::expire(TxnId cutoff, ExtentListId first_new_list) {
 #define SF_UNUSED_EXTENTS \
   " FROM extents WHERE list < ? AND list NOT IN (SELECT -content FROM nodes WHERE content < 0)"
   if (database.value<bool>("SELECT 1 FROM extents")) {
-    bundle_.state().reference_sum -=
-        database.value<int64_t>("SELECT sum(chunk % 65521 + 1)" SF_UNUSED_EXTENTS, first_new_list);
+    bundle_.state().reference_sum -= database.value<int64_t>(
+        "SELECT sum(chunk %" SF_IN_SQL(SF_WEIGHT_MODULUS) " + 1)" SF_UNUSED_EXTENTS, first_new_list);
     database.run("DELETE" SF_UNUSED_EXTENTS, first_new_list);
   }
 

@@ -254,6 +254,17 @@ std::vector<Extent> find_extents(Bundle& bundle, const Entry& file, uint64_t off
   return extents;
 }
 
+std::vector<std::string> volume_stamps_beneath(Bundle& bundle, std::string_view directory, TxnId at) {
+  const PathRange range = PathRange::beneath(directory);
+  Rows rows = query_range(bundle, "SELECT n.path" SF_IN_RANGE "AND n.stamp BETWEEN ?4 AND ?5 AND" SF_VISIBLE,
+                          range, at);
+  rows.bind(4, Entry::first_volume_stamp);
+  rows.bind(5, Entry::last_volume_stamp);
+  std::vector<std::string> paths;
+  while (rows.next()) paths.emplace_back(rows.bytes(0));
+  return paths;
+}
+
 void scan_content_uses(Bundle& bundle, const std::function<void(const ContentUse&)>& visit_node,
                        const std::function<void(ExtentListId, ChunkId)>& visit_extent) {
   int64_t sum = 0;

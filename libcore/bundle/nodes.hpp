@@ -96,9 +96,17 @@ void scan_files(Bundle& bundle, const PathRange& range, TxnId at,
 void scan_content_uses(Bundle& bundle, const std::function<void(const ContentUse&)>& visit_node,
                        const std::function<void(ExtentListId, ChunkId)>& visit_extent);
 
+/// The entries whose stamp may be a volume's.
+std::vector<std::string> volume_stamps_beneath(Bundle& bundle, std::string_view directory, TxnId at);
+
+/// Macros, since the SQL that sums references must use the same number.
+#define SF_WEIGHT_MODULUS 65521
+#define SF_SPELLED(number) #number
+#define SF_IN_SQL(macro) " " SF_SPELLED(macro) " "
+
 /// What one reference adds to BundleState::reference_sum.
 inline int64_t reference_weight(uint64_t id) {
-  return static_cast<int64_t>(id % 65521) + 1;
+  return static_cast<int64_t>(id % SF_WEIGHT_MODULUS) + 1;
 }
 
 }  // namespace sf

@@ -1,10 +1,10 @@
 #include "io/unfinished.hpp"
 
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/coding.hpp"
 #include "base/hash.hpp"
+#include "io/accounts.hpp"
 #include "io/directory.hpp"
 #include "io/lock.hpp"
 
@@ -14,9 +14,7 @@ namespace {
 constexpr size_t host_digits = 8;
 
 std::string host_prefix() {
-  utsname host{};
-  ::uname(&host);
-  return to_hex(bytes_of(checksum_of(host.nodename))) + '-';
+  return to_hex(bytes_of(checksum_of(host_name()))) + '-';
 }
 
 constexpr LockRange in_use{0, 1};

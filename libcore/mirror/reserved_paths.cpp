@@ -2,6 +2,7 @@
 
 #include "base/entry_path.hpp"
 #include "io/file.hpp"
+#include "pages/journal.hpp"
 
 namespace sf {
 
@@ -28,7 +29,7 @@ bool ReservedPaths::contains(std::string_view path) const {
     if (!path.starts_with(stem)) return false;
     // What lies beneath a reserved name is reserved too.
     const std::string on_disk = concat(directory_, path.substr(0, path.find('/', stem.size())));
-    return on_disk == state_ || on_disk == state_ + "-journal" || store_.owns(on_disk);
+    return on_disk == state_ || on_disk == journal_path(state_) || store_.owns(on_disk);
   });
 }
 

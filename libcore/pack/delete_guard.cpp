@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "bundle/nodes.hpp"
 #include "format/entry_json.hpp"
 #include "tree/cursor.hpp"
 
