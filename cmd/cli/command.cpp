@@ -6,7 +6,7 @@
 
 #include <csignal>
 
-#include "base/worker_pool.hpp"
+#include "base/limits.hpp"
 
 namespace sf {
 namespace {

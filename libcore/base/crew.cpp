@@ -4,8 +4,8 @@
 #include <system_error>
 #include <thread>
 
+#include "base/limits.hpp"
 #include "base/per_process.hpp"
-#include "base/worker_pool.hpp"
 
 namespace sf {
 namespace {

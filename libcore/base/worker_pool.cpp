@@ -7,11 +7,12 @@
 #include <chrono>
 #include <utility>
 
+#include "base/limits.hpp"
+
 namespace sf {
 namespace {
 
 constexpr unsigned threads_for_slow_io = 32;
-constexpr unsigned most_cores_used = 32;
 
 /// Tells a task that slept on I/O from one that computed or was preempted.
 class SleepMeter {
@@ -42,28 +43,6 @@ std::chrono::nanoseconds thread_cpu_time() {
   timespec time{};
   ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
   return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
-}
-
-unsigned usable_cores() {
-  cpu_set_t allowed;
-  return ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : most_cores_used;
-}
-
-size_t descriptor_limit() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  return limit.rlim_cur;
-}
-
-size_t address_limit() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_AS, &limit);
-  return limit.rlim_cur;
-}
-
-size_t affordable_room(size_t wanted) {
-  static const size_t most = address_limit() / 64;
-  return std::min(wanted, most);
 }
 
 WorkerPool::WorkerPool(unsigned threads, Caller caller)

@@ -14,7 +14,7 @@ namespace sf {
 /// Runs tasks on one thread a core, and on more while tasks sleep on a disk or a network.
 class WorkerPool {
  public:
-  /// A thread that wakes does not interrupt a busy caller, which all the others would soon wait for.
+  /// With `busy`, workers run as SCHED_BATCH, so that waking one does not preempt the thread that feeds them.
   enum class Caller : uint8_t { waiting, busy };
   /// `threads` fixes the number; 0 lets it adapt.
   explicit WorkerPool(unsigned threads, Caller caller = Caller::waiting);
@@ -41,18 +41,6 @@ class WorkerPool {
   std::deque<std::function<void()>> tasks_;
   std::vector<std::thread> threads_;
 };
-
-/// How many files the process may have open.
-size_t descriptor_limit();
-
-/// How many bytes of addresses the process may use. A cluster's job often has such a limit.
-size_t address_limit();
-
-/// `wanted`, or less under a limit on addresses: the room to reserve for a buffer that may never fill it.
-size_t affordable_room(size_t wanted);
-
-/// The cores that this process may run on.
-unsigned usable_cores();
 
 /// The processor time that the calling thread has used.
 std::chrono::nanoseconds thread_cpu_time();

@@ -200,7 +200,7 @@ AgainstReport check_against(Store& store, const AgainstRequest& request, Observe
   store.follow_privately();
   const TxnId head = store.borrow()->fresh_state().head;
   store.log().check_head(*store.borrow(), head);
-  if (store.storage().can_list()) LogFolder{store.log()}.check_whole(head);
+  if (store.storage().can_list()) Checkpointer{store.log()}.check_whole(head);
   return Comparison{store, request, observer}.run();
 }
 

@@ -42,7 +42,7 @@ MetadataFaults check_metadata(Store& store, bool quick) {
     Log log = store.log();
     if (faults.bundle.empty()) log.check_head(*bundle, content.head);
     if (quick) {
-      if (store.storage().can_list()) LogFolder{store.log()}.check_whole(content.head);
+      if (store.storage().can_list()) Checkpointer{store.log()}.check_whole(content.head);
       return faults;
     }
     const std::unique_ptr<Bundle> replayed = Bundle::create("", store.id(), "");
@@ -112,9 +112,9 @@ void mend_log(Store& store, bool force) {
   Log log = store.log();
   refuse_diverged_copy(log, *bundle);
   if (!force) refuse_older_copy(store, *bundle);
-  LogFolder folder{store.log()};
-  folder.publish_snapshot(*bundle);
-  folder.delete_covered();
+  Checkpointer checkpointer{store.log()};
+  checkpointer.publish_snapshot(*bundle);
+  checkpointer.delete_covered();
 }
 
 class Check {

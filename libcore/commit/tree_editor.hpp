@@ -66,7 +66,7 @@ class TreeEditor {
   Bundle& bundle_;
   std::string parent_path_;
   NodeId parent_id_ = root_node;
-  /// Those that were made or found last. A look-up of one would have to wait until all rows are inserted.
+  /// Ids of recently used directories. Asking the bundle would first insert all waiting rows.
   std::map<std::string, NodeId, std::less<>> known_directories_;
   /// No entry lies strictly between these bounds, which spares paths that arrive in order their look-ups.
   std::optional<PathRange> gap_;

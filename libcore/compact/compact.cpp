@@ -57,7 +57,7 @@ CompactReport preview(Store& store, const CompactRequest& request, Observer& obs
     ++report.aggregates_written;
   }
   const std::vector<StoredAggregate> stored = list_aggregates(store.storage(), request);
-  report.log_files_folded = LogFolder{store.log()}.count_foldable(plan.head);
+  report.log_files_folded = Checkpointer{store.log()}.count_foldable(plan.head);
   const Bundle::Reading scope{*bundle};
   report.versions_expired = find_expirable(*bundle, plan.cutoff).count;
   for (const StoredAggregate& aggregate : stored) {
@@ -78,7 +78,7 @@ class Compaction {
 
   CompactReport run() {
     // Nothing is deleted on the word of a log that lacks a part.
-    LogFolder{store_.log()}.check_whole(writer_.start());
+    Checkpointer{store_.log()}.check_whole(writer_.start());
     remove_abandoned(unfinished_database_prefix(store_.path()));
     const uint64_t bundle_size = store_.read([](Bundle& bundle) { return bundle.size_in_bytes(); });
     if ((request_.upgrade || request_.recompress) && upgrade_format(writer_))
@@ -254,10 +254,10 @@ class Compaction {
       return std::pair{bundle.state().head,
                        retention_cutoff(bundle, request_.expire_now ? 0 : report_.keep_seconds)};
     });
-    LogFolder folder{store_.log()};
-    folder.drop_old_history(*store_.borrow(), to_snapshot ? head : cutoff, to_snapshot);
-    folder.fold(*store_.borrow(), head);
-    report_.log_files_folded = folder.delete_covered();
+    Checkpointer checkpointer{store_.log()};
+    checkpointer.drop_old_history(*store_.borrow(), to_snapshot ? head : cutoff, to_snapshot);
+    checkpointer.fold(*store_.borrow(), head);
+    report_.log_files_folded = checkpointer.delete_covered();
   }
 
   Store& store_;

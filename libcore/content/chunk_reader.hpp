@@ -46,7 +46,7 @@ class ChunkReader {
   SliceHandle slice_of(ChunkId chunk, Bundle& bundle);
   /// The same for a caller that keeps what it needs: the slice does not enter the cache.
   SliceHandle glance_at_slice(ChunkId chunk);
-  /// The same, but it may have only `chunk`, which is quicker at random in a very large store.
+  /// Like slice_of(), but the result may have only `chunk`, which is quicker at random in a very large store.
   SliceHandle part_of_slice(ChunkId chunk, Bundle* bundle);
   /// Reads neighbours together. An error is a DamageError, or an ExpiredError for a file that has been freed.
   void read(std::span<ChunkRead> reads);

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "base/limits.hpp"
 #include "base/shared_cache.hpp"
 #include "base/worker_pool.hpp"
 #include "content/frame_remnant.hpp"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/limits.hpp"
 #include "content/chunk_reader.hpp"
 #include "io/mapping.hpp"
 

@@ -31,10 +31,10 @@ void visit_parts(std::span<const Span> spans, Span bounds, const std::function<v
 }  // namespace
 
 /// Makes this thread the one that fetches the first of some blocks, and as many after it as no other has.
-class RemoteAggregates::Claim {
+class RemoteAggregates::Fetching {
  public:
   /// With `waits`, it waits for another thread that has the first. Either way it then has none.
-  Claim(RemoteAggregates& owner, Blocks wanted, bool waits)
+  Fetching(RemoteAggregates& owner, Blocks wanted, bool waits)
       : blocks{wanted.object, wanted.first, 0}, owner_{owner} {
     std::unique_lock lock{owner_.mutex_};
     while (blocks.count < wanted.count &&
@@ -43,8 +43,8 @@ class RemoteAggregates::Claim {
     if (blocks.count == 0 && waits)
       owner_.fetched_.wait(lock, [&] { return !owner_.in_flight_.contains({blocks.object, blocks.first}); });
   }
-  Claim(const Claim&) = delete;
-  ~Claim() {
+  Fetching(const Fetching&) = delete;
+  ~Fetching() {
     const std::lock_guard lock{owner_.mutex_};
     for (uint64_t at = 0; at < blocks.count; ++at)
       owner_.in_flight_.erase({blocks.object, blocks.first + at});
@@ -113,11 +113,11 @@ void RemoteAggregates::provide(AggregateId id, Blocks blocks, std::span<const Sp
       });
     }
     if (done > 0) continue;
-    const Claim claim{*this, {blocks.object, blocks.first, count_absent(places)}, !wanted.empty()};
+    const Fetching fetching{*this, {blocks.object, blocks.first, count_absent(places)}, !wanted.empty()};
     // Another thread may have finished some since they were looked for.
-    done = count_absent(blocks_->find(claim.blocks));
+    done = count_absent(blocks_->find(fetching.blocks));
     if (done == 0) {
-      done = static_cast<uint64_t>(claim.blocks.count == 0 && wanted.empty());
+      done = static_cast<uint64_t>(fetching.blocks.count == 0 && wanted.empty());
       continue;
     }
     const uint64_t start = blocks.first * block_size;

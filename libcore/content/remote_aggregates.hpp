@@ -45,7 +45,7 @@ class RemoteAggregates {
     uint64_t requested_until = 0;
     unsigned reads = 0;
   };
-  class Claim;
+  class Fetching;
 
   Blocks blocks_of(AggregateId id, Span span) const;
   bool is_worth_keeping(Blocks blocks, std::span<const Span> wanted);

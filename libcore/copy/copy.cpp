@@ -212,7 +212,7 @@ class Copy {
     if (!has_news) {
       // The last run may have died just after it published.
       for (const char* folder : {segments_folder, checkpoints_folder}) destination_->sync(folder);
-      LogFolder{log_}.publish_listing(holdings.log.all());
+      Checkpointer{log_}.publish_listing(holdings.log.all());
       return true;
     }
     const auto lock = destination_->lock(request_.destination.patience);
@@ -241,10 +241,10 @@ class Copy {
     });
     if (snapshot != own.rend() && !destination_->find(snapshot->str()))
       copy_snapshot(source_log, *snapshot, *destination_, [](const Record&) {}).publish();
-    LogFolder folder{log_};
-    folder.fold(state, state.state().head);
+    Checkpointer checkpointer{log_};
+    checkpointer.fold(state, state.state().head);
     // Any other snapshot may be another run's bridge.
-    folder.delete_covered([&](const LogPiece& piece) {
+    checkpointer.delete_covered([&](const LogPiece& piece) {
       return !piece.span.is_snapshot() || std::ranges::count(own, piece.span) > 0;
     });
   }

@@ -65,7 +65,7 @@ void LogTransfer::update_listing(const NewLogFile* leaving) {
   std::vector<LogPiece> pieces = LogPieces{destination_}.all();
   if (leaving != nullptr)
     std::erase_if(pieces, [&](const LogPiece& piece) { return piece.span == leaving->piece.span; });
-  LogFolder{{destination_, source_.store()}}.publish_listing(pieces);
+  Checkpointer{{destination_, source_.store()}}.publish_listing(pieces);
 }
 
 bool LogTransfer::publish(const std::function<bool(AggregateId)>& is_there) {

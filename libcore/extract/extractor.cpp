@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/entry_path.hpp"
+#include "base/limits.hpp"
 #include "extract/placement.hpp"
 #include "io/metadata.hpp"
 

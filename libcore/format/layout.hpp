@@ -17,7 +17,7 @@ void fields(auto& io, Is<RangeChecksum> auto& r) {
 /// Of a file's bytes, in order. What no range covers is zeros.
 using ContentChecksums = std::vector<RangeChecksum>;
 
-/// Where a file that is not packed here lies at its origin. Entry::target holds it, encoded.
+/// Where a file that is not packed here lies at its origin. Entry::layout() gives it, encoded.
 struct Layout {
   enum class Kind : uint8_t { none, file, object, store };
   Kind kind = Kind::none;

@@ -35,7 +35,8 @@ struct KnownDirectory {
 /// Keeps the directories last asked for open. It does not notice if one is swapped meanwhile.
 class DirectoryCache {
  public:
-  /// For one batch of a walk, which returns to a directory after each of its subdirectories.
+  /// For one batch of a walk, which returns to a directory after each of its subdirectories. With the file
+  /// that is being read, these are the four descriptors that WorkerPool allows a thread.
   static constexpr size_t for_a_batch = 3;
 
   explicit DirectoryCache(size_t most = 1) : most_{most} {}

@@ -150,7 +150,8 @@ std::string path_through(const File& directory, const std::string& name) {
 }
 
 std::string read_xattrs(const File& directory, const std::string& name) {
-  // The way through /proc is several times slower than the directory's path, which may now lead elsewhere.
+  // Most names have none, which is quick to ask. The directory's path may now lead elsewhere, so attributes
+  // are read through its descriptor.
   if (is_known_to_lack_xattrs(directory, name)) return {};
   const std::string path = path_through(directory, name);
   return collect_xattrs(

@@ -1,7 +1,7 @@
 #include "io/spill_buffer.hpp"
 
 #include "base/coding.hpp"
-#include "base/worker_pool.hpp"
+#include "base/limits.hpp"
 
 namespace sf {
 

@@ -6,7 +6,7 @@
 
 namespace sf {
 
-std::vector<std::vector<LogPiece>> LogFolder::choose_foldable(TxnId head) {
+std::vector<std::vector<LogPiece>> Checkpointer::choose_foldable(TxnId head) {
   constexpr uint64_t always_cheap = MiB;
   const std::vector<LogPiece> chain = LogPieces{storage_}.chain_to(head);
   auto first = chain.end();
@@ -28,19 +28,19 @@ std::vector<std::vector<LogPiece>> LogFolder::choose_foldable(TxnId head) {
   return groups;
 }
 
-void LogFolder::check_whole(TxnId head) {
+void Checkpointer::check_whole(TxnId head) {
   despite_folding(storage_, [&] { LogPieces{storage_}.chain_to(head); });
   log_.check_no_lost_checkpoint(head);
 }
 
-uint64_t LogFolder::count_foldable(TxnId head) {
+uint64_t Checkpointer::count_foldable(TxnId head) {
   uint64_t count = 0;
   for (const auto& group : despite_folding(storage_, [&] { return choose_foldable(head); }))
     count += group.size();
   return count;
 }
 
-void LogFolder::join(Bundle& bundle, std::span<const LogPiece> pieces) {
+void Checkpointer::join(Bundle& bundle, std::span<const LogPiece> pieces) {
   constexpr ptrdiff_t segments_at_once = 512;
   TxnId next = pieces.front().span.first;
   CheckpointWriter writer{storage_, log_.store(), {next, pieces.back().span.last}};
@@ -64,13 +64,13 @@ void LogFolder::join(Bundle& bundle, std::span<const LogPiece> pieces) {
   writer.finish().publish();
 }
 
-void LogFolder::fold(Bundle& bundle, TxnId head) {
+void Checkpointer::fold(Bundle& bundle, TxnId head) {
   despite_folding(storage_, [&] {
     for (const std::vector<LogPiece>& group : choose_foldable(head)) join(bundle, group);
   });
 }
 
-void LogFolder::publish_snapshot(Bundle& bundle) {
+void Checkpointer::publish_snapshot(Bundle& bundle) {
   const Bundle::Reading scope{bundle};
   const NewLogFile snapshot = write_snapshot(storage_, log_.store(), bundle.state().head,
                                              [&](const EmitRecord& emit) { dump_records(bundle, emit); });
@@ -82,7 +82,7 @@ void LogFolder::publish_snapshot(Bundle& bundle) {
   }
 }
 
-void LogFolder::drop_old_history(Bundle& bundle, TxnId cutoff, bool forced) {
+void Checkpointer::drop_old_history(Bundle& bundle, TxnId cutoff, bool forced) {
   despite_folding(storage_, [&] {
     uint64_t snapshot_size = 0;
     uint64_t history_size = 0;
@@ -120,7 +120,7 @@ void LogFolder::drop_old_history(Bundle& bundle, TxnId cutoff, bool forced) {
   });
 }
 
-void LogFolder::publish_listing(const std::vector<LogPiece>& kept) {
+void Checkpointer::publish_listing(const std::vector<LogPiece>& kept) {
   std::string listing;
   for (const LogPiece& piece : kept) {
     if (!piece.is_segment) listing += concat(name_of(piece.name()), '\n');
@@ -131,7 +131,7 @@ void LogFolder::publish_listing(const std::vector<LogPiece>& kept) {
   upload->replace(checkpoint_list_name);
 }
 
-uint64_t LogFolder::delete_covered(const std::function<bool(const LogPiece&)>& is_lasting) {
+uint64_t Checkpointer::delete_covered(const std::function<bool(const LogPiece&)>& is_lasting) {
   return despite_folding(storage_, [&] {
     std::vector<LogPiece> kept;
     std::optional<LogPiece> cover;

@@ -5,10 +5,10 @@
 namespace sf {
 
 /// Keeps the log a few files. Nothing is deleted before what replaces it has been published and read back.
-class LogFolder {
+class Checkpointer {
  public:
   /// Files are joined only up to the size `largest`.
-  explicit LogFolder(const Log& log, uint64_t largest = GiB)
+  explicit Checkpointer(const Log& log, uint64_t largest = GiB)
       : storage_{log.storage()}, log_{log}, largest_{largest} {}
 
   /// Replaces the log up to `cutoff` by a snapshot, if it has come to be much larger than one, or if

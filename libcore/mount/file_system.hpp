@@ -74,7 +74,8 @@ class FileSystem {
 
   Store& store_;
   bool is_pinned_;
-  /// Held by whoever changes anything, for as long as that takes. Readers never wait for it.
+  /// Held by whoever changes anything, for as long as that takes. Readers wait for it only when their version
+  /// has expired.
   std::recursive_mutex changing_;
   /// Held alone only while memory is changed.
   mutable std::shared_mutex state_;

@@ -19,7 +19,7 @@ std::optional<std::pair<SourceName, std::string>> FileIntake::locate(const std::
     path = sources_.path_in_store(given);
     return std::pair{sources_.locate(given), path};
   } catch (const Error&) {
-    intake_.unreadable(path);
+    intake_.protect_from_delete(path);
     intake_.failed(
         given.empty() ? "\"\"" : join_path(given.starts_with('/') ? "" : request_.directory, given),
         std::current_exception());
@@ -78,7 +78,7 @@ void FileIntake::walk(const SourceName& top, const std::string& path) {
                           [&](const SourceName& source, const std::string& directory, FileIdentity identity) {
                             if (!device) device = identity.device;
                             const bool is_elsewhere = request_.one_file_system && identity.device != *device;
-                            if (is_elsewhere) intake_.unreadable(directory);
+                            if (is_elsewhere) intake_.protect_from_delete(directory);
                             return !is_elsewhere && !sources_.is_own(source);
                           },
                       .found =
@@ -92,12 +92,12 @@ void FileIntake::walk(const SourceName& top, const std::string& path) {
                             // at.
                             if (error.code != ENOENT)
                               intake_.failed(source.path(), std::make_exception_ptr(error));
-                            intake_.unreadable(directory);
+                            intake_.protect_from_delete(directory);
                           }};
   if (request_.follows_symlinks) visitor.follow = std::bind_front(&Sources::follow, &sources_);
   visitor.unfollowed = [&](const SourceName& link, const std::string& below, const IoError& error) {
     intake_.failed(link.path(), std::make_exception_ptr(error));
-    intake_.unreadable(below);
+    intake_.protect_from_delete(below);
   };
   walk_tree(top, path, visitor);
   pass({});
@@ -141,7 +141,7 @@ bool FileIntake::add_as_link(PackItem& item, const Entry* previous) {
 
 void FileIntake::compare(StatQueue::Item& candidate) {
   if (candidate.error) {
-    intake_.unreadable(candidate.path);
+    intake_.protect_from_delete(candidate.path);
     return intake_.failed(candidate.source.path(), candidate.error);
   }
   PackItem item{.change = {.entry = {.path = std::move(candidate.path)}},
@@ -172,7 +172,7 @@ void FileIntake::compare(StatQueue::Item& candidate) {
     if (add_as_link(item, previous)) return;
   }
   if (is_current(previous, entry)) {
-    intake_.is_kept_by_another(*previous);
+    intake_.try_keep_node(*previous);
     return intake_.unchanged(entry);
   }
   item.change.source = item.source.path();

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/limits.hpp"
 #include "bundle/catalog.hpp"
 
 namespace sf {
@@ -73,8 +74,7 @@ void Intake::claim(const std::string& path, std::string_view source) {
 void Intake::add(PackItem&& item, const Entry* previous, const Produce& produce) {
   if (previous != nullptr && !previous->attributes.origin) item.previous = StoredContent::of(*previous);
   prefer_damaged_version(item);
-  if (previous != nullptr && item.change.link_to.empty())
-    item.change.must_unlink = is_kept_by_another(*previous);
+  if (previous != nullptr && item.change.link_to.empty()) item.change.must_unlink = !try_keep_node(*previous);
   // A dry run need not read a new file, unless the reading could decide what becomes of it.
   if (request_.dry_run && previous == nullptr && item.source.directory && !request_.remove_source &&
       request_.existing != Existing::rename && ::access(item.source.path().c_str(), R_OK) == 0)
@@ -133,17 +133,17 @@ void Intake::spared(std::string_view path) {
     spared_directories_.set(above, "");
 }
 
-void Intake::unreadable(const std::string& path) {
+void Intake::protect_from_delete(const std::string& path) {
   if (!request_.delete_missing) return;
-  (unreadable_ ? *unreadable_ : unreadable_.emplace()).set(path, "");
+  (protected_ ? *protected_ : protected_.emplace()).set(path, "");
   spared(path);
 }
 
 // One operand's walk misses the files of another whose names lie within its own.
 bool Intake::may_delete(const std::string& path) {
   if ((claims_ && claims_->find(path)) || spared_directories_.find(path)) return false;
-  for (std::string above = path; unreadable_; above = parent_of(above)) {
-    if (unreadable_->find(above)) return false;
+  for (std::string above = path; protected_; above = parent_of(above)) {
+    if (protected_->find(above)) return false;
     if (above.empty()) break;
   }
   return true;

@@ -31,9 +31,9 @@ class Intake {
 
   /// Sources can only collide if they are named from different places, and only then are claims kept.
   void expect_collisions() { claims_.emplace(); }
-  /// Whether another source of this run has kept the node of `stored`, so that this one cannot.
-  bool is_kept_by_another(const Entry& stored) {
-    return stored.attributes.linked && !kept_nodes_.insert(stored.id);
+  /// Fails if another source of this run has kept the node of `stored`.
+  bool try_keep_node(const Entry& stored) {
+    return !stored.attributes.linked || kept_nodes_.insert(stored.id);
   }
 
   using Produce = std::function<void(PackItem&, ContentSink&)>;
@@ -48,11 +48,11 @@ class Intake {
   void vanished(std::string_view path) { vanished_.add(path); }
   /// The path is gone from the source and stays, so the directories above it do.
   void spared(std::string_view path);
-  /// The source at this path could not be read, so nothing at or beneath it is deleted.
-  void unreadable(const std::string& path);
+  /// The source at this path was not read, so nothing at or beneath it is deleted.
+  void protect_from_delete(const std::string& path);
   /// The same, and what is at this path now is not packed either.
   void out_of_reach(const std::string& path) {
-    unreadable(path);
+    protect_from_delete(path);
     out_of_reach_.insert(path);
   }
   bool is_out_of_reach(const std::string& path) const { return out_of_reach_.contains(path); }
@@ -70,7 +70,7 @@ class Intake {
   EntryCursor stored_{base_, {}, Detail::all};
   std::optional<ScratchMap> claims_;
   ScratchMap spared_directories_;
-  std::optional<ScratchMap> unreadable_;
+  std::optional<ScratchMap> protected_;
   std::set<std::string> out_of_reach_;
   IdSet<NodeId> kept_nodes_;
   Sorter vanished_{16 * MiB, Sorter::Order::descending};

@@ -1,5 +1,6 @@
 #include "pack/pipeline.hpp"
 
+#include "base/limits.hpp"
 #include "pack/cutter.hpp"
 
 namespace sf {

@@ -13,7 +13,7 @@ class StreamedPack {
   /// Makes the store if need be. Of `request`, the sources are left aside.
   StreamedPack(const StoreAddress& address, PackRequest request);
   StreamedPack(const StreamedPack&) = delete;
-  /// Unless finish() was called, it sets no tag, and leaves out the files that are not committed yet.
+  /// Unless finish() has returned true, it sets no tag, and leaves out the files that are not committed yet.
   ~StreamedPack();
 
   /// Never waits. Returns false if the caller should call wait_for_room() before it adds more.

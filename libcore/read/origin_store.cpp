@@ -7,7 +7,7 @@ namespace sf {
 namespace {
 
 /// All that decides which content an imported file stands for.
-std::string claim_of(const Entry& file) {
+std::string content_key_of(const Entry& file) {
   return encode(file.layout(), file.size, file.mtime);
 }
 
@@ -29,7 +29,7 @@ void OriginStore::read(const Layout& layout, const Part& part, char* into) {
   for (const Entry& copy : copies_of(layout, part.entry)) {
     error = try_read(copy, part, into);
     if (error) continue;
-    checked_.insert(claim_of(part.entry), copy, 1);
+    checked_.insert(content_key_of(part.entry), copy, 1);
     return;
   }
   if (error) std::rethrow_exception(error);
@@ -41,7 +41,7 @@ std::optional<Entry> OriginStore::known_copy(const Layout& layout, const Entry& 
   const ChunkReader::SliceHandle slice = layout.chunk ? reader_.chunks().slice_of(layout.chunk) : nullptr;
   if (slice && slice->holds(layout.chunk) && slice->place(layout.chunk).checksum == layout.checksum)
     return Entry{.size = file.size, .chunk = layout.chunk};
-  const auto checked = checked_.find(claim_of(file));
+  const auto checked = checked_.find(content_key_of(file));
   return checked ? std::optional{*checked} : std::nullopt;
 }
 

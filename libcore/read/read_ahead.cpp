@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include "base/limits.hpp"
+
 namespace sf {
 namespace {
 

@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/ids.hpp"
-#include "base/worker_pool.hpp"
+#include "base/limits.hpp"
 
 namespace sf {
 namespace {

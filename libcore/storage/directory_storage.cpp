@@ -8,7 +8,7 @@
 #include "base/coding.hpp"
 #include "base/entry_path.hpp"
 #include "base/hash.hpp"
-#include "base/worker_pool.hpp"
+#include "base/limits.hpp"
 #include "format/names.hpp"
 #include "io/directory.hpp"
 #include "io/metadata.hpp"

@@ -13,7 +13,7 @@ class RecordWriter {
  public:
   /// Adds the member "layout" to an entry's record, if it has one.
   using DescribeLayout = std::function<void(JsonWriter&, const Entry&)>;
-  /// The layout that an entry holds in `target`, as those of a scan or of a replayed stream do.
+  /// The layout that an entry holds in `referent`, as those of a scan or of a replayed stream do.
   static void held_layout(JsonWriter& json, const Entry& entry);
 
   RecordWriter(Output& output, bool with_paths, DescribeLayout layout)

@@ -76,7 +76,7 @@ class ScratchTree {
   Transaction transaction_{*bundle_, {}, "", ""};
 };
 
-/// Marks the entries of a scratch tree, whose `target` holds their layout.
+/// Marks the entries of a scratch tree, whose `referent` holds their layout.
 inline constexpr OriginId scratch_origin{1};
 
 }  // namespace sf

@@ -7,7 +7,7 @@
 
 namespace sf {
 
-/// A name in a directory or a bucket. Unless it is a symlink, its entry's `target` holds its layout.
+/// A name in a directory or a bucket. Unless it is a symlink, its entry's `referent` holds its layout.
 struct ScannedEntry {
   Entry entry;
   /// Follows the node through renames; 0 if nothing does.

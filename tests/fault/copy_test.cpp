@@ -138,9 +138,9 @@ TEST(Folding, MakesNoFileLargerThanItsLimit) {
   for (int commit = 0; commit < 12; ++commit) put(workspace.address(), {{concat(commit), "content"}});
   Store store{workspace.address()};
   constexpr uint64_t limit = 1500;
-  LogFolder folder{store.log(), limit};
-  folder.fold(*store.borrow(), TxnId{12});
-  folder.delete_covered();
+  Checkpointer checkpointer{store.log(), limit};
+  checkpointer.fold(*store.borrow(), TxnId{12});
+  checkpointer.delete_covered();
   const LogPieces pieces{store.storage()};
   EXPECT_GT(pieces.all().size(), 1U);
   EXPECT_LT(pieces.all().size(), 6U);

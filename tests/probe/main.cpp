@@ -18,7 +18,7 @@
 #include <unordered_set>
 
 #include "base/entry_path.hpp"
-#include "base/worker_pool.hpp"
+#include "base/limits.hpp"
 #include "bundle/row_batch.hpp"
 #include "bundle/schema.hpp"
 #include "format/hooks.hpp"
