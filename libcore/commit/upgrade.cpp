@@ -2,7 +2,7 @@
 
 namespace sf {
 
-bool upgrade_format(Writer& writer) {
+void upgrade_format(Writer& writer, Observer& observer) {
   Store& store = writer.store();
   // This comes first, so that no older release meets a record that it would take for damage. All of format 1
   // is valid in format 2.
@@ -11,7 +11,9 @@ bool upgrade_format(Writer& writer) {
   const TxnId txn = writer.commit("upgrade", [](Transaction& transaction) {
     if (transaction.bundle().is_in_format_1()) transaction.add(Feature{Feature::upgraded});
   });
-  return was_marked_old || txn;
+  if (was_marked_old || txn)
+    observer.note(
+        concat(store.name(), ": is now in format ", format_version, ", which release 1.0 cannot read"));
 }
 
 }  // namespace sf

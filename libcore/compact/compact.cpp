@@ -81,9 +81,7 @@ class Compaction {
     Checkpointer{store_.log()}.check_whole(writer_.start());
     remove_abandoned(unfinished_database_prefix(store_.path()));
     const uint64_t bundle_size = store_.read([](Bundle& bundle) { return bundle.size_in_bytes(); });
-    if ((request_.upgrade || request_.recompress) && upgrade_format(writer_))
-      observer_.note(
-          concat(store_.name(), ": is now in format ", format_version, ", which release 1.0 cannot read"));
+    if (request_.upgrade || request_.recompress) upgrade_format(writer_, observer_);
 
     CompactionPlan plan = free_dead_aggregates();
     if (request_.recompress) {

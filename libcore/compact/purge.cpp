@@ -115,12 +115,26 @@ void preview_purge(Store& store, const RemoveRequest& request, Observer& observe
   }
 }
 
+using Refusals = std::vector<std::pair<std::string, std::string>>;
+
+/// Nothing unless every path is refused. One that is in no version is not, since bytes of it may be left.
+std::optional<Refusals> refuse_all(Bundle& bundle, const RemoveRequest& request) {
+  Refusals refusals;
+  for (SpillBuffer::RecordReader reader = request.paths.records(); const auto given = reader.next();) {
+    try {
+      check_purge(bundle, EntryPath::parse(*given).str(), request, true);
+      return std::nullopt;
+    } catch (const PathError& error) {
+      refusals.emplace_back(*given, error.what());
+    }
+  }
+  return refusals;
+}
+
 void forget_paths(Store& store, const RemoveRequest& request, PurgedContent& content, Observer& observer) {
   Writer writer{store, Writer::ReserveUse::spend};
-  if (upgrade_format(writer))
-    observer.note(
-        concat(store.name(), ": is now in format ", format_version, ", which release 1.0 cannot read"));
-  std::vector<std::pair<std::string, std::string>> refusals;
+  upgrade_format(writer, observer);
+  Refusals refusals;
   writer.commit("purge", [&](Transaction& transaction) {
     Bundle& bundle = transaction.bundle();
     TreeEditor tree{transaction};
@@ -154,7 +168,11 @@ void forget_paths(Store& store, const RemoveRequest& request, PurgedContent& con
 
 void purge_paths(Store& store, const RemoveRequest& request, unsigned threads, Observer& observer) {
   if (request.dry_run) return preview_purge(store, request, observer);
-  if (request.paths.size() == 0) return;
+  // Even a purge of nothing cannot be undone: it upgrades the store, and replaces its log.
+  if (const auto refusals = store.read([&](Bundle& bundle) { return refuse_all(bundle, request); })) {
+    for (const auto& [path, cause] : *refusals) observer.skipped(path, cause);
+    return;
+  }
   {
     PurgedContent content{store};
     forget_paths(store, request, content, observer);

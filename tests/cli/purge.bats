@@ -67,9 +67,11 @@ store_with_secrets() {
 @test "a purge refuses what sfrm would, and what is unknown" {
   files src/folder/a=1
   sfpack s.sf -C src .
+  sfls s.sf --history >before
   fails 1 "-r purges it" sfrm s.sf --purge folder
-  fails 1 "is in no version" sfrm s.sf --purge absent
   fails 1 "is the whole store" sfrm s.sf --purge -r .
+  sfls s.sf --history | cmp - before
+  fails 1 "is in no version" sfrm s.sf --purge absent
   prints 1 sfcat s.sf folder/a
 }
 
