@@ -156,7 +156,7 @@ class Recompression {
     report_.bytes_before += job.stored;
     report_.bytes_after += job.frame->bytes.size();
     if (!output_) return;
-    const ChunkId first = first_provisional_chunk + frames_++ * max_container_chunks;
+    const ChunkId first = first_chunk_of_provisional(frames_++);
     output_->add(*job.frame, first, {});
     data_.add_hooks(first, fingerprints_of(job.frame->table.chunks));
     for (size_t at = 0; at < job.members.size(); ++at) data_.replaced[job.members[at].chunk] = first + at;

@@ -11,6 +11,9 @@ inline constexpr ChunkId first_provisional_chunk{uint64_t{1} << 62};
 inline bool is_provisional(ChunkId chunk) {
   return chunk >= first_provisional_chunk;
 }
+inline ChunkId first_chunk_of_provisional(uint64_t container) {
+  return first_provisional_chunk + container * max_container_chunks;
+}
 inline uint64_t provisional_container_of(ChunkId chunk) {
   return (chunk - first_provisional_chunk) / max_container_chunks;
 }

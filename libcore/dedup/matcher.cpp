@@ -9,12 +9,13 @@ namespace {
 /// A large index lies outside the processor's caches.
 constexpr size_t prefetch_distance = 16;
 
-/// The fingerprints of one batch, and the chunks found for them so far.
+/// The fingerprints of one batch, and the chunks found for them so far. Dropped chunks match nothing.
 class BatchTable {
  public:
   explicit BatchTable(std::span<const Fingerprint> batch)
       : batch_{batch}, slots_(std::bit_ceil(8 * batch.size() + 1)), found_(batch.size()) {
     for (uint32_t at = 0; at < batch.size(); ++at) {
+      if (batch[at] == Fingerprint{}) continue;
       may_have_[bit_of(batch[at])] = true;
       if (uint32_t& slot = slot_of(batch[at]); slot == 0) {
         slot = at + 1;
@@ -41,7 +42,9 @@ class BatchTable {
   }
 
   std::vector<ChunkId> result() && {
-    for (size_t at = 0; at < batch_.size(); ++at) found_[at] = found_[slot_of(batch_[at]) - 1];
+    for (size_t at = 0; at < batch_.size(); ++at) {
+      if (batch_[at] != Fingerprint{}) found_[at] = found_[slot_of(batch_[at]) - 1];
+    }
     return std::move(found_);
   }
 
@@ -109,14 +112,15 @@ std::vector<ChunkId> Matcher::match(std::span<const Fingerprint> batch, std::vec
 
   BatchTable table{batch};
   std::unordered_set<uint64_t> tried;
-  // In a large store, many a batch of small files meets a fingerprint by chance. That is no run to follow.
-  constexpr size_t fewest_to_meet_by_chance = 64;
-  const size_t matches_of_a_run = batch.size() < fewest_to_meet_by_chance ? 1 : 2;
+  // A large batch often shares one fingerprint with a container by chance, so it needs two matches to count
+  // as a run.
+  constexpr size_t large_batch = 64;
+  const size_t matches_needed = batch.size() < large_batch ? 1 : 2;
   for (size_t at = 0; at < candidates.size() && !table.complete(); ++at) {
     const ChunkId container = candidates[at];
     if (!tried.insert(container.value).second) continue;
     const size_t matches = table.look_in(container, *cache_.of_container(container), usable);
-    if (!follows_runs || matches < matches_of_a_run) continue;
+    if (!follows_runs || matches < matches_needed) continue;
     remember(container);
     // Large and small files fill containers side by side, so a run may go on in any of the next few, now or
     // in a later batch.

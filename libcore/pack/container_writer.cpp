@@ -37,7 +37,7 @@ ChunkId ContainerWriter::add(std::string_view bytes, uint32_t checksum, bool lar
   if (open.chunks.size() == max_container_chunks || open.plain.size() + bytes.size() > container_limit_)
     close(open, true);
   if (open.chunks.empty()) {
-    open.first = first_provisional_chunk + containers_++ * max_container_chunks;
+    open.first = first_chunk_of_provisional(containers_++);
     open.large = large;
     if (!spare_.empty()) {
       std::tie(open.plain, open.container.bytes) = std::move(spare_.back());

@@ -1,5 +1,6 @@
 #include "dedup/dedup.hpp"
 
+#include "dedup/matcher.hpp"
 #include "support/workspace.hpp"
 
 namespace sf::test {
@@ -90,6 +91,32 @@ TEST_F(Duplicates, AnExactSearchFindsAllInLittleMemory) {
   const DedupRequest exact{.options = {.memory = 64 * KiB}, .exact = true};
   EXPECT_EQ(deduplicate(store_, exact, strict()).duplicate_bytes, count * size);
   EXPECT_EQ(deduplicate(store_, exact, strict()).duplicate_bytes, 0U);
+}
+
+TEST_F(Duplicates, NeitherAChanceMatchNorDroppedChunksStartARun) {
+  const auto containers_loaded = [&](size_t shared) {
+    ChunkReader chunks{store_};
+    FingerprintCache cache{chunks, MiB};
+    Matcher matcher{cache, {.sample = 2}};
+    for (uint64_t number = 0; number < 20; ++number) {
+      std::vector<Fingerprint> container = fingerprints_from(number * 1000, 1000);
+      container[500] = container[501] = {};
+      const ChunkId first = first_chunk_of_provisional(number);
+      cache.add_provisional(first, container);
+      matcher.add_container(first, container);
+    }
+    std::vector<Fingerprint> batch = fingerprints_from(1'000'000, 200);
+    batch[100] = {};
+    // The smaller of the first two is a hook.
+    std::vector<Fingerprint> known = fingerprints_from(0, 2);
+    std::ranges::sort(known);
+    std::copy_n(known.begin(), shared, batch.begin());
+    EXPECT_EQ(matcher.match(batch, {})[0],
+              first_chunk_of_provisional(0) + (known[0] == fingerprints_from(0, 1)[0] ? 0 : 1));
+    return cache.loads();
+  };
+  EXPECT_EQ(containers_loaded(1), 1U);
+  EXPECT_EQ(containers_loaded(2), 5U);
 }
 
 /// Two different contents of one length and checksum.
