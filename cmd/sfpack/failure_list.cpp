@@ -4,19 +4,21 @@
 
 #include "base/quoting.hpp"
 #include "io/output.hpp"
+#include "io/tree_walker.hpp"
 
 namespace sf {
 
-FailureList::FailureList(const std::string& path, std::string directory, bool nul_separated)
+FailureList::FailureList(const std::string& path, std::string_view directory, bool nul_separated)
     : file_{File::open(path, O_WRONLY | O_CREAT)},
-      base_{std::move(directory)},
+      base_{without_leading_dots(directory)},
       nul_separated_{nul_separated},
       is_regular_{S_ISREG(file_.status().st_mode)} {
   if (!base_.empty() && !base_.ends_with('/')) base_ += '/';
 }
 
 void FailureList::add(std::string_view path) {
-  if (path.starts_with(base_) && path != base_) path.remove_prefix(base_.size());
+  if (const std::string_view plain = without_leading_dots(path); plain.starts_with(base_) && plain != base_)
+    path = plain.substr(base_.size());
   const std::string line = nul_separated_
                                ? concat(path, '\0')
                                : concat(needs_quoting(path) ? c_quote(path) : std::string{path}, '\n');

@@ -161,6 +161,8 @@ class PackTool {
   void list_failures(Store& store) {
     if (failed_file_.empty()) return;
     if (store.owns(failed_file_)) throw UsageError{"--failed: ", failed_file_, " belongs to the store"};
+    // It may be the list that is being retried, and a dry run meets fewer failures.
+    if (dry_run_) return;
     failures_.emplace(failed_file_, request_.directory, console_->nul_separated);
     request_.outputs.push_back(FileIdentity::of(failures_->file().status()));
     console_->on_skip = [this](std::string_view path) { failures_->add(path); };

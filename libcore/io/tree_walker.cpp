@@ -65,11 +65,15 @@ SourceName SourceName::of(const std::string& path, const SourceName& previous) {
           is_directory ? "." : std::string{name_of(path)}};
 }
 
+std::string_view without_leading_dots(std::string_view path) {
+  while (path.starts_with("./") || path == ".")
+    path.remove_prefix(std::min(path.find_first_not_of('/', 1), path.size()));
+  return path;
+}
+
 std::string SourceName::path() const {
   if (name == ".") return directory->path;
-  std::string_view parent = directory->path;
-  while (parent.starts_with("./") || parent == ".") take_name(parent);
-  return join_path(parent, name);
+  return join_path(without_leading_dots(directory->path), name);
 }
 
 void walk_tree(const SourceName& top, const std::string& path, const TreeVisitor& visitor) {

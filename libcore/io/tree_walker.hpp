@@ -34,4 +34,7 @@ struct TreeVisitor {
 /// given as if `top` were at `path`. It follows no symlink by itself, and holds no descriptor between calls.
 void walk_tree(const SourceName& top, const std::string& path, const TreeVisitor& visitor);
 
+/// "./a" and ".//a" give "a", as a SourceName spells them.
+std::string_view without_leading_dots(std::string_view path);
+
 }  // namespace sf

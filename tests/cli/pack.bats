@@ -96,6 +96,25 @@ load common
   sfcheck s.sf -q
 }
 
+@test "--failed lists what a retry finds, however -C is spelled, and a dry run leaves the list" {
+  files in/sub/a=1
+  sfpack s.sf -C in .
+  files in/sub/a=2
+  for directory in in ./in .//in/ "$PWD/in"; do
+    fails 1 "other content" sfpack s.sf -C "$directory" sub --remove-source --failed failed
+    prints sub/a cat failed
+  done
+  sfpack s.sf -C in -n -T failed --failed failed
+  prints sub/a cat failed
+}
+
+@test "--remove-source takes a name with doubled slashes for a relative one" {
+  files in/a=1
+  find .// -path '*in/a' | sfpack s.sf -T - --remove-source
+  prints 1 sfcat s.sf in/a
+  [[ ! -e in/a ]]
+}
+
 @test "two sources for one name are reported" {
   files one/f=1 one/sub/f=2
   cd one/sub
