@@ -118,6 +118,7 @@ void Committer::conclude(Outcome& outcome) {
     Decoder{*record}(path, state);
     try {
       remover_.remove(path, state);
+      removed_.add(path);
     } catch (const Error&) {
       observer_.failed(path, std::current_exception());
       ++report_.failed;

@@ -3,6 +3,7 @@
 #include "bundle/scratch_map.hpp"
 #include "commit/tree_editor.hpp"
 #include "pack/pack.hpp"
+#include "pack/removed_sources.hpp"
 #include "pack/source_remover.hpp"
 
 namespace sf {
@@ -13,13 +14,15 @@ namespace sf {
 class Committer {
  public:
   /// `base` is the version that the sources were compared with.
-  Committer(Writer& writer, TxnId base, const PackRequest& request, Observer& observer)
+  Committer(Writer& writer, TxnId base, const PackRequest& request, RemovedSources& removed,
+            Observer& observer)
       : writer_{writer},
         base_{base},
         request_{request},
         observer_{observer},
         numbering_{writer},
-        remover_{request.min_age_seconds} {}
+        remover_{request.min_age_seconds},
+        removed_{removed} {}
 
   /// Waits for the batch before this one.
   void start(NewData data, SpillBuffer changes);
@@ -71,6 +74,7 @@ class Committer {
   Observer& observer_;
   ChunkNumbering numbering_;
   SourceRemover remover_;
+  RemovedSources& removed_;
   PackReport report_;
   PendingChange change_;
   /// Hard links whose target had not come yet.

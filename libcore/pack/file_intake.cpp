@@ -141,6 +141,7 @@ bool FileIntake::add_as_link(PackItem& item, const Entry* previous) {
 
 void FileIntake::compare(StatQueue::Item& candidate) {
   if (candidate.error) {
+    if (intake_.was_removed_earlier(candidate.source.path())) return;
     intake_.protect_from_delete(candidate.path);
     return intake_.failed(candidate.source.path(), candidate.error);
   }

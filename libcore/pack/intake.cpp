@@ -17,8 +17,9 @@ SpillBuffer buffer_for_changes() {
 
 }  // namespace
 
-Intake::Intake(Writer& writer, const PackRequest& request, Observer& observer)
+Intake::Intake(Writer& writer, const PackRequest& request, RemovedSources& removed, Observer& observer)
     : request_{request},
+      removed_{removed},
       observer_{observer},
       // Rows that a compaction has expired meanwhile only make this run read more.
       base_{Version{writer.store()}.as_far_as_kept()},
@@ -27,7 +28,7 @@ Intake::Intake(Writer& writer, const PackRequest& request, Observer& observer)
       pipeline_{std::make_unique<Pipeline>(writer.store(), writer.is_rehearsal() ? nullptr : &writer, pool_,
                                            request.content, request.remove_source,
                                            [this](PackItem& item) { receive(item); })},
-      committer_{writer, base_.txn(), request, observer} {}
+      committer_{writer, base_.txn(), request, removed, observer} {}
 
 const Entry* Intake::previous(const std::string& path) {
   return base_.txn() ? stored_.seek(path) : nullptr;

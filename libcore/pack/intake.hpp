@@ -15,7 +15,7 @@ namespace sf {
 /// compared with, the names that are taken, and the batches in which they are committed.
 class Intake {
  public:
-  Intake(Writer& writer, const PackRequest& request, Observer& observer);
+  Intake(Writer& writer, const PackRequest& request, RemovedSources& removed, Observer& observer);
 
   const PackRequest& request() const { return request_; }
   const Version& base() const { return base_; }
@@ -42,6 +42,7 @@ class Intake {
   /// For a source that is not even compared with what the store has under its name.
   void keep_existing(const Entry& stored, const Entry& source);
   void failed(std::string_view path, const std::exception_ptr& error);
+  bool was_removed_earlier(const std::string& source) { return removed_.was_removed_earlier(source); }
   /// No commit is made while this is on.
   void hold_commits(bool hold) { holding_ = hold; }
   /// The path is to be deleted at the end.
@@ -64,6 +65,7 @@ class Intake {
   void receive(PackItem& item);
 
   const PackRequest& request_;
+  RemovedSources& removed_;
   Observer& observer_;
   Version base_;
 

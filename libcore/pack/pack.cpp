@@ -105,13 +105,13 @@ std::optional<Turn> turn_for(const PackRequest& request) {
   return Turn{sources, "another writer holds the store for these sources"};
 }
 
-PackReport pack_once(Store& store, const PackRequest& request, Observer& observer) {
+PackReport pack_once(Store& store, const PackRequest& request, RemovedSources& removed, Observer& observer) {
   if (request.dry_run) store.follow_privately();
   Writer writer = request.dry_run ? Writer{store, Writer::Rehearsal{}}
                                   : Writer{store, Writer::ReserveUse::keep, turn_for(request)};
   if (!request.tag.empty())
     store.read([&](Bundle& bundle) { check_tag_can_name(bundle, request.tag, {}, request.force); });
-  Intake intake{writer, request, observer};
+  Intake intake{writer, request, removed, observer};
   if (sources_can_collide(request)) intake.expect_collisions();
   Sources sources{store, request};
   if (request.delete_missing) DeleteGuard{sources, intake}.check();
@@ -155,9 +155,11 @@ void check_request(const PackRequest& request) {
 PackReport pack(Store& store, const PackRequest& request, Observer& observer) {
   check_request(request);
   constexpr int most_attempts = 5;
+  RemovedSources removed;
   for (int attempt = 1;; ++attempt) {
     try {
-      return pack_once(store, request, observer);
+      removed.start_attempt();
+      return pack_once(store, request, removed, observer);
     } catch (const ConflictError&) {
       if (attempt == most_attempts || !std::ranges::all_of(request.archives, &ArchiveSource::can_read_again))
         throw;

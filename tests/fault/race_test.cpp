@@ -319,5 +319,25 @@ TEST_F(Race, ABundleThatCannotBeChangedAfterTheCommitCatchesUpLater) {
   expect_everywhere({{"mine", "my bytes"}, {"next", "more"}});
 }
 
+TEST(Retry, DoesNotMissTheSourcesThatItHasRemoved) {
+  const Workspace workspace;
+  SpillBuffer listed;
+  for (const char* name : {"a", "b", "c", "d", "e"}) {
+    workspace.write(name, name);
+    listed.add_record(name);
+  }
+  int commits = 0;
+  PackRequest request{
+      .directory = workspace.path(""), .listed = &listed, .remove_source = true, .tag = "all"};
+  request.names_per_commit = 2;
+  request.before_commit = [&] {
+    if (++commits == 2) throw ConflictError{"another writer was first"};
+  };
+  Store store{workspace.address(), Store::IfAbsent::create};
+  EXPECT_EQ(pack(store, request, strict()).failed, 0U);
+  EXPECT_GT(commits, 2);
+  EXPECT_EQ(read_tree(workspace.address(), "all").size(), 5U);
+}
+
 }  // namespace
 }  // namespace sf::test
