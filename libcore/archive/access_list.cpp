@@ -40,8 +40,8 @@ uint32_t id_of(uint16_t tag, int id, const char* name) {
 void add_access_lists(archive_entry* member, Xattrs& xattrs, uint32_t& mode) {
   if ((archive_entry_acl_types(member) & ARCHIVE_ENTRY_ACL_TYPE_NFS4) != 0)
     throw PathError{"it is packed without its NFSv4 access list, which Linux has no form for"};
-  for (const auto& [kind, key] : {std::pair{ARCHIVE_ENTRY_ACL_TYPE_ACCESS, "system.posix_acl_access"},
-                                  {ARCHIVE_ENTRY_ACL_TYPE_DEFAULT, "system.posix_acl_default"}}) {
+  for (const auto& [kind, key] : {std::pair{ARCHIVE_ENTRY_ACL_TYPE_ACCESS, access_list_key},
+                                  {ARCHIVE_ENTRY_ACL_TYPE_DEFAULT, default_list_key}}) {
     if (archive_entry_acl_reset(member, kind) == 0) continue;
     const bool is_there = std::ranges::count(xattrs, key, &Xattrs::value_type::first) > 0;
     std::vector<posix_acl_xattr_entry> rules;

@@ -67,14 +67,7 @@ void add_attributes(archive_entry* header, Entry& entry, MemberSink& sink) {
   entry.attributes.gid = static_cast<uint32_t>(std::min<uint64_t>(gid, UINT32_MAX));
   if (std::max(uid, gid) > UINT32_MAX)
     sink.skip(entry.path, "its owner or group is out of range, and is not kept");
-  Xattrs xattrs;
-  if (archive_entry_xattr_reset(header) > 0) {
-    const char* name = nullptr;
-    const void* value = nullptr;
-    for (size_t size = 0; archive_entry_xattr_next(header, &name, &value, &size) == ARCHIVE_OK;) {
-      xattrs.emplace_back(name, size > 0 ? std::string{static_cast<const char*>(value), size} : "");
-    }
-  }
+  Xattrs xattrs = xattrs_of(header);
   try {
     if (archive_entry_acl_types(header) != 0) add_access_lists(header, xattrs, entry.attributes.mode);
   } catch (const PathError& error) {

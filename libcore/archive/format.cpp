@@ -33,4 +33,14 @@ std::vector<std::string*> names_in(Member& member) {
   return names;
 }
 
+Xattrs xattrs_of(archive_entry* header) {
+  Xattrs xattrs;
+  if (archive_entry_xattr_reset(header) == 0) return xattrs;
+  const char* name = nullptr;
+  const void* value = nullptr;
+  for (size_t size = 0; archive_entry_xattr_next(header, &name, &value, &size) == ARCHIVE_OK;)
+    xattrs.emplace_back(name, size > 0 ? std::string{static_cast<const char*>(value), size} : "");
+  return xattrs;
+}
+
 }  // namespace sf

@@ -86,4 +86,6 @@ uint32_t crc_of(std::string_view bytes, uint32_t crc = 0);
 /// Its own name, and those that it links to.
 std::vector<std::string*> names_in(Member& member);
 
+Xattrs xattrs_of(archive_entry* header);
+
 }  // namespace sf

@@ -2,6 +2,7 @@
 #include <archive_entry.h>
 
 #include <map>
+#include <set>
 
 #include "archive/format.hpp"
 #include "archive/tar_header.hpp"
@@ -14,6 +15,17 @@ constexpr size_t tar_end_marker_size = 2 * tar_block_size;
 constexpr std::string_view xattr_key_prefix = "SCHILY.xattr.";
 constexpr std::string_view continued_volume =
     "continues a file from another volume, and cannot be packed: unpack the volumes with tar -M";
+
+/// GNU tar escapes only these two characters.
+std::string unescaped_xattr_name(std::string_view key) {
+  std::string name;
+  while (!key.empty()) {
+    const bool is_equals = key.starts_with("%3D");
+    name += is_equals ? '=' : key.front();
+    key.remove_prefix(is_equals || key.starts_with("%25") ? 3 : 1);
+  }
+  return name;
+}
 
 /// The kind of access list that a pax key holds, or 0.
 int access_list_kind(std::string_view key) {
@@ -63,6 +75,7 @@ class TarFormat final : public Format {
         apply_global({key, value}, *header, member);
     }
     for (const PaxRecord& record : records_) apply(record, *header, member);
+    unescape_xattr_names(member);
     set_name(member.entry.path, pax_path_);
     if (!member.link_to.empty() || header->type() == '1') set_name(member.link_to, pax_link_);
     if (member.entry.is_symlink()) set_name(std::get<LinkTarget>(member.entry.referent).path, pax_link_);
@@ -139,7 +152,8 @@ class TarFormat final : public Format {
   void apply_global(const PaxRecord& record, const TarHeader& header, Member& member) {
     const auto& [key, value] = record;
     if (key.starts_with(xattr_key_prefix)) {
-      archive_entry_xattr_add_entry(member.header, std::string{key.substr(xattr_key_prefix.size())}.c_str(),
+      archive_entry_xattr_add_entry(member.header,
+                                    unescaped_xattr_name(key.substr(xattr_key_prefix.size())).c_str(),
                                     value.data(), value.size());
     } else if (const int kind = access_list_kind(key)) {
       archive_entry_acl_from_text(member.header, std::string{value}.c_str(), kind);
@@ -168,6 +182,28 @@ class TarFormat final : public Format {
     } else {
       check_pax_value(record);
     }
+  }
+
+  /// libarchive leaves the escapes in a SCHILY key. Its own writer adds a key that it does decode.
+  void unescape_xattr_names(Member& member) const {
+    const auto is_escaped = [](const PaxRecord& record) {
+      return record.key.starts_with(xattr_key_prefix) && record.key.find('%') != std::string_view::npos;
+    };
+    if (std::ranges::none_of(records_, is_escaped)) return;
+    std::multiset<std::pair<std::string, std::string>> xattrs;
+    for (auto& xattr : xattrs_of(member.header)) xattrs.insert(std::move(xattr));
+    std::set<std::string_view> keys;
+    for (const PaxRecord& record : records_) keys.insert(record.key);
+    for (const PaxRecord& record : records_) {
+      if (!is_escaped(record)) continue;
+      const std::string_view name = record.key.substr(xattr_key_prefix.size());
+      xattrs.extract({std::string{name}, std::string{record.value}});
+      if (!keys.contains(concat("LIBARCHIVE.xattr.", name)))
+        xattrs.emplace(unescaped_xattr_name(name), record.value);
+    }
+    archive_entry_xattr_clear(member.header);
+    for (const auto& [name, value] : xattrs)
+      archive_entry_xattr_add_entry(member.header, name.c_str(), value.data(), value.size());
   }
 
   void note_name(const PaxRecord& record, Member& member) {

@@ -98,3 +98,16 @@ owners_and_times() { sfls s.sf --json | jq -r '"\(.uid):\(.gid)@\(.mtime)"'; }
   split -b 333 --filter zstd whole.tar | pack_anew
   prints "70:2@3 70:2@9" owners_and_times
 }
+
+@test "the name of an extended attribute loses the escapes of every tar" {
+  files src/f=1
+  setfattr -n 'user.a%b=c d' -v 1 src/f || skip "the file system has no extended attributes"
+  setfattr -n user.a%25 -v 2 src/f
+  sfpack own.sf -C src f
+  for writer in "sfcat own.sf --tar" "tar --xattrs -c -C src f" "bsdtar -c -C src f"; do
+    rm -rf out t.sf*
+    $writer | sfpack t.sf --archive -
+    sfcat t.sf --extract out
+    diff <(cd src && getfattr -d f) <(cd out && getfattr -d f)
+  done
+}
