@@ -35,12 +35,12 @@ void check_container(ChunkReader& chunks, ContainerJob& job, bool quick) {
 
 }  // namespace
 
-void DataFaults::add(ChunkId chunk, std::string cause) {
+void DataFaults::add(ChunkId chunk, ChunkId container, std::string cause) {
   if (cause_of(chunk) != nullptr) return;
   const auto after = chunks.upper_bound(chunk);
   if (after != chunks.begin()) {
     auto& [first, run] = *std::prev(after);
-    if (first + run.count == chunk) return void(++run.count);
+    if (first >= container && first + run.count == chunk) return void(++run.count);
   }
   chunks.emplace(chunk, Run{1, std::move(cause)});
 }
@@ -61,7 +61,7 @@ DataFaults check_data(Store& store, const CheckRequest& request, CheckReport& re
       uint64_t bytes = 0;
       for (const ChunkRead& read : job.reads) {
         bytes += read.length;
-        if (read.error) faults.add(read.chunk, message_of(read.error));
+        if (read.error) faults.add(read.chunk, job.row.first, message_of(read.error));
       }
       if (!job.envelope_fault.empty()) faults.envelopes.emplace(job.aggregate.id, job.envelope_fault);
       if (!counts) return;

@@ -17,7 +17,8 @@ struct DataFaults {
   /// Aggregates with a wrong header, size or digests.
   std::map<AggregateId, std::string> envelopes;
 
-  void add(ChunkId chunk, std::string cause);
+  /// `container` is the first chunk of its own. Another container may have failed for another cause.
+  void add(ChunkId chunk, ChunkId container, std::string cause);
   /// Null if the chunk is sound.
   const std::string* cause_of(ChunkId chunk) const;
 };

@@ -207,3 +207,13 @@ two_aggregates() {
   sfpack s.sf f
   sfcat s.sf f --at v1 | cmp - f
 }
+
+@test "damage right after a missing aggregate is named with its own cause" {
+  files a=first b=second
+  sfpack s.sf a
+  sfpack s.sf b
+  rm s.sf.data/aggregates/0/0/1.sfa
+  LC_ALL=C sed -i s/second/sekond/ s.sf.data/aggregates/0/0/2.sfa
+  run -4 sfcheck s.sf
+  grep -q '\bb: .*2\.sfa' <<<"$output"
+}
