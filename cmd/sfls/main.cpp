@@ -72,6 +72,7 @@ class ListTool {
     allow_only_one(
         {{"--stats, --aggregates, --tags or --history", stats_ || aggregates_ || tags_ || history_},
          {"filters", filters_.are_given()}});
+    allow_only_one({{"--diff", diff_from_.has_value()}, {"-T", !common_.list_file.empty()}});
     if (style_.depth && !du_) throw UsageError{"--depth needs --du"};
     if (content_only_ && !diff_from_) throw UsageError{"--content needs --diff"};
     allow_only_one({{"--sort", style_.order != ListingStyle::Order::path},

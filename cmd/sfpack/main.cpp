@@ -109,8 +109,9 @@ class PackTool {
     const bool has_sources =
         !operands.empty() || !common_.list_file.empty() || !archives_.empty() || !other_stores_.empty();
     if (!has_sources && !pending_) throw UsageError{"nothing to pack: give paths, -T, --archive or --from"};
-    allow_only_one(
-        {{"--pending", pending_}, {"other sources or --dry-run", pending_ && (has_sources || dry_run_)}});
+    allow_only_one({{"--pending", pending_},
+                    {"other sources, --tag or --dry-run",
+                     pending_ && (has_sources || dry_run_ || !request_.tag.empty())}});
     if (std::ranges::count(archives_, "-") + static_cast<int>(common_.list_file == "-") > 1)
       throw UsageError{"standard input can be read only once"};
     allow_only_one({{"--from", !other_stores_.empty()},

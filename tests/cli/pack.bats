@@ -279,3 +279,10 @@ load common
     diff <(echo "$planned") <(outcome "$flags")
   done
 }
+
+@test "an option that would be ignored is refused" {
+  files a=1
+  sfpack s.sf a --tag v1
+  fails 2 --tag sfpack s.sf --pending --tag v2
+  fails 2 -T sfls s.sf --diff v1 -T /dev/null
+}
