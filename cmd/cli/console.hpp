@@ -82,7 +82,7 @@ class Console : public Observer {
   std::string quoted_;
   std::recursive_mutex mutex_;
   ExitStatus status_ = ExitStatus::ok;
-  bool shows_progress_;
+  std::atomic<bool> shows_progress_;
   bool progress_shown_ = false;
   uint64_t files_ = 0;
   uint64_t bytes_ = 0;

@@ -10,6 +10,7 @@
 #include <algorithm>
 
 #include "base/coding.hpp"
+#include "base/posix_acl.hpp"
 
 namespace sf {
 namespace {

@@ -76,6 +76,8 @@ struct SplitName {
   std::string_view kept;
 
   static SplitName of(std::string_view source);
+  /// The path that `kept` has in a store.
+  std::string stored_path() const { return EntryPath::parse(concat("./", kept)).str(); }
 };
 
 /// Paths from `first` up to but not including `end`, in byte order. An empty `end` sets no bound.

@@ -40,7 +40,7 @@ void compare_bytes(const File& file, const Part& part) {
 
 std::string choose_prefix(const Version& version, const AgainstRequest& request) {
   if (request.prefix) return request.prefix->str();
-  const std::string as_operand = EntryPath::parse(concat("./", SplitName::of(request.directory).kept)).str();
+  const std::string as_operand = SplitName::of(request.directory).stored_path();
   const std::optional<Entry> stored = version.find(as_operand);
   if (!stored || !stored->is_directory()) return "";
   int votes = 0;

@@ -82,7 +82,7 @@ bool Healer::restore_store_info(const StoreAddress& address) {
     throw MissingError{storage->location(), ": holds no store; sfcopy brings all of it back from the copy"};
   Log{*storage, copy_.id()}.bodies_of(pieces.all().back());
   copy_.check_pairing();
-  replace_store_info(*storage, copy_.storage().read_start(store_info_name, 4 * KiB).value_or(""));
+  replace_store_info(*storage, store_info_text(copy_.storage()));
   return true;
 }
 

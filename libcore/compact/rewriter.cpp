@@ -70,8 +70,7 @@ void Rewriter::copy(Job& job) {
     } else {
       job.copy = without_dead_chunks(std::move(live), has_digests_);
     }
-    if (std::ranges::count(job.copy.table.chunks, Codec::zstd, &ChunkPlace::codec) == 0)
-      job.row.dictionary = {};
+    if (!job.copy.table.has_compressed_chunk()) job.row.dictionary = {};
   } catch (const DamageError&) {
     job.damage = std::current_exception();
   }

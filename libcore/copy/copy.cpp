@@ -86,8 +86,7 @@ class Copy {
     const Patience& patience = request_.destination.patience;
     if (!has_store_) {
       source_.check_pairing();
-      start_store(*destination_, patience,
-                  source_.storage().read_start(store_info_name, 4 * KiB).value_or(""));
+      start_store(*destination_, patience, store_info_text(source_.storage()));
       check_destination();
     }
     claims_.emplace(destination_->start_writing());
@@ -203,7 +202,7 @@ class Copy {
     const bool has_news = head < state.state().head;
     if (has_news || !has_store_) start_writing();
     if (has_news && format_ < state.format()) {
-      replace_store_info(*destination_, source_.storage().read_start(store_info_name, 4 * KiB).value_or(""));
+      replace_store_info(*destination_, store_info_text(source_.storage()));
       format_ = state.format();
     }
     LogTransfer transfer{source_.log(), state, *destination_, head};

@@ -173,8 +173,7 @@ void Extractor::make_directory(const Entry& entry, Role role) {
     if (error.code != EEXIST) throw;
     const struct stat old = status_at(parent, name);
     if (S_ISDIR(old.st_mode)) {
-      if (role == Role::described && (old.st_mode & S_IRWXU) != S_IRWXU)
-        ::fchmodat(parent.descriptor(), name.c_str(), (old.st_mode & 07777) | S_IRWXU, AT_SYMLINK_NOFOLLOW);
+      if (role == Role::described) Restorer::let_owner_write(parent, name);
       if (!is_known && is_alone_) remove_unplaced(tree_.directory(entry.path));
       if (!is_known) known_directories_.set(entry.path, was_there_before);
       if (role == Role::described) give_attributes(entry, role);

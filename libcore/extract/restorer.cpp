@@ -131,6 +131,12 @@ void Restorer::set_metadata(const File& directory, const std::string& name, cons
                   [&](const timespec* times) { return ::utimensat(at, text, times, AT_SYMLINK_NOFOLLOW); }});
 }
 
+void Restorer::let_owner_write(const File& parent, const std::string& name) {
+  const struct stat status = status_at(parent, name);
+  if (S_ISDIR(status.st_mode) && (status.st_mode & S_IRWXU) != S_IRWXU)
+    ::fchmodat(parent.descriptor(), name.c_str(), (status.st_mode & 07777) | S_IRWXU, AT_SYMLINK_NOFOLLOW);
+}
+
 Entry Restorer::open_to_owner(Entry directory) {
   directory.attributes.mode = S_IFDIR | S_IRWXU | permissions_without_list(directory.attributes);
   directory.attributes.xattrs.clear();

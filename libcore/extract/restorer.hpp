@@ -24,6 +24,8 @@ class Restorer {
 
   /// A directory as it must be while it is being filled. It lets nobody else in who would not be later.
   static Entry open_to_owner(Entry directory);
+  /// The same for one that is on disk. Anything but a directory stays as it is.
+  static void let_owner_write(const File& parent, const std::string& name);
 
  private:
   struct Birth {

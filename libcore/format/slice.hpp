@@ -50,6 +50,10 @@ struct SliceTable {
   uint32_t frame_level = 0;
 
   bool is_solid() const { return frame_size != 0; }
+  /// Only such a chunk can use a dictionary.
+  bool has_compressed_chunk() const {
+    return std::ranges::count(chunks, Codec::zstd, &ChunkPlace::codec) > 0;
+  }
   uint32_t data_size() const {
     return is_solid() || chunks.empty() ? frame_size : chunks.back().offset + chunks.back().stored;
   }

@@ -21,13 +21,6 @@ bool has_exact_ctime(const struct stat& status) {
   return status.st_ctim.tv_nsec != 0 && Timestamp::from(status.st_ctim) != Timestamp::from(status.st_mtim);
 }
 
-void let_owner_write(const File& parent, const std::string& name) {
-  const struct stat status = status_at(parent, name);
-  if (S_ISDIR(status.st_mode) && (status.st_mode & S_IRWXU) != S_IRWXU) {
-    ::fchmodat(parent.descriptor(), name.c_str(), (status.st_mode & 07777) | S_IRWXU, AT_SYMLINK_NOFOLLOW);
-  }
-}
-
 }  // namespace
 
 MirrorTarget::MirrorTarget(const std::string& directory, const std::string& state, const Access& state_access,
@@ -144,7 +137,7 @@ const File& MirrorTarget::open_parent(const std::string& path) {
   } else if (!parent.empty() && std::exchange(last_opened_, parent) != parent) {
     touch_directory(parent);
     if (look_at(parent).own)
-      let_owner_write(tree_.directory(parent_of(parent)), std::string{name_of(parent)});
+      Restorer::let_owner_write(tree_.directory(parent_of(parent)), std::string{name_of(parent)});
   }
   return directory(parent);
 }
@@ -163,7 +156,7 @@ void MirrorTarget::rename(const std::string& from, const std::string& to, bool r
   if (attempt(replace ? 0 : RENAME_NOREPLACE)) return;
   // Moving a directory writes to it. NFS does not know the flag.
   if (errno == EACCES || errno == EINVAL) {
-    let_owner_write(source, old_name);
+    Restorer::let_owner_write(source, old_name);
     errno = EEXIST;
     if ((replace || !status_at_if_exists(destination, new_name)) && attempt(0)) return;
   }

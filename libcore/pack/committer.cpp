@@ -196,15 +196,12 @@ std::optional<Entry> Committer::find_place(TreeEditor& tree, Entry& entry,
   if (entry.is_directory()) {
     if (!current || current->is_directory()) return current;
     // What the directory holds needs its name, so the file gives way.
-    tree.move(*current,
-              find_numbered_name(tree.transaction().bundle(), end_of_time, entry.path, [](const Entry&) {
-                return false;
-              }).path);
+    tree.move(*current, find_numbered_name(tree.transaction().bundle(), entry.path));
     return std::nullopt;
   }
   const std::string own_path = entry.path;
   if (current && !is_same(*current)) {
-    entry.path = find_numbered_name(tree.transaction().bundle(), end_of_time, own_path, is_same).path;
+    entry.path = find_numbered_name(tree.transaction().bundle(), own_path, is_same);
     current = tree.find(entry.path);
   }
   if (entry.path != own_path || numbered_.find(own_path)) numbered_.set(own_path, entry.path);

@@ -1,5 +1,6 @@
 #include "pack/container_writer.hpp"
 
+#include "base/limits.hpp"
 #include "bundle/catalog.hpp"
 #include "dedup/fingerprint_cache.hpp"
 #include "format/hooks.hpp"
@@ -43,9 +44,8 @@ ChunkId ContainerWriter::add(std::string_view bytes, uint32_t checksum, bool lar
       std::tie(open.plain, open.container.bytes) = std::move(spare_.back());
       spare_.pop_back();
     }
-    // A run that has filled one container will fill more, and growing by steps would copy each to fresh
-    // pages.
-    if (containers_ > 2) open.plain.reserve(container_limit_);
+    // From the third container on, reserve the full size, since growing would copy it to fresh pages.
+    if (containers_ > 2) open.plain.reserve(affordable_room(container_limit_));
   }
   open.chunks.push_back({.offset = static_cast<uint32_t>(open.plain.size()),
                          .length = static_cast<uint32_t>(bytes.size()),
@@ -102,8 +102,7 @@ void ContainerWriter::compress(Job& job) const {
 
 void ContainerWriter::append(Job& job) {
   // A slice that names a dictionary keeps it in the store.
-  if (std::ranges::count(job.container.table.chunks, Codec::zstd, &ChunkPlace::codec) == 0)
-    job.dictionary = nullptr;
+  if (!job.container.table.has_compressed_chunk()) job.dictionary = nullptr;
   finish_append();
   appending_ = std::move(job);
   // For data that does not compress, writing is half of the work, so this thread goes on meanwhile.

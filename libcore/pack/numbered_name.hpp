@@ -4,13 +4,8 @@
 
 namespace sf {
 
-struct NumberedName {
-  std::string path;
-  bool is_taken = false;
-};
-
 /// Of "PATH.1", "PATH.2" and so on, the one that `is_same` accepts, or else the one after the highest.
-NumberedName find_numbered_name(Bundle& bundle, TxnId at, const std::string& path,
-                                const std::function<bool(const Entry&)>& is_same);
+std::string find_numbered_name(Bundle& bundle, const std::string& path,
+                               const std::function<bool(const Entry&)>& is_same = {});
 
 }  // namespace sf

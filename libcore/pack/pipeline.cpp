@@ -8,6 +8,7 @@ namespace {
 
 constexpr uint64_t job_bytes = MiB;
 constexpr size_t most_job_files = 256;
+constexpr size_t most_spare_jobs = 16;
 /// Larger files are read by the adding thread, a piece at a time.
 constexpr uint64_t largest_worker_read = 4 * MiB;
 constexpr uint64_t largest_job = job_bytes + largest_worker_read;
@@ -162,7 +163,8 @@ void Pipeline::read_and_hash(Job& job) const {
   DirectoryCache directories{DirectoryCache::for_a_batch};
   // A buffer that has to grow starts on fresh pages, so one that is well filled gets room for any later job.
   const bool is_well_filled = job.weight > job_bytes / 2;
-  job.data.reserve(std::max(job.weight, is_well_filled ? affordable_room(largest_job) : 0));
+  job.data.reserve(std::max(
+      job.weight, is_well_filled ? affordable_room(most_spare_jobs * largest_job) / most_spare_jobs : 0));
   for (PackItem& item : job.items) {
     if (!item.source.directory) continue;
     Cutting sink{job, item, small_file_limit_, nullptr};
@@ -190,7 +192,7 @@ void Pipeline::deliver(Job& job) {
     item.change.extents.swap(extents_);
     if (!item.continues) extents_.clear();
   }
-  if (spare_.size() >= 16 || job.data.size() > largest_job) return;
+  if (spare_.size() >= most_spare_jobs || job.data.size() > largest_job) return;
   job.items.clear();
   job.pieces.clear();
   job.data.resize(0);

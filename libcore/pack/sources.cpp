@@ -58,8 +58,7 @@ std::string Sources::on_disk(const std::string& given) const {
 }
 
 std::string Sources::path_in_store(const std::string& given) const {
-  std::string path =
-      join_path(request_.prefix.str(), EntryPath::parse(concat("./", SplitName::of(given).kept)).str());
+  std::string path = join_path(request_.prefix.str(), SplitName::of(given).stored_path());
   check_path_length(path);
   return path;
 }

@@ -134,10 +134,7 @@ bool SpoolReplay::has_other_content(const Entry& current, const Entry& seen) {
 }
 
 std::string SpoolReplay::step_aside(const Entry& newer) {
-  std::string path =
-      find_numbered_name(tree_.transaction().bundle(), end_of_time, newer.path, [](const Entry&) {
-        return false;
-      }).path;
+  std::string path = find_numbered_name(tree_.transaction().bundle(), newer.path);
   failures.emplace_back(
       newer.path,
       concat("was stored anew after a mount had changed it; the mount's version is kept as ", path));

@@ -11,6 +11,8 @@
 namespace sf {
 namespace {
 
+constexpr size_t longest_store_info = 4 * KiB;
+
 constexpr std::string_view home_mark = "/./";
 
 std::string follow_way(std::string_view from, std::string_view way) {
@@ -37,8 +39,14 @@ std::string find_copied_tail(std::string above, const std::string& recorded, con
 
 }  // namespace
 
+std::string store_info_text(Storage& storage) {
+  if (std::optional<std::string> json = storage.read_start(store_info_name, longest_store_info))
+    return std::move(*json);
+  throw MissingError{storage.describe(store_info_name), ": is missing"};
+}
+
 std::optional<StoreInfo> read_store_info(Storage& storage) {
-  const std::optional<std::string> json = storage.read_start(store_info_name, 4 * KiB);
+  const std::optional<std::string> json = storage.read_start(store_info_name, longest_store_info);
   return json ? std::optional{decode_store_info(*json, storage.describe(store_info_name))} : std::nullopt;
 }
 

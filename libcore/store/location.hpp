@@ -9,6 +9,8 @@ namespace sf {
 
 /// The location's store.json, if it has one.
 std::optional<StoreInfo> read_store_info(Storage& storage);
+/// The same as it is written, to be copied. Throws MissingError if there is none.
+std::string store_info_text(Storage& storage);
 
 void replace_store_info(Storage& storage, std::string_view json);
 
