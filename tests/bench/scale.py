@@ -148,6 +148,8 @@ def scale(bench: Bench) -> None:
         small, large = (run_tools(bench, files, 2000) for files in (1_000_000, 10_000_000))
         report_growth(bench, 10_000_000, large, small, MEMORY_LIMIT)
     if bench.wants("100,000,000 files"):
+        # The corpora would take half of the memory.
+        bench.run(f"rm -rf {bench.memory / 'corpus'}")
         # The larger store does not stay in the page cache, so neither may start there.
         small, large = (
             run_tools(bench, files, 2000, AT_EVERY_SIZE, cold=True) for files in (10_000_000, 100_000_000)
