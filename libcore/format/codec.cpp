@@ -63,9 +63,9 @@ class DictionaryWindow {
            (held_ == dictionary.id() || length * bytes_copied_for_one_decoded >= dictionary.bytes().size());
   }
 
-  /// `context` must have begun a frame with `dictionary`.
-  bool decode(ZSTD_DCtx* context, const Dictionary& dictionary, std::string_view frame, char* into,
-              size_t length) {
+  /// `context` must have begun a frame with `dictionary`. The result lasts until the next call.
+  std::optional<std::string_view> decode(ZSTD_DCtx* context, const Dictionary& dictionary,
+                                         std::string_view frame, size_t length) {
     // zstd is slower where it cannot write past the end of a match.
     constexpr size_t slack = 64;
     const size_t start = dictionary.bytes().size();
@@ -77,9 +77,9 @@ class DictionaryWindow {
     size_t end = start;
     while (const auto produced = decode_step(context, frame, bytes_.data() + end, bytes_.size() - end))
       end += *produced;
-    if (end != start + length || !frame.empty() || ZSTD_nextSrcSizeToDecompress(context) != 0) return false;
-    std::copy_n(bytes_.data() + start, length, into);
-    return true;
+    if (end != start + length || !frame.empty() || ZSTD_nextSrcSizeToDecompress(context) != 0)
+      return std::nullopt;
+    return bytes_.view(start, length);
   }
 
  private:
@@ -157,9 +157,9 @@ Codec compress_chunk(std::string_view data, int level, const Dictionary* diction
   return Codec::raw;
 }
 
-bool decompress_chunk(Codec codec, std::string_view stored, const Dictionary* dictionary, char* into,
-                      size_t length) {
-  if (codec == Codec::raw) return stored.size() == length && stored.copy(into, length) == length;
+std::optional<std::string_view> decompress_anywhere(Codec codec, std::string_view stored,
+                                                    const Dictionary* dictionary, char* room, size_t length) {
+  if (codec == Codec::raw) return stored.size() == length ? std::optional{stored} : std::nullopt;
   ZSTD_DCtx* context = decompression_context();
   const ZSTD_DDict* digested = nullptr;
   if (dictionary != nullptr) {
@@ -178,10 +178,19 @@ bool decompress_chunk(Codec codec, std::string_view stored, const Dictionary* di
     if (thread_local DictionaryWindow window; window.pays_for(*dictionary, length)) {
       ZSTD_decompressBegin_usingDDict(context, digested);
       // zstd documents insertBlock for bare blocks only, so the plain call has the last word on damage.
-      if (window.decode(context, *dictionary, stored, into, length)) return true;
+      if (const auto plain = window.decode(context, *dictionary, stored, length)) return plain;
     }
   }
-  return ZSTD_decompress_usingDDict(context, into, length, stored.data(), stored.size(), digested) == length;
+  if (ZSTD_decompress_usingDDict(context, room, length, stored.data(), stored.size(), digested) != length)
+    return std::nullopt;
+  return std::string_view{room, length};
+}
+
+bool decompress_chunk(Codec codec, std::string_view stored, const Dictionary* dictionary, char* into,
+                      size_t length) {
+  const std::optional<std::string_view> plain = decompress_anywhere(codec, stored, dictionary, into, length);
+  if (plain && plain->data() != into) plain->copy(into, length);
+  return plain.has_value();
 }
 
 bool looks_random(std::string_view data) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -34,7 +35,8 @@ class Dictionary {
 
  private:
   friend Codec compress_chunk(std::string_view, int, const Dictionary*, Buffer&);
-  friend bool decompress_chunk(Codec, std::string_view, const Dictionary*, char*, size_t);
+  friend std::optional<std::string_view> decompress_anywhere(Codec, std::string_view, const Dictionary*,
+                                                             char*, size_t);
   struct Tables;
 
   std::string bytes_;
@@ -48,6 +50,10 @@ Codec compress_chunk(std::string_view data, int level, const Dictionary* diction
 /// Returns false unless `stored` decodes to exactly `length` bytes.
 bool decompress_chunk(Codec codec, std::string_view stored, const Dictionary* dictionary, char* into,
                       size_t length);
+/// The same without a last copy, so the bytes may be elsewhere than in `room`. They last until this thread
+/// decodes again.
+std::optional<std::string_view> decompress_anywhere(Codec codec, std::string_view stored,
+                                                    const Dictionary* dictionary, char* room, size_t length);
 
 /// Whether a sample of the bytes is so even that compression could gain only from long repeats, as in a
 /// photo.

@@ -90,7 +90,10 @@ void ContainerWriter::close(Job& open, bool full) {
     }
     job.dictionary = trainer_->dictionary_for(job.plain.view(), job.chunks, full);
   }
-  if (!full) return queue_.drain_with(std::move(job));
+  // The last is compressed here, which spares a short run its threads.
+  const bool is_last =
+      !full && std::ranges::all_of(open_, [](const Job& other) { return other.chunks.empty(); });
+  if (is_last) return queue_.drain_with(std::move(job));
   queued_[provisional_container_of(job.first)] = {job.plain.data(), job.chunks};
   const size_t weight = job.plain.size() + 128 * job.chunks.size();
   queue_.submit(std::move(job), weight);

@@ -6,7 +6,8 @@
 namespace sf {
 namespace {
 
-constexpr uint64_t job_bytes = MiB;
+/// With larger ones, the jobs under way no longer fit the processor's cache.
+constexpr uint64_t job_bytes = 512 * KiB;
 constexpr size_t most_job_files = 256;
 constexpr size_t most_spare_jobs = 16;
 /// Larger files are read by the adding thread, a piece at a time.
@@ -102,10 +103,10 @@ Pipeline::Pipeline(Store& store, Writer* writer, WorkerPool& pool, const Content
       leave_open_files_{leave_open_files},
       done_{std::move(done)},
       placer_{store, writer, pool, options},
-      verifying_{pool, (4 + 2 * pool.cores()) * job_bytes,
+      verifying_{pool, (4 + 2 * pool.cores()) * MiB,
                  [this](Job& job) { placer_.compare(job.pieces, job.data.view(), job.reused); },
                  [this](Job& job) { deliver(job); }},
-      reading_{pool, (10 + 2 * pool.cores()) * job_bytes, [this](Job& job) { read_and_hash(job); },
+      reading_{pool, (10 + 2 * pool.cores()) * MiB, [this](Job& job) { read_and_hash(job); },
                [this](Job& job) { place(job); }} {}
 
 Pipeline::~Pipeline() = default;

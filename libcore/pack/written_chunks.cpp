@@ -11,10 +11,9 @@ bool WrittenContainer::holds(ChunkId chunk, std::string_view bytes) const {
   stored.resize(place.stored);
   if (place.length != bytes.size() || !aggregate->read(offset + place.offset, stored.data(), stored.size()))
     return false;
-  if (place.codec == Codec::raw) return stored.view() == bytes;
   plain.resize(place.length);
-  return decompress_chunk(place.codec, stored.view(), dictionary.get(), plain.data(), plain.size()) &&
-         plain.view() == bytes;
+  return decompress_anywhere(place.codec, stored.view(), dictionary.get(), plain.data(), plain.size()) ==
+         bytes;
 }
 
 WrittenContainers::Spilled WrittenContainers::spill(std::string_view bytes) {
