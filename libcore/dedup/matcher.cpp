@@ -107,6 +107,9 @@ std::vector<ChunkId> Matcher::match(std::span<const Fingerprint> batch, std::vec
   for (const uint32_t number : numbers) suggested.push_back(containers_[number]);
   std::vector<ChunkId> candidates = choose_champions(std::move(suggested));
   const bool follows_runs = report().sample > 1 && options_.champions == 0;
+  // Each batch pays for looking through the recent containers, so a run that has long been over is forgotten.
+  constexpr size_t longest_pause = 256;
+  if (++batches_since_run_ > longest_pause) recent_.clear();
   if (follows_runs) candidates.insert(candidates.end(), recent_.begin(), recent_.end());
   if (candidates.empty()) return std::vector<ChunkId>(batch.size());
 
@@ -121,6 +124,7 @@ std::vector<ChunkId> Matcher::match(std::span<const Fingerprint> batch, std::vec
     if (!tried.insert(container.value).second) continue;
     const size_t matches = table.look_in(container, *cache_.of_container(container), usable);
     if (!follows_runs || matches < matches_needed) continue;
+    batches_since_run_ = 0;
     remember(container);
     // Large and small files fill containers side by side, so a run may go on in any of the next few, now or
     // in a later batch.

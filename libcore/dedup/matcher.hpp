@@ -31,6 +31,7 @@ class Matcher {
   std::unordered_map<uint64_t, ChunkId> successors_;
   /// Containers that matched lately. Duplicates come in runs, which go on past the last hook.
   std::deque<ChunkId> recent_;
+  size_t batches_since_run_ = 0;
 };
 
 }  // namespace sf
