@@ -61,10 +61,12 @@ class MappedChunks {
   template <class Read, class PlaceOf>
   void read_many(std::span<Read> reads, const PlaceOf& place_of, Threads threads) const {
     const auto read_range = [&](size_t first, size_t end) {
-      constexpr size_t distance = 4;
-      for (size_t at = first; at < std::min(first + distance, end); ++at) prefetch(place_of(reads[at]));
+      // In a large store each must wait for the page tables, and in a burst they wait together.
+      constexpr size_t burst = 16;
       for (size_t at = first; at < end; ++at) {
-        if (at + distance < end) prefetch(place_of(reads[at + distance]));
+        if ((at - first) % burst == 0) {
+          for (size_t ahead = at; ahead < std::min(at + burst, end); ++ahead) prefetch(place_of(reads[ahead]));
+        }
         reads[at].is_done = reads[at].size == 0 || read(place_of(reads[at]), reads[at].into, reads[at].size);
       }
     };

@@ -46,6 +46,9 @@ class Sorter::Runs {
     if (std::exchange(has_taken_, true) && !heads_.empty()) {
       Head& last = heads_.back();
       if (const auto record = last.reader->next()) {
+        // The processor cannot follow hundreds of runs by itself.
+        constexpr size_t bytes_ahead = 128;
+        prefetch_line(record->data() + bytes_ahead);
         last = {prefix_of(*record), *record, last.reader};
         std::ranges::push_heap(heads_, Later{order_});
       } else {
