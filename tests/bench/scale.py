@@ -11,6 +11,9 @@ from jobs import DROP_CACHES, client_python
 GENERATOR = Path(__file__).with_name("generate_tar.py")
 MEMORY_LIMIT = 400
 LARGEST_MEMORY_LIMIT = 1000
+# A virtual machine hands free memory back within this pause, and its first use is then slow. Without the pause,
+# a small job would run in memory that was just freed, and only a large one would pay.
+FROM_COLD = f"{DROP_CACHES}; sleep 20"
 
 
 def commits(bench: Bench) -> None:
@@ -121,7 +124,7 @@ def run_tools(
         if name == "sfcat -T, shuffled":
             measure(bench, f"sfls s.sf -R --type f | shuf -n {files // 5} >list")
         # No job finds the tables of another, or waits for its writes.
-        measure(bench, f"rm -rf cache copy; {DROP_CACHES if cold else 'sync'}")
+        measure(bench, f"rm -rf cache copy; {FROM_COLD if cold else 'sync'}")
         results[name] = measure(bench, EVERY_TOOL[name])
     return results
 
