@@ -59,6 +59,12 @@ with_kills() {
   bash -eo pipefail jobs.sh
   prints "1 2 3 4" sfcat results.sf job-{1,2,3,4}/result.txt
   prints "" find scratch -type f
+  # A job whose scratch space is lost, or whose result is cut, replaces nothing.
+  rm -r scratch/1
+  truncate -s 0 scratch/2/result.txt
+  sed 's/mkdir .*/:/' jobs.sh >again.sh
+  fails 123 scratch/1 bash -e again.sh
+  prints "1 2 3 4" sfcat results.sf job-{1,2,3,4}/result.txt
 }
 
 @test "the off-site copy outlasts kills, a cut aggregate, and the loss of the photos and of the store" {
@@ -80,7 +86,11 @@ with_kills() {
   sfcheck offsite --against kept --prefix photos -q
 }
 
-@test "WebDataset gives each sample once, across ranks and workers" {
+@test "every example loses nothing to kills, lost sources or cut input" {
+  python3 "$TESTS/troubled_examples.py" "$ROOT"/man/*.md "$ROOT/README.md"
+}
+
+@test "WebDataset gives each sample once, across ranks and workers, or fails" {
   not_under_sanitizer "the client is what this tests"
   python=${SFTOOLS_BUILD:-$ROOT/build}/clients/bin/python
   [[ -x $python || -n ${SFTOOLS_NO_SKIP:-} ]] || skip "WebDataset is not installed, and there is no micromamba"
@@ -91,4 +101,14 @@ with_kills() {
     prints 20 wc -l <"rank$rank"
   done
   diff <(seq 40) <(sort -n rank0 rank1)
+  train() { RANK=0 WORLD_SIZE=2 "$python" "$TESTS/webdataset_rank.py" "$ROOT/man/sfcat.1.md"; }
+  # This ends right after a member, where the tar alone looks whole.
+  mkdir killing
+  printf '#!/bin/sh\n%s "$@" | head -c 4096\nsleep 1\nkill -9 $$\n' "$(command -v sfcat)" >killing/sfcat
+  chmod +x killing/sfcat
+  PATH=$WORK/killing:$PATH fails 1 sfcat train
+  truncate -s 100 photos.sf.data/aggregates/0/0/1.sfa
+  fails 1 1.sfa train
+  rm -r photos.sf.data
+  fails 1 photos.sf.data train
 }

@@ -261,4 +261,7 @@ sys.stdout.buffer.write(bytes(1024))' | sfpack big.sf --archive - --data "$at"
 @test "the manual's recipes for buckets work" {
   "$TESTS/s3-request" PUT datasets
   python3 "$TESTS/manual.py" examples "$ROOT"/man/*.md --needing s3
+  "$TESTS/s3-request" PUT troubled
+  sed 's|s3://datasets|s3://troubled/$$|g; s|seq 0 15|seq 0 1|' "$ROOT"/man/*.md >troubled.md
+  python3 "$TESTS/troubled_examples.py" troubled.md --kind "sh s3"
 }
