@@ -1,10 +1,15 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(sftools VERSION 2.0.0 LANGUAGES CXX
         DESCRIPTION "Pack millions of small files into a store that can be read at random and changed")
 
-set(CMAKE_CXX_STANDARD 20)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "sftools needs GCC 16, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}; environment.yml has it")
+endif()
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+# There are no modules, and scanning for them would keep files out of the unity build.
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 # The libraries also go into the Python module.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
@@ -23,9 +28,7 @@ option(SFTOOLS_UNITY "Compile each folder as one file, which is several times fa
 set(SFTOOLS_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers -ffunction-sections -fdata-sections
-                    "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=" $<$<BOOL:${SFTOOLS_WERROR}>:-Werror>
-                    # GCC 12 reports overlaps in std::string that are not there.
-                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+                    "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=" $<$<BOOL:${SFTOOLS_WERROR}>:-Werror>)
 add_compile_definitions(_FILE_OFFSET_BITS=64)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 if(SFTOOLS_FUZZ)
@@ -121,7 +124,8 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 endif()
 sf_folder(libcore/io USES base)
 sf_folder(libcore/format USES base NEEDS rapidjson zstd)
-# RapidJSON 1.1 has a template member that is never used, and that Clang 19 refuses if it parses it.
+# RapidJSON 1.1 has a template member that is never used, and that compilers refuse if they check it.
+target_compile_options(format PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-template-body>)
 target_compile_options(format PRIVATE "$<$<CXX_COMPILER_ID:Clang>:-fdelayed-template-parsing;-Wno-delayed-template-parsing-in-cxx20>")
 # It also adds to a null pointer before it grows an empty stack.
 target_compile_options(format PRIVATE $<$<BOOL:${SFTOOLS_FUZZ}>:-fno-sanitize=pointer-overflow>)

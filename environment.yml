@@ -7,9 +7,9 @@ channels:
 dependencies:
   # To build
   - binutils
-  - cxx-compiler
+  - gxx =16
   - sysroot_linux-64 =2.28
-  - cmake
+  - cmake >=4.4
   - make
   - libarchive
   - libcurl

@@ -16,7 +16,7 @@ requirements:
   build:
     - ${{ compiler('cxx') }}
     - ${{ stdlib('c') }}
-    - cmake
+    - cmake >=4.4
     - make
     - pandoc
   host:

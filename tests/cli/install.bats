@@ -42,3 +42,12 @@ works_from() {
   PATH=$WORK/bin:$PATH CONDA_PREFIX='' fails 2 "apt-get install no-such-package" unprivileged make -f Makefile.dist BUILD_PACKAGES=no-such-package
   grep -q environment.yml .stderr
 }
+
+@test "an old compiler or CMake is named, with the way to a new one" {
+  cp "$ROOT"/{Makefile.dist,CMakeLists.txt} .
+  files "old/c++=echo 12" "old/cmake=echo cmake version 3.25.1"
+  chmod +x old/*
+  fails 2 "old/c++ is 12" make -f Makefile.dist CXX=old/c++
+  PATH=$WORK/old:$PATH fails 2 "cmake is 3.25.1" make -f Makefile.dist
+  grep -q environment.yml .stderr
+}
