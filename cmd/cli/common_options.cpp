@@ -156,7 +156,7 @@ void allow_only_one(std::initializer_list<std::pair<std::string_view, bool>> opt
 }
 
 void refuse_empty_paths(const std::vector<std::string>& operands) {
-  if (std::ranges::count(operands, "") > 0) throw UsageError{"a path cannot be empty"};
+  if (std::ranges::contains(operands, "")) throw UsageError{"a path cannot be empty"};
 }
 
 }  // namespace sf

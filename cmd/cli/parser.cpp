@@ -88,7 +88,7 @@ void take_value(const Option& option, const std::string& value) {
 }  // namespace
 
 bool Command::has_flag(std::span<const std::string> arguments, std::string_view flag) const {
-  if (std::ranges::find(arguments, flag) == arguments.end()) return false;
+  if (!std::ranges::contains(arguments, flag)) return false;
   for (OptionScanner scanner{*this, arguments}; const auto found = scanner.next();) {
     if (found->word == flag) return true;
   }
@@ -115,7 +115,7 @@ std::vector<std::string> Command::parse(std::span<const std::string> arguments) 
       throw UsageError{long_name_of(*option), " is given twice"};
     own.emplace_back(option->value.empty() ? "" : found->value);
   }
-  std::ranges::copy(scanner.rest(), std::back_inserter(given));
+  given.append_range(scanner.rest());
   for (size_t at = 0; at < options.size(); ++at) {
     for (const std::string& value : values[at]) take_value(options[at], value);
   }

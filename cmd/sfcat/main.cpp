@@ -10,13 +10,13 @@ namespace sf {
 namespace {
 
 ByteRange parse_range(std::string_view text) {
-  if (text.find(':') == std::string_view::npos) throw UsageError{"\"", text, "\" is not OFFSET:LENGTH"};
+  if (!text.contains(':')) throw UsageError{"\"", text, "\" is not OFFSET:LENGTH"};
   const uint64_t offset = parse_size(take_until(text, ':'));
   return {offset, text.empty() ? UINT64_MAX : parse_size(text)};
 }
 
 void parse_shard(std::string_view text, Sampling& sampling) {
-  if (text.find('/') == std::string_view::npos) throw UsageError{"\"", text, "\" is not I/N"};
+  if (!text.contains('/')) throw UsageError{"\"", text, "\" is not I/N"};
   const std::string_view index = take_until(text, '/');
   sampling.shards = parse_count(text, 1, UINT32_MAX);
   sampling.shard = parse_count(index, 0, sampling.shards - 1);

@@ -88,7 +88,7 @@ bool TableReads::add(const std::vector<std::string>& paths, size_t look_ups, Rea
       bytes > paths.size() * largest_to_map)
     return false;
   std::vector<std::optional<Entry>> entries = reader_.as_far_as_kept().find_all(unplaced);
-  if (std::ranges::count(entries, false, &std::optional<Entry>::has_value) > 0) return false;
+  if (std::ranges::contains(entries, false, &std::optional<Entry>::has_value)) return false;
   catch_up();
   if (std::exchange(table_in_use_, table) != table) {
     ahead.drain();

@@ -169,7 +169,7 @@ class GrepTool {
     if (!out.is_terminal()) return out.print(text, '\n');
     // Tabs are harmless, and so is the CR of a line from Windows.
     text.remove_suffix(text.ends_with('\r') ? 1 : 0);
-    while (text.find('\t') != std::string_view::npos) out.print(printable(take_until(text, '\t')), '\t');
+    while (text.contains('\t')) out.print(printable(take_until(text, '\t')), '\t');
     out.print(printable(text), '\n');
   }
 

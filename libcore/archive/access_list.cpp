@@ -44,7 +44,7 @@ void add_access_lists(archive_entry* member, Xattrs& xattrs, uint32_t& mode) {
   for (const auto& [kind, key] : {std::pair{ARCHIVE_ENTRY_ACL_TYPE_ACCESS, access_list_key},
                                   {ARCHIVE_ENTRY_ACL_TYPE_DEFAULT, default_list_key}}) {
     if (archive_entry_acl_reset(member, kind) == 0) continue;
-    const bool is_there = std::ranges::count(xattrs, key, &Xattrs::value_type::first) > 0;
+    const bool is_there = std::ranges::contains(xattrs, key, &Xattrs::value_type::first);
     std::vector<posix_acl_xattr_entry> rules;
     int type = 0;
     int permissions = 0;

@@ -81,10 +81,10 @@ std::string_view why_not_storable(const Member& member) {
   const Entry& entry = member.entry;
   if (type_letter(entry.attributes.mode) == '?') return "has an unknown type";
   if (!entry.is_directory() && entry.path.find_first_not_of("./") == std::string::npos &&
-      entry.path.find("..") == std::string::npos)
+      !entry.path.contains(".."))
     return "has the name of the root, but is not a directory";
   if (entry.is_symlink() && member.link_to.empty() &&
-      (entry.target().empty() || entry.target().find('\0') != std::string::npos))
+      (entry.target().empty() || entry.target().contains('\0')))
     return "is a symlink whose target cannot be read";
   if (entry.attributes.xattrs.size() > MiB || entry.target().size() > EntryPath::max_length)
     return "its attributes are over the limit of 1 MiB";

@@ -71,8 +71,7 @@ class TarFormat final : public Format {
     pax_path_ = pax_link_ = {};
     pax_names_are_binary_ = false;
     for (const auto& [key, value] : globals_) {
-      if (std::ranges::count(records_, key, &PaxRecord::key) == 0)
-        apply_global({key, value}, *header, member);
+      if (!std::ranges::contains(records_, key, &PaxRecord::key)) apply_global({key, value}, *header, member);
     }
     for (const PaxRecord& record : records_) apply(record, *header, member);
     unescape_xattr_names(member);
@@ -106,7 +105,7 @@ class TarFormat final : public Format {
       if (zeros_ > 0) start_next_archive(end - rest.size());
       const TarHeader header{rest.substr(0, tar_block_size)};
       const char type = header.type();
-      if (std::string_view{"xXgLKAV"}.find(type) == std::string_view::npos) return header;
+      if (!std::string_view{"xXgLKAV"}.contains(type)) return header;
       rest.remove_prefix(tar_block_size);
       const std::string_view body = rest.substr(0, static_cast<size_t>(header.size()));
       if (type == 'x' || type == 'X') parse_pax_records(body, records_);
@@ -187,7 +186,7 @@ class TarFormat final : public Format {
   /// libarchive leaves the escapes in a SCHILY key. Its own writer adds a key that it does decode.
   void unescape_xattr_names(Member& member) const {
     const auto is_escaped = [](const PaxRecord& record) {
-      return record.key.starts_with(xattr_key_prefix) && record.key.find('%') != std::string_view::npos;
+      return record.key.starts_with(xattr_key_prefix) && record.key.contains('%');
     };
     if (std::ranges::none_of(records_, is_escaped)) return;
     std::multiset<std::pair<std::string, std::string>> xattrs;
@@ -212,7 +211,7 @@ class TarFormat final : public Format {
     if (key == "linkpath") pax_link_ = value;
     // The path of a sparse file is a stand-in for readers that know no better.
     if (key == "GNU.sparse.name" ||
-        (key == "path" && std::ranges::count(records_, "GNU.sparse.name", &PaxRecord::key) == 0))
+        (key == "path" && !std::ranges::contains(records_, "GNU.sparse.name", &PaxRecord::key)))
       pax_path_ = value;
   }
 

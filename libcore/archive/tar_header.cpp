@@ -57,8 +57,7 @@ void parse_pax_records(std::string_view text, std::vector<PaxRecord>& records) {
         equals == space + 1 || text[length - 1] != '\n')
       throw Error{"the archive is damaged: a pax record is malformed"};
     const std::string_view key = text.substr(space + 1, equals - space - 1);
-    if (key.find('\0') != std::string_view::npos)
-      throw Error{"the archive is damaged: a pax key is malformed"};
+    if (key.contains('\0')) throw Error{"the archive is damaged: a pax key is malformed"};
     if (length > longest) throw Error{"the pax record \"", key, "\" is over the limit of 1 MB"};
     records.push_back({key, text.substr(equals + 1, length - equals - 2)});
     text.remove_prefix(length);
@@ -74,8 +73,7 @@ int64_t pax_number(const PaxRecord& record) {
 Timestamp pax_time(const PaxRecord& record) {
   constexpr uint32_t second = 1'000'000'000;
   // Python writes a time close to 0 with an exponent.
-  if (double tiny = 0; record.value.find("e-") != std::string_view::npos &&
-                       parse_number(record.value, tiny) && std::abs(tiny) < 1)
+  if (double tiny = 0; record.value.contains("e-") && parse_number(record.value, tiny) && std::abs(tiny) < 1)
     return Timestamp{}.minus(-tiny);
   std::string_view fraction = record.value;
   Timestamp time{.seconds = pax_number({record.key, take_until(fraction, '.')})};

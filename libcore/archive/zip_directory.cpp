@@ -188,8 +188,7 @@ bool starts_with_zip_member(std::string_view bytes) {
   const std::string_view name = bytes.substr(local_header_size, load<uint16_t>(&bytes[26]));
   const auto version = load<uint8_t>(&bytes[4]);
   const auto method = load<uint16_t>(&bytes[8]);
-  return version >= 10 && version < 100 && method < 100 && !name.empty() &&
-         name.find('\0') == std::string_view::npos;
+  return version >= 10 && version < 100 && method < 100 && !name.empty() && !name.contains('\0');
 }
 
 bool is_last_zip_volume(const Region& file) {

@@ -72,7 +72,7 @@ class ZipFormat final : public Format {
     std::string path = record.unicode_name.empty() ? record.name : record.unicode_name;
     const bool is_legacy = record.unicode_name.empty() && !(record.name_is_utf8() && is_utf8(path));
     // As for unzip, a name with a slash shows that its writer separates with slashes.
-    const bool has_guessed = record.is_from_windows() && path.find('/') == std::string::npos &&
+    const bool has_guessed = record.is_from_windows() && !path.contains('/') &&
                              replace_backslashes(path, is_legacy ? reading_.charset : nullptr);
     if (has_guessed && !std::exchange(has_noted_guess_, true))
       reading_.sink.note(concat(reading_.archive_name, ": a backslash in ", path,

@@ -34,10 +34,10 @@ Value load(std::string_view bytes) {
 
 /// Big-endian, so that numbers sort as bytes.
 inline void append_sortable(std::string& out, uint64_t number) {
-  out += bytes_of(__builtin_bswap64(number));
+  out += bytes_of(std::byteswap(number));
 }
 inline uint64_t load_sortable(const char* bytes) {
-  return __builtin_bswap64(load<uint64_t>(bytes));
+  return std::byteswap(load<uint64_t>(bytes));
 }
 
 // A type is stored by listing its fields once, for both directions: `fields(io, value)` calls `io(...)`.

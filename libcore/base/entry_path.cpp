@@ -6,7 +6,7 @@ namespace sf {
 
 EntryPath EntryPath::parse(std::string_view text) {
   if (text.empty()) throw PathError{"a path cannot be empty"};
-  if (text.find('\0') != std::string_view::npos) throw PathError{"a path cannot contain a NUL byte"};
+  if (text.contains('\0')) throw PathError{"a path cannot contain a NUL byte"};
   EntryPath parsed;
   parsed.path_.reserve(text.size());
   while (!text.empty()) {
@@ -27,8 +27,7 @@ void check_path_length(std::string_view path) {
 }
 
 bool is_valid_name(std::string_view name) {
-  return !name.empty() && name != "." && name != ".." && name.find('/') == std::string_view::npos &&
-         name.find('\0') == std::string_view::npos;
+  return !name.empty() && name != "." && name != ".." && !name.contains('/') && !name.contains('\0');
 }
 
 bool is_normal_path(std::string_view path) {

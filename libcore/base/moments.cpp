@@ -27,8 +27,7 @@ double parse_duration(std::string_view text) {
 
 Timestamp parse_moment(std::string_view text) {
   // A bare number could be seconds or a year.
-  if (text.find('-') == std::string_view::npos &&
-      text.find_first_not_of("0123456789") != std::string_view::npos)
+  if (!text.contains('-') && text.find_first_not_of("0123456789") != std::string_view::npos)
     return Timestamp::now().minus(parse_duration(text));
   const std::string terminated{text};
   for (const char* format : {"%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S"}) {

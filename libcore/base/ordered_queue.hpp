@@ -29,11 +29,11 @@ class OrderedQueue {
     while (!slots_.empty() && (weight_ + weight > budget_ || is_long_enough() || oldest_is_done()))
       finish_oldest();
     auto owned = std::make_unique<Job>(std::move(job));
-    auto task = std::make_shared<std::packaged_task<void()>>([this, job = owned.get()] {
+    std::packaged_task<void()> task{[this, job = owned.get()] {
       if (!abandoned_) work_(*job);
-    });
-    std::future<void> done = task->get_future();
-    pool_.post([task] { (*task)(); });
+    }};
+    std::future<void> done = task.get_future();
+    pool_.post(std::move(task));
     slots_.push_back({std::move(owned), weight, std::move(done)});
     weight_ += weight;
   }

@@ -41,7 +41,7 @@ void set_rules(Attributes& attributes, std::string_view key, const Rules& rules)
 }
 
 bool has_mask(const Rules& rules) {
-  return std::ranges::count(rules, ACL_MASK, &Rule::e_tag) > 0;
+  return std::ranges::contains(rules, ACL_MASK, &Rule::e_tag);
 }
 
 /// Visits the three rules that the permission bits stand for, with the position of their bits.

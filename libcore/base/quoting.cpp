@@ -36,7 +36,7 @@ std::string escape(std::string_view text, std::string_view also) {
   while (!text.empty()) {
     unsigned code_point = 0;
     const size_t length = decode_character(text, code_point);
-    if (length == 0 || is_control(code_point) || also.find(text[0]) != std::string_view::npos) {
+    if (length == 0 || is_control(code_point) || also.contains(text[0])) {
       append_escape(out, text[0]);
       text.remove_prefix(1);
     } else {

@@ -67,7 +67,7 @@ WorkerPool::~WorkerPool() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-void WorkerPool::post(std::function<void()> task) {
+void WorkerPool::post(std::move_only_function<void()> task) {
   {
     const std::lock_guard lock{mutex_};
     tasks_.push_back(std::move(task));
@@ -99,7 +99,7 @@ void WorkerPool::work(size_t number) {
       (number < wanted_ ? wake_ : wake_spare_).wait(lock);
     }
     if (tasks_.empty()) return;
-    std::function<void()> task = std::move(tasks_.front());
+    std::move_only_function<void()> task = std::move(tasks_.front());
     tasks_.pop_front();
     ++running_;
     lock.unlock();

@@ -21,7 +21,7 @@ class WorkerPool {
   ~WorkerPool();
 
   /// `task` must not throw.
-  void post(std::function<void()> task);
+  void post(std::move_only_function<void()> task);
   unsigned cores() const { return cores_; }
   unsigned active_threads() const { return wanted_; }
 
@@ -38,7 +38,7 @@ class WorkerPool {
   std::mutex mutex_;
   std::condition_variable wake_;
   std::condition_variable wake_spare_;
-  std::deque<std::function<void()>> tasks_;
+  std::deque<std::move_only_function<void()>> tasks_;
   std::vector<std::thread> threads_;
 };
 

@@ -83,7 +83,7 @@ class Comparison {
               {.wants = [](const std::string&) { return true; },
                .enters =
                    [this](const SourceName& source, const std::string& path, FileIdentity identity) {
-                     if (std::ranges::count(own_mounts_, identity.device) == 0)
+                     if (!std::ranges::contains(own_mounts_, identity.device))
                        return !own_.covers(*source.directory, source.name);
                      differs(path, "is a mount of this store, so deleting there removes from the store");
                      return false;

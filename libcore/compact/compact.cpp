@@ -220,8 +220,8 @@ class Compaction {
         std::erase_if(group, [&](const AggregateUsage& usage) { return is_claimed(usage.info.id); });
     report_.aggregates_in_use += in_use;
     if (in_use > 0 && (group.empty() || (group.size() == 1 && group[0].dead() == 0))) return;
-    std::vector<AggregateInfo> sources;
-    std::ranges::transform(group, std::back_inserter(sources), &AggregateUsage::info);
+    const auto sources =
+        group | std::views::transform(&AggregateUsage::info) | std::ranges::to<std::vector>();
     try {
       return rewriter.rewrite(sources, report_);
     } catch (const Error& error) {

@@ -122,7 +122,7 @@ void Rewriter::rewrite(std::span<const AggregateInfo> sources, CompactReport& re
     for (const auto& [id, dictionary] : trained) {
       // Training on what is left may give the very dictionary of before the purge, which that proves clean.
       if (moved &&
-          (!has_dictionary(bundle, id) || std::ranges::count(dictionaries_before_purge(bundle), id) > 0))
+          (!has_dictionary(bundle, id) || std::ranges::contains(dictionaries_before_purge(bundle), id)))
         transaction.add(
             DictionaryAdded{id, static_cast<int64_t>(transaction.id().value << 16), dictionary->bytes()});
     }

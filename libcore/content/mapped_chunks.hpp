@@ -65,7 +65,8 @@ class MappedChunks {
       constexpr size_t burst = 16;
       for (size_t at = first; at < end; ++at) {
         if ((at - first) % burst == 0) {
-          for (size_t ahead = at; ahead < std::min(at + burst, end); ++ahead) prefetch(place_of(reads[ahead]));
+          for (size_t ahead = at; ahead < std::min(at + burst, end); ++ahead)
+            prefetch(place_of(reads[ahead]));
         }
         reads[at].is_done = reads[at].size == 0 || read(place_of(reads[at]), reads[at].into, reads[at].size);
       }

@@ -244,7 +244,7 @@ class Copy {
     checkpointer.fold(state, state.state().head);
     // Any other snapshot may be another run's bridge.
     checkpointer.delete_covered([&](const LogPiece& piece) {
-      return !piece.span.is_snapshot() || std::ranges::count(own, piece.span) > 0;
+      return !piece.span.is_snapshot() || std::ranges::contains(own, piece.span);
     });
   }
 

@@ -2,6 +2,7 @@
 
 #include <bitset>
 #include <unordered_set>
+#include <utility>
 
 namespace sf {
 namespace {
@@ -52,7 +53,7 @@ class BatchTable {
   static uint16_t bit_of(Fingerprint fingerprint) { return static_cast<uint16_t>(fingerprint); }
 
   uint32_t& slot_of(const Fingerprint& fingerprint) {
-    for (size_t at = static_cast<size_t>(fingerprint);; ++at) {
+    for (size_t at = std::to_underlying(fingerprint);; ++at) {
       uint32_t& slot = slots_[at & (slots_.size() - 1)];
       if (slot == 0 || batch_[slot - 1] == fingerprint) return slot;
     }
@@ -110,7 +111,7 @@ std::vector<ChunkId> Matcher::match(std::span<const Fingerprint> batch, std::vec
   // Each batch pays for looking through the recent containers, so a run that has long been over is forgotten.
   constexpr size_t longest_pause = 256;
   if (++batches_since_run_ > longest_pause) recent_.clear();
-  if (follows_runs) candidates.insert(candidates.end(), recent_.begin(), recent_.end());
+  if (follows_runs) candidates.append_range(recent_);
   if (candidates.empty()) return std::vector<ChunkId>(batch.size());
 
   BatchTable table{batch};

@@ -1,6 +1,7 @@
 #include "format/hooks.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace sf {
 
@@ -25,7 +26,7 @@ std::vector<Hook> choose_hooks(std::span<const Fingerprint> fingerprints, uint32
     size_t hook;
     bool operator<(const Contender& other) const { return rank < other.rank; }
   };
-  const auto rank_of = [](const Fingerprint& fingerprint) { return static_cast<uint64_t>(fingerprint); };
+  const auto rank_of = [](const Fingerprint& fingerprint) { return std::to_underlying(fingerprint); };
 
   std::vector<Hook> hooks;
   std::vector<Contender> round;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "format/slice.hpp"
@@ -21,7 +22,7 @@ inline constexpr unsigned hook_key_bits = 42;
 /// What an index knows a fingerprint by. These are other bits than those that choose the minimum,
 /// whose leading bits are near zero.
 inline uint64_t hook_key(const Fingerprint& fingerprint) {
-  return static_cast<uint64_t>(fingerprint) & ((uint64_t{1} << hook_key_bits) - 1);
+  return std::to_underlying(fingerprint) & ((uint64_t{1} << hook_key_bits) - 1);
 }
 /// The key by which release 1.0 knew a chunk.
 inline uint64_t format_1_hook_key(std::string_view bytes) {

@@ -159,8 +159,7 @@ JsonDocument::JsonDocument() : state_{std::make_unique<State>()} {}
 JsonDocument::~JsonDocument() = default;
 
 JsonObject JsonDocument::parse(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos)
-    throw Error{"not JSON: it has a NUL byte, as compressed data and UTF-16 do"};
+  if (text.contains('\0')) throw Error{"not JSON: it has a NUL byte, as compressed data and UTF-16 do"};
   rapidjson::Document& document = state_->document;
   document.SetNull();
   state_->allocator.Clear();

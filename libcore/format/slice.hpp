@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 
@@ -51,9 +52,7 @@ struct SliceTable {
 
   bool is_solid() const { return frame_size != 0; }
   /// Only such a chunk can use a dictionary.
-  bool has_compressed_chunk() const {
-    return std::ranges::count(chunks, Codec::zstd, &ChunkPlace::codec) > 0;
-  }
+  bool has_compressed_chunk() const { return std::ranges::contains(chunks, Codec::zstd, &ChunkPlace::codec); }
   uint32_t data_size() const {
     return is_solid() || chunks.empty() ? frame_size : chunks.back().offset + chunks.back().stored;
   }

@@ -31,7 +31,7 @@ uint64_t FileSearch::select(std::string_view lines, std::string& selected) const
   // In a binary file a NUL ends a line too.
   thread_local std::string copy;
   std::string_view searched = lines;
-  if (options_.binary != SearchOptions::Binary::text && lines.find('\0') != std::string_view::npos) {
+  if (options_.binary != SearchOptions::Binary::text && lines.contains('\0')) {
     copy.resize(lines.size());
     std::ranges::transform(lines, copy.begin(), [](char byte) { return byte == '\0' ? '\n' : byte; });
     searched = copy;

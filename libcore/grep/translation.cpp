@@ -24,7 +24,7 @@ class PosixTranslator {
       const bool is_escaped = take() == '\\';
       if (is_escaped && rest_.empty()) throw UsageError{"the pattern ends with a backslash"};
       const char letter = is_escaped ? take() : last_;
-      if (std::string_view{"(){|+?"}.find(letter) != std::string_view::npos) {
+      if (std::string_view{"(){|+?"}.contains(letter)) {
         is_escaped != is_extended_ ? add_operator(letter) : add_atom(literal(letter));
       } else {
         is_escaped ? add_escape(letter) : add_plain(letter);

@@ -72,7 +72,7 @@ PathList::PathList(File file, bool nul_separated)
 
 std::string PathList::path_of(std::string_view line) const {
   if (lines_.separator() == '\0') return std::string{line};
-  if (line.find('\0') != std::string_view::npos) {
+  if (line.contains('\0')) {
     throw PathError{"contains a NUL byte: use -0 for a NUL-separated list, and convert UTF-16 to UTF-8"};
   }
   return line.starts_with('"') ? c_unquote(line) : std::string{line};
@@ -83,7 +83,7 @@ std::optional<std::string> PathList::next() {
       lines_.separator() == '\0' ? lines_.next() : lines_.next_filled();
   if (!line) return std::nullopt;
   if (lines_.separator() == '\n' && lines_.line_number() == 1 && lines_.is_unterminated() &&
-      line->find('\r') != std::string_view::npos)
+      line->contains('\r'))
     throw Error{lines_.position(), ": its lines end with CR alone; save the list with LF or CRLF"};
   try {
     return path_of(*line);

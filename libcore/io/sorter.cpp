@@ -1,6 +1,7 @@
 #include "io/sorter.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <future>
 
 #include "base/coding.hpp"
@@ -12,7 +13,7 @@ namespace {
 uint64_t prefix_of(std::string_view record) {
   // A copy of a known length needs no call.
   return record.size() >= sizeof(uint64_t) ? load_sortable(&record.front())
-                                           : __builtin_bswap64(load<uint64_t>(record));
+                                           : std::byteswap(load<uint64_t>(record));
 }
 
 }  // namespace

@@ -36,8 +36,8 @@ VolumeTraits VolumeTraits::of(const File& file) {
   struct statfs volume{};
   if (::fstatfs(file.descriptor(), &volume) != 0) return {.has_own_metadata = false};
   const auto type = static_cast<uint32_t>(volume.f_type);
-  return {std::ranges::count(types_that_make_up_metadata, type) == 0,
-          std::ranges::count(local_types, type) > 0, type == fuse};
+  return {!std::ranges::contains(types_that_make_up_metadata, type), std::ranges::contains(local_types, type),
+          type == fuse};
 }
 
 std::vector<MountedVolume> mounted_volumes() {

@@ -10,7 +10,7 @@ ReservedPaths::ReservedPaths(Store& store, const std::string& directory, const s
     : store_{store}, directory_{resolved_path(directory)}, state_{resolved_path(state)} {
   if (store.owns(directory)) throw Error{directory, ": is a part of the store, and cannot be its mirror"};
   // The store counts the states that lie beside its bundle as its own.
-  const bool is_named_as_state = name_of(state_).find(".mirror-") != std::string_view::npos;
+  const bool is_named_as_state = name_of(state_).contains(".mirror-");
   const std::optional<struct stat> status = status_if_exists(state_);
   const bool is_new = !status || status->st_size == 0;
   if (is_new && !is_named_as_state && store.owns(state_))

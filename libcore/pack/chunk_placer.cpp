@@ -89,9 +89,7 @@ std::vector<ChunkId> ChunkPlacer::match(std::span<const Fingerprint> batch, std:
   std::vector<ChunkId> suggested;
   if (!index_filled_) {
     store_.read([&](Bundle& bundle) {
-      const auto suggest = [&](uint64_t key) {
-        std::ranges::copy(containers_with_hook(bundle, key), std::back_inserter(suggested));
-      };
+      const auto suggest = [&](uint64_t key) { suggested.append_range(containers_with_hook(bundle, key)); };
       for (const Piece& piece : pieces) {
         if (piece.chunk) continue;
         suggest(hook_key(piece.fingerprint()));

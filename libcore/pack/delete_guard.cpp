@@ -86,7 +86,7 @@ bool DeleteGuard::has_file_to_pack(const Operand& operand) const {
         if (status && S_ISDIR(status->st_mode)) {
           waiting.emplace_back(source, std::move(path));
         } else {
-          has_file = status && std::ranges::count(request_.outputs, FileIdentity::of(*status)) == 0;
+          has_file = status && !std::ranges::contains(request_.outputs, FileIdentity::of(*status));
         }
       });
     } catch (const IoError&) {

@@ -148,7 +148,7 @@ void check_request(const PackRequest& request) {
     throw UsageError{"-L is for files on disk, and not for --archive or --from"};
   if (!request.tag.empty()) check_tag_name(request.tag);
 
-  if (std::ranges::count(request.operands, "") > 0) throw UsageError{"a path cannot be empty"};
+  if (std::ranges::contains(request.operands, "")) throw UsageError{"a path cannot be empty"};
   if (!request.directory.empty()) open_directory(request.directory);
 }
 

@@ -87,7 +87,7 @@ SourceName Sources::locate_on_disk(const std::string& path) {
 }
 
 void Sources::check_can_remove(const SourceName& source, FileIdentity identity) {
-  if (std::ranges::count(own_mounts_, identity.device) > 0)
+  if (std::ranges::contains(own_mounts_, identity.device))
     throw PathError{"is in a mount of this store, so removing it would remove it from the store"};
   if (own_.recognises(*source.directory, source.name))
     throw PathError{"belongs to this store or to a copy of it, so it cannot be removed"};
@@ -99,7 +99,7 @@ bool Sources::names_what_is_packed(const std::string& pattern) const {
   std::vector<std::string> tops = request_.operands;
   if (request_.listed != nullptr) tops.emplace_back(".");
   std::vector<std::string> paths = expand(pattern);
-  if (!request_.directory.empty()) std::ranges::copy(expand(on_disk(pattern)), std::back_inserter(paths));
+  if (!request_.directory.empty()) paths.append_range(expand(on_disk(pattern)));
   if (paths.empty()) return false;
   const std::string named = join_path(resolved_path(directory_of(paths[0])), name_of(paths[0]));
   return std::ranges::any_of(tops, [&](const std::string& top) {

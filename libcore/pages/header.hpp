@@ -10,7 +10,7 @@ namespace sf {
 
 /// SQLite writes its numbers with the most significant byte first.
 inline uint32_t load_big_endian(const char* bytes) {
-  return __builtin_bswap32(load<uint32_t>(bytes));
+  return std::byteswap(load<uint32_t>(bytes));
 }
 
 /// The start of a SQLite database.

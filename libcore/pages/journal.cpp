@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <bit>
+
 #include "base/hash.hpp"
 #include "pages/header.hpp"
 
@@ -24,7 +26,7 @@ struct RunHeader {
 };
 
 void append_big_endian(std::string& bytes, uint64_t number) {
-  bytes += bytes_of(__builtin_bswap32(static_cast<uint32_t>(number)));
+  bytes += bytes_of(std::byteswap(static_cast<uint32_t>(number)));
 }
 
 std::optional<RunHeader> read_run_header(const File& file, uint64_t offset) {

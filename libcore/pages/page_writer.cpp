@@ -94,7 +94,7 @@ std::optional<File> PageWriter::commit() {
 std::optional<File> PageWriter::play_journal_back() {
   std::string page(page_size_, '\0');
   std::vector<uint64_t> pages;
-  std::ranges::copy(std::views::keys(committed_.journal().value().pages()), std::back_inserter(pages));
+  pages.append_range(std::views::keys(committed_.journal().value().pages()));
   std::ranges::sort(pages);
   for (const uint64_t index : pages) {
     committed_.read(index * page_size_, page.data(), page.size());

@@ -1,5 +1,6 @@
 #include "sample/sampler.hpp"
 
+#include <bit>
 #include <map>
 
 #include "base/hash.hpp"
@@ -16,7 +17,7 @@ void append_rare(std::string& record, uint64_t number) {
 }
 
 uint64_t take_sortable(std::string_view& record) {
-  const uint64_t number = __builtin_bswap64(load<uint64_t>(record));
+  const uint64_t number = std::byteswap(load<uint64_t>(record));
   record.remove_prefix(sizeof number);
   return number;
 }

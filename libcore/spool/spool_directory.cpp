@@ -182,7 +182,7 @@ void SpoolDirectory::append(std::span<const SpoolOp> ops) {
   const std::string record = framed(ops);
   disk_.write(journal_, journal_size_, record);
   journal_size_ += record.size();
-  pending_.insert(pending_.end(), ops.begin(), ops.end());
+  pending_.append_range(ops);
 }
 
 void SpoolDirectory::sync() {

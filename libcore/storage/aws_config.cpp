@@ -34,7 +34,7 @@ AwsConfig::AwsConfig(const AwsProfile& profile)
       region{profile.setting({"AWS_REGION", "AWS_DEFAULT_REGION"}, {"region"})},
       addressing_style{profile.setting({}, {"s3.addressing_style"})} {
   if (region.empty()) region = "us-east-1";
-  if (url_encode(region, false) != region || region.find('.') != std::string::npos)
+  if (url_encode(region, false) != region || region.contains('.'))
     throw Error{"\"", region, "\" is not an AWS region"};
   if (!addressing_style.empty() && addressing_style != "auto" && addressing_style != "path" &&
       addressing_style != "virtual")

@@ -57,8 +57,7 @@ Sections read_ini(const char* variable, std::string_view usual_name) {
   if (!file || S_ISDIR(file.status().st_mode)) return {};
   IniParser parser;
   for (LineReader lines{std::move(file), '\n', MiB}; const auto line = lines.next();) {
-    if (line->find('\0') != std::string_view::npos)
-      throw Error{lines.position(), ": has a NUL byte; save the file as UTF-8"};
+    if (line->contains('\0')) throw Error{lines.position(), ": has a NUL byte; save the file as UTF-8"};
     parser.add(*line);
   }
   return std::move(parser.sections);

@@ -83,7 +83,7 @@ std::vector<std::string> signature_headers(const HttpRequest& request, const Aws
     added.push_back("x-amz-security-token: " + credentials.session_token);
 
   std::vector<std::string> all = request.headers;
-  all.insert(all.end(), added.begin(), added.end());
+  all.append_range(added);
   const CanonicalHeaders headers = canonical_headers(all);
   const std::string canonical_request =
       concat(request.method, '\n', url.path, '\n', canonical_query(url.query), '\n', headers.lines, '\n',

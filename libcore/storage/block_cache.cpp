@@ -21,8 +21,8 @@ class BlockCache final : public BlockStore {
  public:
   // Eviction deletes files, so it gets a folder of its own. That is private, as the bucket may be.
   explicit BlockCache(const CacheOptions& options)
-      : directory_{make_private_directory(
-            join_path(options.directory, concat("sftools-blocks-", ::geteuid())))},
+      : directory_{
+            make_private_directory(join_path(options.directory, concat("sftools-blocks-", ::geteuid())))},
         limit_{options.size} {}
 
   std::vector<Place> find(Blocks blocks) override {

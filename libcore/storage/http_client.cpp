@@ -50,7 +50,7 @@ bool is_passing(CURLcode code) {
       CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT, CURLE_WEIRD_SERVER_REPLY, CURLE_HTTP2,
       CURLE_HTTP2_STREAM,         CURLE_PARTIAL_FILE,    CURLE_OPERATION_TIMEDOUT, CURLE_SSL_CONNECT_ERROR,
       CURLE_GOT_NOTHING,          CURLE_SEND_ERROR,      CURLE_RECV_ERROR,         CURLE_SEND_FAIL_REWIND};
-  return std::ranges::count(passing, code) > 0;
+  return std::ranges::contains(passing, code);
 }
 
 bool is_passing(const HttpResponse& response) {
@@ -59,7 +59,7 @@ bool is_passing(const HttpResponse& response) {
   const auto says = [&](std::string_view code) {
     return response.body.find(concat("<Code>", code, '<')) != std::string::npos;
   };
-  return std::ranges::count(passing, response.status) > 0 ||
+  return std::ranges::contains(passing, response.status) ||
          (response.status == 400 && (says("RequestTimeout") || says("BadDigest") || says("IncompleteBody")));
 }
 

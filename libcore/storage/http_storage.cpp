@@ -34,8 +34,7 @@ void HttpStorage::expect_absent(const std::string& name, const HttpResponse& res
   // A bucket that may not be listed refuses a missing key. It would refuse store.json too if it had closed,
   // and a web server's own refusal is a page of HTML.
   const bool is_like_a_bucket =
-      response.status == 403 &&
-      (response.body.empty() || response.body.find("<Code>AccessDenied<") != std::string::npos);
+      response.status == 403 && (response.body.empty() || response.body.contains("<Code>AccessDenied<"));
   if (char first = 0; is_like_a_bucket && name != store_info_name) {
     HttpRequest control = request_for(store_info_name);
     control.range = {&first, 1};

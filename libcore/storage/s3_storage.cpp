@@ -35,7 +35,7 @@ bool may_have_expired(const HttpResponse& response) {
   constexpr std::array<std::string_view, 6> codes{"ExpiredToken",   "TokenRefreshRequired", "InvalidToken",
                                                   "InvalidTokenId", "InvalidAccessKeyId",   "AccessDenied"};
   return response.status >= 400 && response.status <= 403 &&
-         std::ranges::count(codes, error_field(response, "Code")) > 0;
+         std::ranges::contains(codes, error_field(response, "Code"));
 }
 
 // The time is not taken from the server instead: compaction compares this clock with the times of objects.

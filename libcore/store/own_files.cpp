@@ -94,13 +94,13 @@ bool OwnFiles::covers_path(std::string_view path) const {
   return std::ranges::any_of(bundles_,
                              [&](const Place& bundle) { return belongs_to_bundle(path, bundle.path); }) ||
          std::ranges::any_of(trees_, [&](const Place& tree) { return is_within(path, tree.path); }) ||
-         std::ranges::count(links_, path) > 0;
+         std::ranges::contains(links_, path);
 }
 
 bool OwnFiles::covers(const KnownDirectory& directory, std::string_view name) const {
   std::string_view parent = directory.resolved;
   if (directory.volume.has_own_metadata) {
-    if (std::ranges::count(trees_, directory.identity, &Place::identity) > 0) return true;
+    if (std::ranges::contains(trees_, directory.identity, &Place::identity)) return true;
     const auto bundle = std::ranges::find(bundles_, directory.identity, &Place::identity);
     if (bundle != bundles_.end() && !parent_of(bundle->path).empty()) parent = parent_of(bundle->path);
   }
@@ -142,8 +142,7 @@ bool OwnFiles::recognises(const KnownDirectory& directory, std::string_view name
         ::open(join_path(directory.resolved, name).c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC),
         ""};
     StoreId id{};
-    if (file && ::pread(file.descriptor(), id.data(), id.size(), 8) > 0 &&
-        std::ranges::count(stores_, id) > 0)
+    if (file && ::pread(file.descriptor(), id.data(), id.size(), 8) > 0 && std::ranges::contains(stores_, id))
       return true;
   }
   return std::ranges::any_of(bundles_, [&](const Place& bundle) {

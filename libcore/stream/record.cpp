@@ -1,5 +1,7 @@
 #include "stream/record.hpp"
 
+#include <bit>
+
 #include "base/entry_path.hpp"
 #include "format/entry_json.hpp"
 
@@ -39,8 +41,7 @@ std::string parse_xattrs(const std::vector<JsonObject>& list) {
   for (const JsonObject& item : list) {
     const auto& [name, value] =
         xattrs.emplace_back(item.text("name").value_or(""), item.text("value").value_or(""));
-    if (name.empty() || name.find('\0') != std::string::npos)
-      throw Error{"an extended attribute needs a \"name\""};
+    if (name.empty() || name.contains('\0')) throw Error{"an extended attribute needs a \"name\""};
   }
   std::string encoded = encode_xattrs(std::move(xattrs));
   if (encoded.size() > MiB) throw Error{"the extended attributes are over the limit of 1 MiB"};
@@ -69,8 +70,7 @@ void parse_attributes(const JsonObject& json, StreamRecord& record) {
     record.given |= StreamRecord::type;
   }
   if (auto target = entry.is_file() ? std::nullopt : json.text("target")) {
-    if (target->empty() || target->find('\0') != std::string::npos)
-      throw Error{"\"target\" cannot be empty or hold a NUL"};
+    if (target->empty() || target->contains('\0')) throw Error{"\"target\" cannot be empty or hold a NUL"};
     check_path_length(*target);
     record.link_target = std::move(*target);
     record.given |= StreamRecord::target;
@@ -165,7 +165,7 @@ void write_layout(JsonWriter& json, const Layout& layout) {
   } else {
     thread_local std::pair<uint64_t, std::string> store;
     if (store.second.empty() || store.first != layout.store)
-      store = {layout.store, to_hex(bytes_of(__builtin_bswap64(layout.store)))};
+      store = {layout.store, to_hex(bytes_of(std::byteswap(layout.store)))};
     json.word("kind", "store").word("store", store.second);
     if (layout.chunk) json.number("chunk", layout.chunk);
     if (layout.extents) json.number("extents", layout.extents);

@@ -32,7 +32,7 @@ ChunkId Redirects::replacement_of(ChunkId dropped) {
   for (size_t at = 0; at < equals.size(); ++at) {
     for (const ChunkId target : targets_of(equals[at])) {
       if (const auto slice = chunks_.slice_of(target); slice && slice->holds(target)) return target;
-      if (std::ranges::find(equals, target) == equals.end()) equals.push_back(target);
+      if (!std::ranges::contains(equals, target)) equals.push_back(target);
     }
   }
   return {};

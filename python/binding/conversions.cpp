@@ -88,7 +88,7 @@ std::string_view path_bytes(py::handle path, py::object& owner) {
 
 std::string location_string(py::handle path) {
   std::string location = path_string(path);
-  if (location.find('\0') != std::string::npos) throw py::value_error{"embedded null byte"};
+  if (location.contains('\0')) throw py::value_error{"embedded null byte"};
   return location;
 }
 

@@ -12,7 +12,7 @@ class StoppingDisk : public Disk {
       : steps_left_{step}, meanwhile_{std::move(meanwhile)} {}
   bool has_stopped() const { return steps_left_ < 0; }
   void before(Step /*step*/, const std::string& path) override {
-    if (path.find(".data") == std::string::npos && steps_left_-- == 0) meanwhile_();
+    if (!path.contains(".data") && steps_left_-- == 0) meanwhile_();
   }
 
  private:

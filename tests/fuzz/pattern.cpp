@@ -15,7 +15,7 @@ void sf::fuzz::take(std::string_view input) {
                              .is_utf8 = (bits & 16U) != 0}};
   const std::optional<std::string_view> line = pattern.find_line(input);
   if (!line) return;
-  require(line->find('\n') == std::string_view::npos);
+  require(!line->contains('\n'));
   for (const std::string_view match : pattern.matches_in(*line))
     require(match.begin() >= line->begin() && match.end() <= line->end());
 }

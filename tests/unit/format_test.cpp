@@ -106,7 +106,7 @@ TEST(Cutter, AnInsertionChangesOnlyTheChunksAroundIt) {
   const std::vector<uint64_t> before = chunks_of(data);
   const std::vector<uint64_t> after = chunks_of(data.insert(3 * MiB, 100, 'x'));
   EXPECT_GT(before.size(), 30U);
-  const auto is_new = [&](uint64_t chunk) { return std::ranges::count(before, chunk) == 0; };
+  const auto is_new = [&](uint64_t chunk) { return !std::ranges::contains(before, chunk); };
   EXPECT_LE(std::ranges::count_if(after, is_new), 2);
 }
 

@@ -17,8 +17,7 @@ TEST(PathIndex, FindsEachRow) {
     PathIndex::Builder builder;
     for (size_t row = 0; row < rows; ++row) builder.add(path_of(row));
     std::vector<uint32_t> slots;
-    builder.finish(
-        [&](std::span<const uint32_t> more) { slots.insert(slots.end(), more.begin(), more.end()); });
+    builder.finish([&](std::span<const uint32_t> more) { slots.append_range(more); });
     const PathIndex index{slots};
     for (size_t row = 0; row < rows + 20; ++row) {
       ASSERT_EQ(PathIndex::find(index.start_of(path_of(row)), [&](size_t tried) { return tried == row; }),
