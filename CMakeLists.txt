@@ -10,11 +10,13 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 # There are no modules, and scanning for them would keep files out of the unity build.
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
-# The libraries also go into the Python module.
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# The libraries also go into the Python module, and the programs must match them to share precompiled headers.
+add_compile_options(-fPIC)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# A folder can be compiled before those that it uses are.
+set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -89,10 +91,16 @@ sf_dependency(xxhash xxhash.h)
 # Debian's static zstd cannot go into a shared object.
 sf_dependency(zstd zstd.h LIBRARY zstd STATIC SHARED_IN_MODULE)
 
+# Parsing these for each folder would take a third of the build. Lint goes without, and so finds a missing include.
+file(CONFIGURE OUTPUT standard_headers.cpp CONTENT "")
+add_library(standard_headers OBJECT "${PROJECT_BINARY_DIR}/standard_headers.cpp")
+target_precompile_headers(standard_headers PRIVATE <algorithm> <chrono> <deque> <filesystem> <functional> <future> <map>
+                          <memory> <ranges> <set> <unordered_map> <variant> <vector>)
+
 # Makes a target of the sources in `folder`. Its headers are reachable, as "NAME/file.hpp", only from the
 # targets that list it under USES, so a wrong dependency does not build. APART sources stay out of the unity file.
 function(sf_folder folder)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "TOOL;PROGRAM;MODULE" "" "USES;NEEDS;APART")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "TOOL;PROGRAM;MODULE;UNOPTIMISED" "" "USES;NEEDS;APART")
   get_filename_component(name "${folder}" NAME)
   file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${folder}/*.cpp")
   if(arg_TOOL)
@@ -113,8 +121,14 @@ function(sf_folder folder)
   target_include_directories(${name} PUBLIC "${include_root}")
   target_link_libraries(${name} PUBLIC ${arg_USES} PRIVATE ${arg_NEEDS})
   set_target_properties(${name} PROPERTIES UNITY_BUILD ${SFTOOLS_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+  if(arg_UNOPTIMISED)
+    target_compile_options(${name} PRIVATE -O0)
+  else()
+    target_precompile_headers(${name} REUSE_FROM standard_headers)
+  endif()
   foreach(source IN LISTS arg_APART)
-    set_source_files_properties("${PROJECT_SOURCE_DIR}/${folder}/${source}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    set_source_files_properties("${PROJECT_SOURCE_DIR}/${folder}/${source}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                                SKIP_PRECOMPILE_HEADERS ON)
   endforeach()
 endfunction()
 

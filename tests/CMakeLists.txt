@@ -1,13 +1,10 @@
 find_package(GTest REQUIRED)
 find_program(BATS bats REQUIRED)
 
-sf_folder(tests/support USES check edit extract pack GTest::gtest)
-sf_folder(tests/unit PROGRAM USES support cli dedup mirror sample stream table tar GTest::gtest_main)
-sf_folder(tests/fault PROGRAM USES support copy dedup mirror spool stream GTest::gtest_main)
 # Optimising the tests would take longer than it saves.
-foreach(target support unit fault)
-  target_compile_options(${target} PRIVATE -O0)
-endforeach()
+sf_folder(tests/support UNOPTIMISED USES check edit extract pack GTest::gtest)
+sf_folder(tests/unit PROGRAM UNOPTIMISED USES support cli dedup mirror sample stream table tar GTest::gtest_main)
+sf_folder(tests/fault PROGRAM UNOPTIMISED USES support copy dedup mirror spool stream GTest::gtest_main)
 
 function(sf_test name)
   add_test(NAME ${name} COMMAND ${ARGN})

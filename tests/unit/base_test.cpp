@@ -118,10 +118,10 @@ TEST(WorkerPool, RunsEveryTaskWhileItGrowsAndShrinks) {
       constexpr int tasks = 12;
       std::vector<std::future<void>> done;
       for (int at = 0; at < tasks; ++at) {
-        auto task = std::make_shared<std::packaged_task<void()>>(
-            [=] { std::this_thread::sleep_for(std::chrono::milliseconds{milliseconds}); });
-        done.push_back(task->get_future());
-        pool.post([task] { (*task)(); });
+        std::packaged_task<void()> task{
+            [=] { std::this_thread::sleep_for(std::chrono::milliseconds{milliseconds}); }};
+        done.push_back(task.get_future());
+        pool.post(std::move(task));
         if (at % 3 == 0) done.back().wait_for(std::chrono::seconds{1});
       }
       for (const auto& task : done)
