@@ -59,15 +59,10 @@ bool is_url(std::string_view location) {
 
 namespace {
 
-bool has_user_or_password(std::string_view after_scheme, bool has_ports) {
-  const size_t at = after_scheme.find('@');
+// A secret key often has a slash, and then its start cannot be told from a port.
+bool may_have_user_or_password(std::string_view after_scheme) {
   const std::string_view host = after_scheme.substr(0, after_scheme.find('/'));
-  if (at == std::string_view::npos || at < host.size()) return at < host.size();
-  // A secret key often has a slash, and then its start looks like a strange port.
-  const size_t colon = host.rfind(':');
-  if (colon == std::string_view::npos || host.ends_with(']')) return false;
-  const std::string_view port = host.substr(colon + 1);
-  return !has_ports || port.empty() || port.find_first_not_of("0123456789") != std::string_view::npos;
+  return host.contains('@') || (host.contains(':') && after_scheme.contains('@'));
 }
 
 }  // namespace
@@ -77,11 +72,11 @@ std::shared_ptr<Storage> open_storage(const std::string& location, const Directo
   // The location is recorded in bundles and shown in messages, so the message must not repeat it either.
   const size_t host = location.find("://") + 3;
   const bool is_s3 = location.starts_with("s3://");
-  if (has_user_or_password(std::string_view{location}.substr(host), !is_s3) ||
+  if (may_have_user_or_password(std::string_view{location}.substr(host)) ||
       (!is_s3 && location.find_first_of("?#") != std::string::npos)) {
     throw UsageError{
         "a URL cannot hold a user name, a password or a query; S3 credentials come from the AWS variables or "
-        "profiles"};
+        "profiles, and an @ in a path after a port is written %40"};
   }
   const std::string url = location.substr(0, std::max(location.find_last_not_of('/') + 1, host));
   if (is_s3) return std::make_shared<S3Storage>(url);
