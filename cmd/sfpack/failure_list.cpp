@@ -13,12 +13,14 @@ FailureList::FailureList(const std::string& path, std::string_view directory, bo
       base_{without_leading_dots(directory)},
       nul_separated_{nul_separated},
       is_regular_{S_ISREG(file_.status().st_mode)} {
-  if (!base_.empty() && !base_.ends_with('/')) base_ += '/';
+  if (!base_.empty()) base_.erase(base_.find_last_not_of('/') + 1) += '/';
 }
 
 void FailureList::add(std::string_view path) {
-  if (const std::string_view plain = without_leading_dots(path); plain.starts_with(base_) && plain != base_)
-    path = plain.substr(base_.size());
+  if (const std::string_view plain = without_leading_dots(path); !base_.empty() && plain.starts_with(base_)) {
+    const size_t start = plain.find_first_not_of('/', base_.size());
+    if (start != std::string_view::npos) path = plain.substr(start);
+  }
   const std::string line = nul_separated_
                                ? concat(path, '\0')
                                : concat(needs_quoting(path) ? c_quote(path) : std::string{path}, '\n');

@@ -11,7 +11,6 @@ class FailureList {
   /// Paths are written relative to `directory`, so that the list can be given to -T with the same -C.
   FailureList(const std::string& path, std::string_view directory, bool nul_separated);
 
-  const File& file() const { return file_; }
   void add(std::string_view path);
   void finish();
 

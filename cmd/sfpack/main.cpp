@@ -163,10 +163,12 @@ class PackTool {
     if (failed_file_.empty()) return;
     if (store.owns(failed_file_)) throw UsageError{"--failed: ", failed_file_, " belongs to the store"};
     // It may be the list that is being retried, and a dry run meets fewer failures.
-    if (dry_run_) return;
-    failures_.emplace(failed_file_, request_.directory, console_->nul_separated);
-    request_.outputs.push_back(FileIdentity::of(failures_->file().status()));
-    console_->on_skip = [this](std::string_view path) { failures_->add(path); };
+    if (!dry_run_) {
+      failures_.emplace(failed_file_, request_.directory, console_->nul_separated);
+      console_->on_skip = [this](std::string_view path) { failures_->add(path); };
+    }
+    if (const auto status = status_if_exists(failed_file_))
+      request_.outputs.push_back(FileIdentity::of(*status));
   }
 
   void print(const PackReport& report) {

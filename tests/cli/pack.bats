@@ -100,12 +100,13 @@ load common
   files in/sub/a=1
   sfpack s.sf -C in .
   files in/sub/a=2
-  for directory in in ./in .//in/ "$PWD/in"; do
-    fails 1 "other content" sfpack s.sf -C "$directory" sub --remove-source --failed failed
-    prints sub/a cat failed
+  for directory in in ./in .//in/ in// "$PWD/in"; do
+    fails 1 "other content" sfpack s.sf -C "$directory" absent sub --remove-source --failed failed
+    prints "absent sub/a" sort failed
   done
+  files in/absent=here
   sfpack s.sf -C in -n -T failed --failed failed
-  prints sub/a cat failed
+  prints "absent sub/a" sort failed
 }
 
 @test "--remove-source takes a name with doubled slashes for a relative one" {

@@ -8,6 +8,7 @@ load common
   rm vol/sub/a
   files vol/.keep= vol/lost+found/x=1
   fails 3 "has no file to pack" sfpack s.sf -C vol . --delete --exclude .keep --failed vol/failed
+  fails 3 "has no file to pack" sfpack s.sf -C vol . --delete --exclude .keep --failed vol/failed --dry-run
   rm vol/failed vol/.keep
   run -3 bash -c 'sfpack s.sf -C vol . --delete 2>vol/log'
   prints 1 sfcat s.sf sub/a
