@@ -141,8 +141,7 @@ std::string Command::help(bool in_full) const {
   std::vector<std::string_view> listed;
   for (const Option& option : options) {
     const std::string_view long_name = option.names.substr(option.names.find(',') + 1);
-    const bool is_seldom =
-        concat(seldom, " --cache --cache-size --jobs ").find(concat(long_name, ' ')) != std::string::npos;
+    const bool is_seldom = concat(seldom, " --cache --cache-size --jobs ").contains(concat(long_name, ' '));
     if (is_seldom && !in_full) {
       listed.push_back(long_name);
     } else {

@@ -55,9 +55,7 @@ class MountTool {
     while (!list.empty()) {
       std::string_view value = take_until(list, ',');
       std::string name{take_until(value, '=')};
-      if (name.empty() || name.starts_with("x-") ||
-          ignored.find(concat(' ', name, ' ')) != std::string_view::npos)
-        continue;
+      if (name.empty() || name.starts_with("x-") || ignored.contains(concat(' ', name, ' '))) continue;
       std::ranges::replace(name, '_', '-');
       const Option* option = command.option_named("--" + name);
       if (name == "ro" || name == "rw") {

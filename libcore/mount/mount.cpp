@@ -54,8 +54,7 @@ class Chore {
       is_due |= ::eventfd_read(wake_.descriptor(), &count) == 0;
       std::array<char, 4096> events;
       for (ssize_t length = 0; (length = ::read(changes_.descriptor(), events.data(), events.size())) > 0;)
-        is_due |= std::string_view{events.data(), static_cast<size_t>(length)}.find(watched_name_) !=
-                  std::string_view::npos;
+        is_due |= std::string_view{events.data(), static_cast<size_t>(length)}.contains(watched_name_);
     }
   }
 

@@ -122,7 +122,7 @@ bool AwsKeys::are_quoted_in(std::string_view text) const {
   for (const AwsCredentials* keys : {&keys_, &earlier_keys_}) {
     for (const std::string& secret : {keys->access_key, keys->secret_key, keys->session_token}) {
       // A server may quote only the start of a long token.
-      if (!secret.empty() && text.find(secret.substr(0, 16)) != std::string_view::npos) return true;
+      if (!secret.empty() && text.contains(secret.substr(0, 16))) return true;
     }
   }
   return false;

@@ -57,7 +57,7 @@ bool is_passing(const HttpResponse& response) {
   // 409 is S3's answer to two conditional writes at once.
   constexpr std::array<long, 7> passing{408, 409, 429, 500, 502, 503, 504};
   const auto says = [&](std::string_view code) {
-    return response.body.find(concat("<Code>", code, '<')) != std::string::npos;
+    return response.body.contains(concat("<Code>", code, '<'));
   };
   return std::ranges::contains(passing, response.status) ||
          (response.status == 400 && (says("RequestTimeout") || says("BadDigest") || says("IncompleteBody")));
@@ -76,6 +76,7 @@ class HttpClient::Transfer {
     if (handle_ == nullptr) throw std::bad_alloc{};
   }
   Transfer(const Transfer&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): curl() throws only when it first loads the library.
   ~Transfer() {
     curl().easy_reset(handle_);
     curl().slist_free_all(headers_);
@@ -246,6 +247,7 @@ class HttpClient::Transfer {
   bool has_enough_ = false;
 };
 
+// NOLINTNEXTLINE(bugprone-exception-escape): there is a handle only once the library is loaded.
 HttpClient::~HttpClient() {
   for (void* handle : idle_) curl().easy_cleanup(handle);
 }

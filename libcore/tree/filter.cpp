@@ -25,11 +25,11 @@ Detail EntryFilter::detail() const {
 }
 
 bool EntryFilter::accepts(const Entry& entry) const {
-  return (types.empty() || types.find(type_letter(entry.attributes.mode)) != std::string::npos) &&
-         entry.size >= smallest && entry.size <= largest && (!newer || entry.mtime > *newer) &&
-         (!older || entry.mtime < *older) && (globs.empty() || globs.matches(entry.path)) &&
-         entry.born <= last_arrival && (!uid || entry.attributes.uid == *uid) &&
-         (excluded.empty() || !excluded.covers(entry.path)) && (!empty_in || is_empty(*empty_in, entry));
+  return (types.empty() || types.contains(type_letter(entry.attributes.mode))) && entry.size >= smallest &&
+         entry.size <= largest && (!newer || entry.mtime > *newer) && (!older || entry.mtime < *older) &&
+         (globs.empty() || globs.matches(entry.path)) && entry.born <= last_arrival &&
+         (!uid || entry.attributes.uid == *uid) && (excluded.empty() || !excluded.covers(entry.path)) &&
+         (!empty_in || is_empty(*empty_in, entry));
 }
 
 }  // namespace sf

@@ -28,7 +28,7 @@ void take_url(const std::string& text) {
 void take_sample_key(const std::string& text) {
   std::string_view path = text;
   const SampleKey key{std::string{take_until(path, '\n')}};
-  require(path.find(key.of(path)) != std::string_view::npos);
+  require(path.contains(key.of(path)));
 }
 
 void take_access_list(const std::string& text) {
