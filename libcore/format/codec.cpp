@@ -240,7 +240,9 @@ size_t FrameDecoder::decode_until(size_t wanted) {
 }
 
 std::string compress_block(std::string_view data) {
-  ZSTD_parameters parameters = ZSTD_getParams(default_level, data.size(), 0);
+  // Metadata is a small part of the work, and this makes a log a tenth smaller than the fastest level does.
+  constexpr int level = 3;
+  ZSTD_parameters parameters = ZSTD_getParams(level, data.size(), 0);
   parameters.fParams.checksumFlag = 1;
   std::string frame(ZSTD_compressBound(data.size()), '\0');
   frame.resize(checked(ZSTD_compress_advanced(compression_context(), frame.data(), frame.size(), data.data(),
