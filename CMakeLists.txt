@@ -91,7 +91,7 @@ sf_dependency(xxhash xxhash.h)
 # Debian's static zstd cannot go into a shared object.
 sf_dependency(zstd zstd.h LIBRARY zstd STATIC SHARED_IN_MODULE)
 
-# Parsing these for each folder would take a third of the build. Lint goes without, and so finds a missing include.
+# Parsing these for each folder would take a third of the build.
 file(CONFIGURE OUTPUT standard_headers.cpp CONTENT "")
 add_library(standard_headers OBJECT "${PROJECT_BINARY_DIR}/standard_headers.cpp")
 target_precompile_headers(standard_headers PRIVATE <algorithm> <chrono> <deque> <filesystem> <functional> <future> <map>
