@@ -240,8 +240,8 @@ size_t FrameDecoder::decode_until(size_t wanted) {
 }
 
 std::string compress_block(std::string_view data) {
-  // Metadata is a small part of the work, and this makes a log a tenth smaller than the fastest level does.
-  constexpr int level = 3;
+  // It makes a log 6% smaller than the fastest level does, in nearly the same time.
+  constexpr int level = 2;
   ZSTD_parameters parameters = ZSTD_getParams(level, data.size(), 0);
   parameters.fParams.checksumFlag = 1;
   std::string frame(ZSTD_compressBound(data.size()), '\0');
