@@ -39,6 +39,7 @@ if(NOT SFTOOLS_SANITIZE)
   foreach(version 8.14 newest)
     sf_test(libcurl-${version} "${here}/cli/with-libcurl" ${version} "${here}/cli/with-minio" ${varied}
             "${here}/cli/signing.bats" "${here}/cli/s3.bats" "${here}/cli/http.bats")
+    set_tests_properties(libcurl-${version} PROPERTIES COST 800)
   endforeach()
 endif()
 
@@ -50,3 +51,5 @@ if(TARGET binding)
 endif()
 # The longest start first.
 set_tests_properties(fault-crash s3-cli-shared PROPERTIES COST 900)
+set_tests_properties(cli-damage cli-versions s3-cli seaweedfs-cli PROPERTIES COST 800)
+set_tests_properties(fault s3-fault cli-read cli-recipes cli-running cli-trees PROPERTIES COST 500)
