@@ -113,7 +113,7 @@ use_endpoint() { export AWS_ENDPOINT_URL=$1; }
   run ! grep wrong- .stderr
   AWS_SESSION_TOKEN=wrong-token fails 3 "HTTP status 40" sfcat s.sf f
   run ! grep wrong- .stderr
-  for url in s3://key:hunter2@tests/x s3://key:12/hunter2@tests/x http://127.0.0.1:{a,a:9,9}/hunter2@127.0.0.1; do
+  for url in s3://key:hunter2@tests/x s3://key:12/hunter2@tests/x s3://key:/hunter2@tests http://127.0.0.1:{a,a:9,9}/hunter2@127.0.0.1; do
     fails 2 "cannot hold a user name" sfpack t.sf f --data "$url"
     run ! grep hunter2 .stderr
   done
