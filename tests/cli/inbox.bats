@@ -40,7 +40,7 @@ drain_slowly() {
 
 @test "a run that is killed as it removes leaves nothing once it has run again" {
   files in/a=1
-  run strace -f -o /dev/null -e inject=unlinkat:signal=KILL sfpack s.sf -C in . --remove-source
+  run strace -f -o /dev/null -P "$PWD/in" -e inject=unlinkat:signal=KILL sfpack s.sf -C in . --remove-source
   [[ $(ls -A in) == .sfpack-leaving-a ]]
   files in/a=2
   sfpack s.sf -C in . --remove-source --existing rename

@@ -84,7 +84,7 @@ void try_every_step(const Scenario& scenario) {
                                                                {Fault::crash, Removals::stay},
                                                                {Fault::crash, Removals::are_undone},
                                                                {Fault::crash, std::nullopt}};
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
   // A sanitizer looks at the ways out of a failure, which these two take as well as all five.
   kinds = {kinds[1], kinds[4]};
 #endif
