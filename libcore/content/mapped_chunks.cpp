@@ -13,10 +13,11 @@
 namespace sf {
 namespace {
 
-long blocks_read() {
+/// Grows when the process reads from a disk, or waits for a page of any file system.
+long disk_activity() {
   rusage usage{};
   ::getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_inblock;
+  return usage.ru_inblock + usage.ru_majflt;
 }
 
 void ask_disk_for(std::string_view mapped) {
@@ -132,14 +133,18 @@ void MappedChunks::read_batch(size_t count, uint64_t bytes, Threads threads, con
   const auto start = std::chrono::steady_clock::now();
   // If the last batch needed a disk, that gets all of this one at once.
   const bool asks = is_cold_;
-  const long blocks_before = asks ? blocks_read() : 0;
+  const long activity_before = asks ? disk_activity() : activity_seen_.load();
   if (constexpr size_t requests_per_range = 16; asks) share(requests_per_range, ask_disk);
   constexpr uint64_t bytes_per_range = 32 * KiB;
   constexpr uint64_t bytes_worth_a_file = 700;
   share(std::max<size_t>(bytes_per_range / (bytes / count + bytes_worth_a_file), 1), read);
-  // A fast disk that was asked ahead makes nobody wait.
-  is_cold_ = std::chrono::steady_clock::now() - start > std::chrono::nanoseconds{4000 * count + bytes} ||
-             (asks && blocks_read() > blocks_before);
+  // Time alone does not tell: a slow core decodes as long, and a fast disk that was asked ahead makes nobody
+  // wait.
+  const bool was_slow =
+      std::chrono::steady_clock::now() - start > std::chrono::nanoseconds{4000 * count + bytes};
+  if (!asks && !was_slow) return;
+  activity_seen_ = disk_activity();
+  is_cold_ = activity_seen_ > activity_before;
 }
 
 void MappedChunks::prefetch(const CompactPlace& place) const noexcept {

@@ -213,3 +213,13 @@ read_list_around() {
   fi
   (cd src && xargs cat) <list | cmp - out
 }
+
+@test "a long list stops asking the disk ahead for files that are in memory, however slow the reader is" {
+  noise_files src 10000 3000
+  sfpack s.sf -C src .
+  for _ in 1 2 3; do sfls s.sf; done | shuf --random-source=<(seq 999999) >list
+  strace -f -e madvise -o calls sfcat s.sf -j 2 -T list >out
+  (cd src && xargs cat) <list | cmp - out
+  requests=$(grep -c WILLNEED calls)
+  ((requests > 0 && requests < 10000))
+}
