@@ -21,19 +21,27 @@ bool has_bytes(const Part& part) {
 }
 
 struct MappedRead {
+  Part* part;
   CompactPlace place;
   char* into;
   size_t size;
   bool is_done = false;
 };
 
-/// One for each part.
-std::vector<MappedRead> read_mapped(std::span<const Part> parts, const MappedChunks& mapped) {
+/// Returns the parts that it could not read, in their order.
+std::vector<Part*> read_mapped(std::span<Part* const> parts, const MappedChunks& mapped) {
   std::vector<MappedRead> reads;
   reads.reserve(parts.size());
-  for (const Part& part : parts) reads.push_back({part.place, writable_bytes(part), part.bytes.size()});
+  for (Part* part : parts) reads.push_back({part, part->place, writable_bytes(*part), part->bytes.size()});
+  // Those of one source share a dictionary, which then stays in the processor's cache.
+  std::ranges::sort(reads, {}, [](const MappedRead& read) { return read.place.source; });
   mapped.read_many(std::span{reads}, std::mem_fn(&MappedRead::place), MappedChunks::Threads::own);
-  return reads;
+  std::vector<Part*> unread;
+  for (const MappedRead& read : reads) {
+    if (!read.is_done) unread.push_back(read.part);
+  }
+  std::ranges::sort(unread);
+  return unread;
 }
 
 /// The chunk reads that fill some parts.
@@ -149,12 +157,11 @@ void Reader::complete_outlines(std::span<Part* const> parts) const {
 }
 
 void Reader::read_in_place(std::span<Part> parts, const MappedChunks* mapped) const {
-  const std::vector<MappedRead> tried =
-      mapped != nullptr ? read_mapped(parts, *mapped) : std::vector<MappedRead>{};
   std::vector<Part*> unread;
   for (Part& part : parts) {
-    if (has_bytes(part) && (tried.empty() || !tried[&part - parts.data()].is_done)) unread.push_back(&part);
+    if (has_bytes(part)) unread.push_back(&part);
   }
+  if (mapped != nullptr) unread = read_mapped(unread, *mapped);
   complete_outlines(unread);
   ReadPlan plan;
   for (Part* part : unread) {
