@@ -13,7 +13,7 @@
 namespace sf {
 namespace {
 
-/// Grows when the process reads from a disk, or waits for a page of any file system.
+/// Grows when the process reads from a disk, or has a major page fault, which any file system can cause.
 long disk_activity() {
   rusage usage{};
   ::getrusage(RUSAGE_SELF, &usage);
@@ -143,8 +143,10 @@ void MappedChunks::read_batch(size_t count, uint64_t bytes, Threads threads, con
   const bool was_slow =
       std::chrono::steady_clock::now() - start > std::chrono::nanoseconds{4000 * count + bytes};
   if (!asks && !was_slow) return;
-  activity_seen_ = disk_activity();
-  is_cold_ = activity_seen_ > activity_before;
+  const long activity = disk_activity();
+  activity_seen_ = activity;
+  // A child of fork() counts from zero again.
+  is_cold_ = activity != activity_before;
 }
 
 void MappedChunks::prefetch(const CompactPlace& place) const noexcept {

@@ -110,6 +110,7 @@ class MappedChunks {
   static inline std::atomic<uint64_t> mapped_bytes = 0;
   /// At first it must be assumed: a page fault would read far more than one file from the disk.
   mutable std::atomic<bool> is_cold_ = true;
+  /// After the last batch that was slow or cold. Others spare the system call.
   mutable std::atomic<long> activity_seen_ = 0;
 };
 

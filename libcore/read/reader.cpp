@@ -28,7 +28,7 @@ struct MappedRead {
   bool is_done = false;
 };
 
-/// Returns the parts that it could not read, in their order.
+/// Returns the parts that it could not read, in the order of their addresses.
 std::vector<Part*> read_mapped(std::span<Part* const> parts, const MappedChunks& mapped) {
   std::vector<MappedRead> reads;
   reads.reserve(parts.size());

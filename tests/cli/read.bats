@@ -223,3 +223,18 @@ read_list_around() {
   requests=$(grep -c WILLNEED calls)
   ((requests > 0 && requests < 10000))
 }
+
+@test "a long list asks the disk ahead again when it comes to files that are not in memory" {
+  [[ $(stat -f -c %T .) != tmpfs ]] || skip "the files of a tmpfs cannot leave memory"
+  noise_files src/warm 15000 3000
+  noise_files src/cold 15000 3001
+  sfpack s.sf -C src cold
+  cold=$(find s.sf.data -name '*.sfa')
+  sfpack s.sf -C src warm
+  for part in warm cold; do sfls s.sf "$part" -R --type f | shuf --random-source=<(seq 999999); done >list
+  for aggregate in $cold; do dd if="$aggregate" iflag=nocache count=0 status=none; done
+  strace -f -y -s0 -e madvise,write -o calls sfcat s.sf -j 2 -T list >out
+  (cd src && xargs cat) <list | cmp - out
+  # The requests that every run starts with come well before the 45 MB of warm files are out.
+  awk -F', ' '/write.*\/out>/ { bytes += $3 } /WILLNEED/ { last = bytes } END { exit !(last > 40e6) }' calls
+}
