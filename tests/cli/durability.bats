@@ -3,10 +3,11 @@
 load common
 
 @test "what was acknowledged is visible after a power cut" {
+  ((EUID == 0)) || skip "mounting an image needs root"
   mkdir disk after
   truncate -s 32M image
   PATH=$PATH:/usr/sbin mkfs.ext4 -q image
-  mount -o loop,commit=600 image disk 2>/dev/null || skip "mounting an image needs root"
+  mount -o loop,commit=600 image disk 2>/dev/null || skip "there is no loop device"
   files a=1 b=2
   sfpack disk/s.sf a b
   sfmv disk/s.sf a moved
