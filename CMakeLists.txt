@@ -52,6 +52,8 @@ else()
 endif()
 
 include(GNUInstallDirs)
+# GoogleTest asks for this too, and a later change of the flag would compile everything again.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 
 # Finds a library as the target `name`, and takes its static form where there is one and STATIC is given.
@@ -94,6 +96,7 @@ sf_dependency(zstd zstd.h LIBRARY zstd STATIC SHARED_IN_MODULE)
 # Parsing these for each folder would take a third of the build.
 file(CONFIGURE OUTPUT standard_headers.cpp CONTENT "")
 add_library(standard_headers OBJECT "${PROJECT_BINARY_DIR}/standard_headers.cpp")
+target_link_libraries(standard_headers PRIVATE Threads::Threads)
 target_precompile_headers(standard_headers PRIVATE <algorithm> <chrono> <deque> <filesystem> <functional> <future> <map>
                           <memory> <ranges> <set> <unordered_map> <variant> <vector>)
 
