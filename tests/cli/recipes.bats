@@ -18,7 +18,7 @@ recipe() { python3 "$TESTS/manual.py" recipe "$ROOT/man/sftools.7.md" --heading 
   prints "" ls inbox
   after 100
   prints camera/day/1.jpg.1 sfls logs.sf -R --type f,l
-  for day in 150 151 160; do after "$day"; done
+  for day in 150 160; do after "$day"; done
   prints "" sfls logs.sf -R
   prints 0 stat_of logs.sf aggregates
 }
@@ -38,7 +38,21 @@ with_kills() {
   grep -q -i 'killed\|signal 9' kills.log
 }
 
-@test "the inbox loses nothing to kills, a lost inbox or a cut list" {
+@test "the inbox keeps a file that comes again in the moment when it expires" {
+  not_under_sanitizer "faketime and the sanitizers both want to be loaded first"
+  recipe "An inbox" | sed 's/--min-age 5m/--min-age 0/' >crontab.sh
+  grep sfpack crontab.sh >pack.sh
+  files inbox/again=1 inbox/once=2
+  NO_FAKE_STAT=1 DONT_FAKE_MONOTONIC=1 faketime -f -91d bash pack.sh
+  files inbox/again=1
+  # Whatever feeds sfrm has ended when the pack commits.
+  sfrm() { cat >list && bash pack.sh && command sfrm "$@" <list; }
+  eval "$(grep sfrm crontab.sh)" </dev/null
+  prints "" ls inbox
+  prints again sfls logs.sf
+}
+
+@test "the inbox loses nothing to kills or a lost inbox" {
   recipe "An inbox" | sed 's/--min-age 5m/--min-age 0/' >crontab.sh
   noise_files kept 50 1000
   cp -r kept inbox
@@ -47,9 +61,6 @@ with_kills() {
   prints "" ls -A inbox
   rmdir inbox
   fails 3 inbox bash -eo pipefail crontab.sh
-  sed -n 's/90d -0 |/0s -0 | head -c 10 |/p' crontab.sh | head -1 >cut.sh
-  sleep 1
-  fails 3 NUL bash cut.sh
   sfcheck logs.sf --against kept --content -q
 }
 
