@@ -23,6 +23,13 @@ works_from() {
   prints "" find stage -type f
 }
 
+@test "a tilde that the shell has left in PREFIX means the home directory" {
+  HOME=$WORK/home make -s -C "$ROOT" -f Makefile.dist install -o build BUILD="$BUILD" PREFIX=\~/.local >/dev/null
+  home/.local/bin/sfls --version
+  HOME=$WORK/home make -s -C "$ROOT" -f Makefile.dist uninstall PREFIX=\~/.local
+  prints "" find home -type f
+}
+
 @test "the Debian package holds the tools and names their libraries" {
   command -v dpkg-deb >/dev/null || skip "this is not Debian"
   [[ -z ${CONDA_PREFIX:-} ]] || skip "the libraries are conda's"
