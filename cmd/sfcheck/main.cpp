@@ -107,14 +107,14 @@ class CheckTool {
     if (report.missing > 0 && report.missing == report.entries && !against_.prefix)
       console.note("if the directory was packed under another path, give that with --prefix");
     if (console.quiet) return;
-    console.out().print("compared ", report.entries, report.entries == 1 ? " entry (" : " entries (",
-                        human_size(report.bytes), ") with ",
-                        report.prefix.empty() ? "the store" : console.shown(report.prefix), ": ",
-                        console.status() == ExitStatus::ok
-                            ? "all equal"
-                            : concat(report.missing, " missing, ", report.different, " different, ",
-                                     report.damaged, " damaged"),
-                        '\n');
+    console.out().print(
+        "compared ", report.entries, report.entries == 1 ? " entry (" : " entries (",
+        human_size(report.bytes), ") with ",
+        report.prefix.empty() ? "" : concat(console.shown(report.prefix), " in "), "the store: ",
+        console.status() == ExitStatus::ok ? "all equal"
+                                           : concat(report.missing, " missing, ", report.different,
+                                                    " different, ", report.damaged, " damaged"),
+        '\n');
   }
 
   void print(const CheckReport& report, Console& console) const {

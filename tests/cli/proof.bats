@@ -7,7 +7,7 @@ load common
   rich_tree src
   new_store s.sf
   sfpack s.sf src
-  sfcheck s.sf --against src | grep "all equal"
+  sfcheck s.sf --against src | grep "with src in the store: all equal"
   sfpack root.sf -C src .
   sfcheck root.sf --against src -q
   sfpack deep.sf -C src . --prefix a/b
