@@ -34,6 +34,26 @@ stores_nothing_new() { prints 0 jq '.bytes_read - .duplicate_bytes' <(sfpack sto
   done
 }
 
+@test "a union view, a quarantine and a recorded data location of format 2 open, rebuild and take changes" {
+  for rebuilds in false true; do
+    rm -rf ./*
+    fixture 2-view
+    if $rebuilds; then
+      rm view.sf origin.sf
+      sfcheck view.sf --rebuild -q
+      sfstream pull origin.sf --data elsewhere/data
+    fi
+    sfls view.sf -R --json | diff - view.listing
+    fails 4 "harmed: " sfcheck origin.sf --quick
+    last=$(sfstream export origin.sf | jq -s '.[-1].seq')
+    sfmv origin.sf large folder/moved
+    sfstream export origin.sf --since "$last" | sfstream import view.sf --prefix store --origin origin.sf --force
+    sfcat view.sf store/folder/{small,moved} | cmp - <(cat src/folder/small src/large)
+    sfpack origin.sf -C src harmed
+    sfcheck origin.sf -q
+  done
+}
+
 @test "a reader written from sftools-format(5) reads each format, and one that was upgraded" {
   reads() {
     python3 "$TESTS/plain_reader.py" store.sf out
