@@ -55,11 +55,11 @@ def private_megabytes(process: int) -> float:
     return max([own] + [private_megabytes(int(child)) for child in children])
 
 
-def measure(bench: Bench, command: str) -> tuple[float, float]:
+def measure(bench: Bench, command: str, folder: str = ".") -> tuple[float, float]:
     started, peak = time.perf_counter(), 0.0
     with subprocess.Popen(
         ["bash", "-eo", "pipefail", "-c", f"export XDG_CACHE_HOME=$PWD/cache; {command}"],
-        cwd=bench.disk / "work",
+        cwd=bench.disk / "work" / folder,
         stdout=subprocess.DEVNULL,
     ) as process:
         while process.poll() is None:
@@ -112,33 +112,42 @@ Results = dict[str, tuple[float, float]]
 
 
 def run_tools(
-    bench: Bench, files: int, per_directory: int, names: Iterable[str] = EVERY_TOOL, cold: bool = False
-) -> Results:
-    archive = bench.disk / f"corpus/{files}-{per_directory}.tar.zst"
-    if not archive.exists():
-        archive.parent.mkdir(exist_ok=True)
-        measure(bench, f"python3 {GENERATOR} {files} {per_directory} | zstd -1 >new; mv new {archive}")
-    measure(bench, f"rm -rf ./*; ln -s {archive} input.tar.zst")
-    results = {}
+    bench: Bench, sizes: list[int], per_directory: int, names: Iterable[str] = EVERY_TOOL, cold: bool = False
+) -> list[Results]:
+    """Runs each job on a store of each size in turn. The folders of the stores are numbered from 0."""
+    measure(bench, "rm -rf ./*")
+    for folder, files in enumerate(sizes):
+        archive = bench.disk / f"corpus/{files}-{per_directory}.tar.zst"
+        if not archive.exists():
+            archive.parent.mkdir(exist_ok=True)
+            measure(bench, f"python3 {GENERATOR} {files} {per_directory} | zstd -1 >new; mv new {archive}")
+        measure(bench, f"mkdir {folder}; ln -s {archive} {folder}/input.tar.zst")
+    results: list[Results] = [{} for _ in sizes]
     for name in names:
         if name == "sfcat -T, shuffled":
-            measure(bench, f"sfls s.sf -R --type f | shuf -n {files // 5} >list")
-        # No job finds the tables of another, or waits for its writes.
-        measure(bench, f"rm -rf cache copy; {FROM_COLD if cold else 'sync'}")
-        results[name] = measure(bench, EVERY_TOOL[name])
+            for folder, files in enumerate(sizes):
+                measure(bench, f"sfls s.sf -R --type f | shuf -n {files // 5} >list", str(folder))
+        for folder, result in enumerate(results):
+            # No job finds the tables of another, or waits for its writes.
+            measure(bench, f"rm -rf ./*/cache ./*/copy; {FROM_COLD if cold else 'sync'}")
+            result[name] = measure(bench, EVERY_TOOL[name], str(folder))
     return results
 
 
-def report_growth(bench: Bench, files: int, large: Results, small: Results, memory_limit: int) -> None:
+def growth(
+    bench: Bench, files: int, memory_limit: int, names: Iterable[str] = EVERY_TOOL, cold: bool = False
+) -> None:
+    # A shared host changes its pace within minutes, so the small job runs right before the large one and right after.
+    before, large, after = run_tools(bench, [files // 10, files, files // 10], 2000, names, cold)
     for name, (seconds, peak) in large.items():
-        growth = seconds / small[name][0]
+        factor = seconds / statistics.mean([before[name][0], after[name][0]])
         bench.row(
             f"{files:,} files: {name}",
             f"{seconds:.1f} s, {peak:.0f} MB",
-            f"{files // 10:,} files {small[name][0]:.2f} s",
-            f"{growth:.1f}",
+            f"{files // 10:,} files {before[name][0]:.2f} s, {after[name][0]:.2f} s",
+            f"{factor:.1f}",
             f"at most 11, {memory_limit} MB",
-            growth <= 11 and peak <= memory_limit,
+            factor <= 11 and peak <= memory_limit,
         )
 
 
@@ -148,20 +157,16 @@ def report(bench: Bench, name: str, seconds: float, peak: float) -> None:
 
 def scale(bench: Bench) -> None:
     if bench.wants("10,000,000 files"):
-        small, large = (run_tools(bench, files, 2000) for files in (1_000_000, 10_000_000))
-        report_growth(bench, 10_000_000, large, small, MEMORY_LIMIT)
+        growth(bench, 10_000_000, MEMORY_LIMIT)
     if bench.wants("100,000,000 files"):
         # The corpora would take half of the memory.
         bench.run(f"rm -rf {bench.memory / 'corpus'}")
         # The larger store does not stay in the page cache, so neither may start there.
-        small, large = (
-            run_tools(bench, files, 2000, AT_EVERY_SIZE, cold=True) for files in (10_000_000, 100_000_000)
-        )
-        report_growth(bench, 100_000_000, large, small, LARGEST_MEMORY_LIMIT)
+        growth(bench, 100_000_000, LARGEST_MEMORY_LIMIT, AT_EVERY_SIZE, cold=True)
     if bench.wants("One directory"):
-        results = run_tools(bench, 2_000_000, 2_000_000)
+        [results] = run_tools(bench, [2_000_000], 2_000_000)
         flat = bench.work / "flat"
-        measure(bench, "rm -r s.sf*; zstd -d <input.tar.zst | sfpack s.sf --archive -")
+        measure(bench, "zstd -d <0/input.tar.zst | sfpack s.sf --archive -")
         for name, command in {
             "sfcat --extract": f"sfcat s.sf --extract {flat}",
             "sfpack": f"sfpack t.sf {flat}",
