@@ -2,12 +2,6 @@
 # The retention window, with clocks that are right and wrong.
 load common
 
-# at DAYS COMMAND...: runs a command with the clock that many days from now.
-at() {
-  not_under_sanitizer "faketime and the sanitizers both want to be loaded first"
-  NO_FAKE_STAT=1 DONT_FAKE_MONOTONIC=1 faketime -f "$1d" "${@:2}"
-}
-
 @test "a removal under a wrong clock has the whole window, and then expires" {
   files a=1 b=2
   for wrong in -3000 +3000; do

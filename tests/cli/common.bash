@@ -174,3 +174,9 @@ strace() { ASAN_OPTIONS=detect_leaks=0 command strace "$@"; }
 free_port() { python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'; }
 
 not_under_sanitizer() { [[ -z ${SFTOOLS_SANITIZE:-} ]] || skip "$1"; }
+
+# at DAYS COMMAND...: runs a command with the clock that many days from now.
+at() {
+  not_under_sanitizer "faketime and the sanitizers both want to be loaded first"
+  NO_FAKE_STAT=1 DONT_FAKE_MONOTONIC=1 faketime -f "$1d" "${@:2}"
+}

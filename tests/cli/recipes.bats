@@ -5,9 +5,8 @@ load common
 recipe() { python3 "$TESTS/manual.py" recipe "$ROOT/man/sftools.7.md" --heading "$1"; }
 
 @test "the inbox keeps what arrives with an old mtime or a known name, and expires all of it in time" {
-  not_under_sanitizer "faketime and the sanitizers both want to be loaded first"
   recipe "An inbox" >crontab.sh
-  after() { NO_FAKE_STAT=1 DONT_FAKE_MONOTONIC=1 faketime -f "+$1d" bash -eo pipefail crontab.sh; }
+  after() { at "+$1" bash -eo pipefail crontab.sh; }
   files inbox/camera/day/1.jpg=first
   touch -d 2001-01-01 inbox/camera/day/1.jpg
   ln -s day inbox/camera/latest
@@ -39,11 +38,10 @@ with_kills() {
 }
 
 @test "the inbox keeps a file that comes again in the moment when it expires" {
-  not_under_sanitizer "faketime and the sanitizers both want to be loaded first"
   recipe "An inbox" | sed 's/--min-age 5m/--min-age 0/' >crontab.sh
   grep sfpack crontab.sh >pack.sh
   files inbox/again=1 inbox/once=2
-  NO_FAKE_STAT=1 DONT_FAKE_MONOTONIC=1 faketime -f -91d bash pack.sh
+  at -91 bash pack.sh
   files inbox/again=1
   # Whatever feeds sfrm has ended when the pack commits.
   sfrm() { cat >list && bash pack.sh && command sfrm "$@" <list; }
